@@ -1,0 +1,3 @@
+//! The `tracera` command.
+
+fn main() {}

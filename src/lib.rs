@@ -1,0 +1,2 @@
+//! A trace-based register allocator.
+#![no_std]
