@@ -1,0 +1,23 @@
+//! The table of our passes. A pass listed here is known to [`Pipeline`](crate::Pipeline),
+//! `tracera-opt` and the plugin alike.
+
+use inkwell::module::Module;
+
+use crate::Error;
+
+/// A module pass, ready to run. It is given a module that verifies and leaves one that verifies.
+/// It returns whether it changed the module, and changes nothing if it fails.
+pub(crate) type Pass = Box<dyn Fn(&Module<'_>) -> Result<bool, Error>>;
+
+/// Makes a pass from its parameters: the text between `<` and `>`, empty if there is none.
+pub(crate) type Constructor = fn(&str) -> Result<Pass, Error>;
+
+/// Every pass, by its name in a pipeline.
+pub(crate) const PASSES: &[(&str, Constructor)] = &[
+    // One line per pass: ("name", constructor),
+];
+
+/// The passes that the plugin puts at the start of the host's default pipelines, at every level,
+/// unless the variable `TRACERA_PASSES` names others.
+#[cfg(feature = "plugin")]
+pub(crate) const PLUGIN_DEFAULT: &[&str] = &[];
