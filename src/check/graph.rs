@@ -1,0 +1,258 @@
+//! The checker's own view of the block graph, derived from the successor lists alone.
+//!
+//! Each reachable block gets a *rank*. A block ranks after its dominators, and the blocks of a
+//! natural loop have consecutive ranks. Soundness needs only the first; the second keeps the
+//! steps of [`Graph::skip`] long.
+
+use super::tree::Tree;
+use super::{CheckError, Fault};
+use alloc::{vec, vec::Vec};
+use regalloc2::{Block, Function, Inst};
+
+const NONE: u32 = u32::MAX;
+
+pub(super) struct Graph {
+    /// The reachable blocks by rank.
+    pub blocks: Vec<Block>,
+    /// By block number; `NONE` where unreachable.
+    ranks: Vec<u32>,
+    /// By instruction.
+    owners: Vec<Block>,
+    /// By rank: each reachable predecessor's rank, and which of its successors this block is.
+    preds: Vec<Vec<(u32, u32)>>,
+    dominators: Tree,
+    /// Node `r + 1` stands for rank `r`. Its parent is the innermost span around it.
+    spans: Tree,
+    /// By node of `spans`: one past the last rank from which a path can come back to this one
+    /// without passing a lower rank, or 0 where no edge comes back.
+    span_ends: Vec<u32>,
+}
+
+impl Graph {
+    pub fn new<F: Function + ?Sized>(f: &F) -> Result<Self, CheckError> {
+        let owners = owners(f)?;
+        let search = Search::new(f);
+        let idoms = search.dominators();
+        let order = search.loop_order(&idoms);
+
+        let blocks: Vec<Block> = order.iter().map(|&n| search.blocks[n as usize]).collect();
+        let mut ranks = vec![NONE; f.num_blocks()];
+        for (rank, block) in (0..).zip(&blocks) {
+            ranks[block.index()] = rank;
+        }
+        let mut dominators = Tree::new();
+        for &node in &order[1..] {
+            dominators.push(ranks[search.blocks[idoms.parent(node) as usize].index()]);
+        }
+        let preds = predecessors(f, &blocks, &ranks);
+        let (spans, span_ends) = spans(&preds);
+        Ok(Self {
+            blocks,
+            ranks,
+            owners,
+            preds,
+            dominators,
+            spans,
+            span_ends,
+        })
+    }
+
+    pub fn rank(&self, block: Block) -> Option<u32> {
+        Some(self.ranks[block.index()]).filter(|&rank| rank != NONE)
+    }
+
+    pub fn owner(&self, inst: Inst) -> Block {
+        self.owners[inst.index()]
+    }
+
+    pub fn preds(&self, rank: u32) -> &[(u32, u32)] {
+        &self.preds[rank as usize]
+    }
+
+    /// A dominator of `rank`, as high as can be shown, such that every block between its end and
+    /// the start of `rank` ranks strictly between `low` and `high`. Needs `low <= rank <= high`,
+    /// and gives `rank` itself where there is none.
+    pub fn skip(&self, rank: u32, low: u32, high: u32) -> u32 {
+        let reaches = |node: u32| self.span_ends[node as usize] > high;
+        let low = low.max(self.spans.lowest(rank + 1, reaches).saturating_sub(1));
+        self.dominators.highest(rank, |above| above >= low)
+    }
+}
+
+/// The block of each instruction. Refuses a function whose indices the checker could not follow.
+fn owners<F: Function + ?Sized>(f: &F) -> Result<Vec<Block>, CheckError> {
+    let malformed = |why| Err(Fault::Malformed(why).anywhere());
+    if f.entry_block().0 as usize >= f.num_blocks() {
+        return malformed("the entry block does not exist");
+    }
+    let mut owners = vec![Block::invalid(); f.num_insts()];
+    for block in (0..f.num_blocks()).map(Block::new) {
+        let insts = f.block_insns(block);
+        let Some(last) = insts.iter().take(owners.len() + 1).last() else {
+            return malformed("a block is empty");
+        };
+        for inst in insts.iter() {
+            match owners.get_mut(inst.0 as usize) {
+                Some(owner) if owner.is_invalid() => *owner = block,
+                _ => return malformed("the blocks do not divide the instructions among them"),
+            }
+        }
+        for (index, &succ) in f.block_succs(block).iter().enumerate() {
+            if succ.0 as usize >= f.num_blocks()
+                || f.branch_blockparams(block, last, index).len() != f.block_params(succ).len()
+            {
+                return Err(Fault::Malformed("a branch does not fit its target").at(block, last));
+            }
+        }
+    }
+    if owners.iter().any(|owner| owner.is_invalid()) {
+        return malformed("an instruction is in no block");
+    }
+    Ok(owners)
+}
+
+/// The predecessors of `blocks` among themselves, where `numbers` gives each one's index.
+fn predecessors<F: Function + ?Sized>(
+    f: &F,
+    blocks: &[Block],
+    numbers: &[u32],
+) -> Vec<Vec<(u32, u32)>> {
+    let mut preds = vec![Vec::new(); blocks.len()];
+    for (number, &block) in (0..).zip(blocks) {
+        for (index, succ) in (0..).zip(f.block_succs(block)) {
+            preds[numbers[succ.index()] as usize].push((number, index));
+        }
+    }
+    preds
+}
+
+/// See [`Graph::spans`]. A span that starts inside another stretches it, so spans nest even where
+/// the graph is irreducible.
+fn spans(preds: &[Vec<(u32, u32)>]) -> (Tree, Vec<u32>) {
+    let mut ends = vec![0; preds.len() + 1];
+    let mut later: Vec<(u32, u32)> = Vec::new();
+    for rank in (0..preds.len() as u32).rev() {
+        let latch = preds[rank as usize].iter().map(|pred| pred.0).max();
+        if let Some(latch) = latch.filter(|&latch| latch >= rank) {
+            let mut end = latch + 1;
+            while let Some((_, inner_end)) = later.pop_if(|inner| inner.0 < end) {
+                end = end.max(inner_end);
+            }
+            later.push((rank, end));
+            ends[rank as usize + 1] = end;
+        }
+    }
+    let mut tree = Tree::new();
+    let mut around = 0;
+    for rank in 0..preds.len() as u32 {
+        while around != 0 && ends[around as usize] <= rank {
+            around = tree.parent(around);
+        }
+        tree.push(around);
+        around = rank + 1;
+    }
+    (tree, ends)
+}
+
+/// A depth-first search from the entry. Nodes are numbered in preorder.
+struct Search {
+    blocks: Vec<Block>,
+    parents: Vec<u32>,
+    postorder: Vec<u32>,
+    preds: Vec<Vec<(u32, u32)>>,
+}
+
+impl Search {
+    fn new<F: Function + ?Sized>(f: &F) -> Self {
+        let entry = f.entry_block();
+        let mut numbers = vec![NONE; f.num_blocks()];
+        numbers[entry.index()] = 0;
+        let (mut blocks, mut parents, mut postorder) = (vec![entry], vec![0], Vec::new());
+        let mut stack = vec![(0, f.block_succs(entry).iter())];
+        while let Some((node, succs)) = stack.last_mut() {
+            let node = *node;
+            if let Some(&succ) = succs.find(|succ| numbers[succ.index()] == NONE) {
+                numbers[succ.index()] = blocks.len() as u32;
+                stack.push((blocks.len() as u32, f.block_succs(succ).iter()));
+                blocks.push(succ);
+                parents.push(node);
+            } else {
+                postorder.push(node);
+                stack.pop();
+            }
+        }
+        Self {
+            preds: predecessors(f, &blocks, &numbers),
+            blocks,
+            parents,
+            postorder,
+        }
+    }
+
+    /// The dominator tree: semidominators first, then nearest common ancestors.
+    fn dominators(&self) -> Tree {
+        let count = self.blocks.len();
+        let mut semi: Vec<u32> = (0..count as u32).collect();
+        // `least[n]` is the least semidominator from `n` up to, not including, `above[n]`.
+        let (mut above, mut least) = (self.parents.clone(), semi.clone());
+        let mut path = Vec::new();
+        for node in (1..count).rev() {
+            for &(pred, _) in &self.preds[node] {
+                let mut at = pred as usize;
+                while at > node && above[at] as usize > node {
+                    path.push(at);
+                    at = above[at] as usize;
+                }
+                while let Some(below) = path.pop() {
+                    least[below] = least[below].min(least[at]);
+                    above[below] = above[at];
+                    at = below;
+                }
+                semi[node] = semi[node].min(least[pred as usize]);
+            }
+            least[node] = semi[node];
+        }
+        let mut tree = Tree::new();
+        for (&parent, &semi) in self.parents.iter().zip(&semi).skip(1) {
+            tree.push(tree.lowest(parent, |above| above <= semi));
+        }
+        tree
+    }
+
+    /// Reverse postorder, but with each natural loop drawn together behind its header.
+    fn loop_order(&self, dominators: &Tree) -> Vec<u32> {
+        let count = self.blocks.len();
+        let mut headers = vec![0; count];
+        let mut sizes = vec![1; count];
+        // A union-find forest: each node leads to the header of its outermost loop so far.
+        let mut outer: Vec<u32> = (0..count as u32).collect();
+        let mut work = Vec::new();
+        let preds = |node: u32| self.preds[node as usize].iter().map(|pred| pred.0);
+        for &header in &self.postorder {
+            let is_latch = |&pred: &u32| dominators.lowest(pred, |n| n <= header) == header;
+            work.extend(preds(header).filter(is_latch));
+            while let Some(mut node) = work.pop() {
+                while outer[node as usize] != node {
+                    outer[node as usize] = outer[outer[node as usize] as usize];
+                    node = outer[node as usize];
+                }
+                if node != header {
+                    outer[node as usize] = header;
+                    headers[node as usize] = header;
+                    sizes[header as usize] += sizes[node as usize];
+                    work.extend(preds(node));
+                }
+            }
+        }
+        let mut order = vec![0; count];
+        let mut next_free = vec![1; count];
+        for &node in self.postorder.iter().rev().skip(1) {
+            let header = headers[node as usize] as usize;
+            let rank = next_free[header];
+            next_free[header] += sizes[node as usize];
+            next_free[node as usize] = rank + 1;
+            order[rank] = node;
+        }
+        order
+    }
+}

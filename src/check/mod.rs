@@ -1,0 +1,48 @@
+//! A symbolic checker: it proves that an allocation keeps the meaning of a function.
+//!
+//! It shares no code with the allocator and takes the output of any allocator. It guarantees that:
+//!
+//! - every operand has a place that meets its constraint, is of its class and may be allocated;
+//! - no def or clobber lands on an operand that the same instruction still needs;
+//! - slots are aligned and inside the frame, and a write to one destroys all that it overlaps;
+//! - the moves are in order, can be emitted, and read a defined place of their own class;
+//! - on every path, every use finds the current instance of its value;
+//! - debug locations are sorted, disjoint and true when each instruction in their range starts.
+//!
+//! In an unreachable block only the constraints and the form of the moves are checked.
+//! Nothing recurses, and no state is kept per block and value.
+
+mod debug;
+mod error;
+mod flow;
+mod graph;
+mod rules;
+mod tree;
+
+pub use error::{CheckError, Fault};
+
+use regalloc2::{Function, MachineEnv, Output};
+
+/// Checks `output` as an allocation of `function`, and reports the first fault.
+///
+/// ```
+/// use tracera::regalloc2::{Function, MachineEnv, Output};
+///
+/// fn allocate(f: &impl Function, env: &MachineEnv, output: &Output) {
+///     if let Err(error) = tracera::check::check(f, env, output) {
+///         panic!("wrong allocation: {error}");
+///     }
+/// }
+/// ```
+pub fn check<F: Function + ?Sized>(
+    function: &F,
+    env: &MachineEnv,
+    output: &Output,
+) -> Result<(), CheckError> {
+    let graph = graph::Graph::new(function)?;
+    let rules = rules::Rules::new(function, env, output);
+    rules.check(&graph)?;
+    let mut flow = flow::Flow::new(&rules, &graph);
+    flow.check()?;
+    debug::check(&rules, &graph, &mut flow)
+}

@@ -1,0 +1,238 @@
+//! The rules that one instruction or one move can break by itself.
+//!
+//! Once they hold, every index in the output is in range, and an instruction may be taken to read
+//! all its uses first and write all its defs afterwards.
+
+use super::graph::Graph;
+use super::{CheckError, Fault};
+use alloc::vec::Vec;
+use core::ops::Range;
+use regalloc2::{
+    Allocation, AllocationKind, Edit, Function, Inst, InstPosition, MachineEnv, Operand,
+    OperandConstraint, OperandKind, OperandPos, Output, PReg, PRegSet, RegClass,
+};
+
+/// A *cell* is a register or one unit of the spill area. The units follow the registers.
+const FIRST_UNIT: u32 = PReg::NUM_INDEX as u32;
+
+pub(super) struct Rules<'a, F: ?Sized> {
+    pub function: &'a F,
+    pub output: &'a Output,
+    pub scratch: PRegSet,
+    allocatable: PRegSet,
+    fixed_stack: PRegSet,
+}
+
+impl<'a, F: Function + ?Sized> Rules<'a, F> {
+    pub fn new(function: &'a F, env: &MachineEnv, output: &'a Output) -> Self {
+        Self {
+            function,
+            output,
+            scratch: env.scratch_by_class.iter().flatten().copied().collect(),
+            allocatable: env.into(),
+            fixed_stack: env.fixed_stack_slots.iter().copied().collect(),
+        }
+    }
+
+    pub fn check(&self, graph: &Graph) -> Result<(), CheckError> {
+        let (f, output) = (self.function, self.output);
+        let insts = || (0..f.num_insts()).map(Inst::new);
+        if output.inst_alloc_offsets.len() != f.num_insts() {
+            return Err(Fault::Layout.anywhere());
+        }
+        let mut offset = 0;
+        for inst in insts() {
+            if output.inst_alloc_offsets[inst.index()] as usize != offset {
+                return Err(Fault::Layout.at(graph.owner(inst), inst));
+            }
+            offset += f.inst_operands(inst).len();
+        }
+        if offset != output.allocs.len() {
+            return Err(Fault::Layout.anywhere());
+        }
+
+        // A move may also serve an operand that is fixed to a register outside these.
+        let mut movable = self.allocatable | self.fixed_stack | self.scratch;
+        let mut sorted = Vec::new();
+        for inst in insts() {
+            let block = graph.owner(inst);
+            self.constraints(inst, &mut movable)
+                .and_then(|()| match graph.rank(block) {
+                    Some(_) => self.overlaps(inst, &mut sorted),
+                    None => Ok(()),
+                })
+                .map_err(|fault| fault.at(block, inst))?;
+        }
+        self.edits(graph, movable)
+    }
+
+    /// The operands of `inst` that name a value, each with its index and place.
+    pub fn operands(
+        &self,
+        inst: Inst,
+    ) -> impl Iterator<Item = (usize, Operand, Allocation)> + use<'a, F> {
+        let operands = self.function.inst_operands(inst).iter();
+        let pairs = operands.zip(self.output.inst_allocs(inst)).enumerate();
+        pairs
+            .map(|(index, (&operand, &place))| (index, operand, place))
+            .filter(|(_, operand, _)| operand.as_fixed_nonallocatable().is_none())
+    }
+
+    /// The cells that a value of `class` takes in `place`.
+    pub fn cells(&self, place: Allocation, class: RegClass) -> Result<Range<u32>, Fault> {
+        match place.kind() {
+            AllocationKind::None => Err(Fault::NotAllocatable(place)),
+            AllocationKind::Reg => match place.as_reg() {
+                Some(reg) if reg.class() == class => Ok(reg.index() as u32..reg.index() as u32 + 1),
+                _ => Err(Fault::Class(place)),
+            },
+            AllocationKind::Stack => {
+                let size = self.function.spillslot_size(class).max(1);
+                let end = match self.function.multi_spillslot_named_by_last_slot() {
+                    true => place.index() + 1,
+                    false => place.index().saturating_add(size),
+                };
+                if end % size != 0 {
+                    Err(Fault::MisalignedSlot(place))
+                } else if end > self.output.num_spillslots {
+                    Err(Fault::SlotOutsideFrame(place))
+                } else {
+                    Ok(FIRST_UNIT + (end - size) as u32..FIRST_UNIT + end as u32)
+                }
+            }
+        }
+    }
+
+    /// As [`Self::cells`], for a place that has passed [`Self::check`].
+    pub fn checked_cells(&self, place: Allocation, class: RegClass) -> Range<u32> {
+        self.cells(place, class).unwrap_or_default()
+    }
+
+    fn on_stack(&self, place: Allocation) -> bool {
+        place.is_stack() || is_among(place, self.fixed_stack)
+    }
+
+    /// Adds the registers that values are fixed to, to `fixed`.
+    fn constraints(&self, inst: Inst, fixed: &mut PRegSet) -> Result<(), Fault> {
+        let places = self.output.inst_allocs(inst);
+        for (&operand, &place) in self.function.inst_operands(inst).iter().zip(places) {
+            self.cells(place, operand.class())?;
+            let in_register = !self.on_stack(place);
+            let (met, chosen) = match operand.constraint() {
+                OperandConstraint::Any => (true, true),
+                OperandConstraint::Reg => (in_register, true),
+                OperandConstraint::Stack => (!in_register, true),
+                OperandConstraint::Limit(limit) => {
+                    let below = place.as_reg().is_some_and(|reg| reg.hw_enc() < limit);
+                    (in_register && below, true)
+                }
+                OperandConstraint::Reuse(input) => {
+                    (place.is_reg() && places.get(input) == Some(&place), false)
+                }
+                OperandConstraint::FixedReg(reg) => {
+                    if operand.as_fixed_nonallocatable().is_none() {
+                        fixed.add(reg);
+                    }
+                    (place == Allocation::reg(reg), false)
+                }
+            };
+            if !met {
+                return Err(Fault::Constraint(operand, place));
+            }
+            if chosen && in_register && !is_among(place, self.allocatable) {
+                return Err(Fault::NotAllocatable(place));
+            }
+        }
+        Ok(())
+    }
+
+    /// Inputs that share a register need no rule here: the data flow proves them the same value.
+    fn overlaps(&self, inst: Inst, sorted: &mut Vec<(u32, usize)>) -> Result<(), Fault> {
+        let operands = self.function.inst_operands(inst);
+        let places = self.output.inst_allocs(inst);
+        let is_def = |index: usize| operands[index].kind() == OperandKind::Def;
+        let is_late = |index: usize| operands[index].pos() == OperandPos::Late;
+
+        let clobbers = self.function.inst_clobbers(inst);
+        sorted.clear();
+        for (index, operand, place) in self.operands(inst) {
+            if (is_def(index) || is_late(index)) && is_among(place, clobbers) {
+                return Err(Fault::Clobbered(operand, place));
+            }
+            let cells = self.checked_cells(place, operand.class());
+            sorted.extend(cells.map(|cell| (cell, index)));
+        }
+        sorted.sort_unstable();
+        for sharers in sorted.chunk_by(|a, b| a.0 == b.0) {
+            let sharers = sharers.iter().map(|sharer| sharer.1);
+            let defs = sharers.clone().filter(|&index| is_def(index));
+            let Some(def) = defs.min_by_key(|&index| is_late(index)) else {
+                continue;
+            };
+            let harmless = |other: usize| match is_def(other) {
+                true => operands[other].vreg() == operands[def].vreg(),
+                false => {
+                    (is_late(def) && !is_late(other))
+                        || operands[def].constraint() == OperandConstraint::Reuse(other)
+                }
+            };
+            if let Some(other) = sharers.clone().find(|&other| !harmless(other)) {
+                return Err(Fault::Overlap(operands[def], operands[other], places[def]));
+            }
+        }
+
+        sorted.clear();
+        let defs = self.operands(inst).filter(|def| is_def(def.0));
+        sorted.extend(defs.map(|(index, def, _)| (def.vreg().vreg() as u32, index)));
+        sorted.sort_unstable();
+        let split = |[a, b]: &&[(u32, usize); 2]| a.0 == b.0 && places[a.1] != places[b.1];
+        match sorted.array_windows().find(split) {
+            Some([def, _]) => Err(Fault::SplitDef(operands[def.1].vreg())),
+            None => Ok(()),
+        }
+    }
+
+    fn edits(&self, graph: &Graph, movable: PRegSet) -> Result<(), CheckError> {
+        let mut previous = 0;
+        for &(point, Edit::Move { from, to }) in &self.output.edits {
+            if point.to_index() as usize / 2 >= self.function.num_insts() {
+                return Err(Fault::EditOrder.anywhere());
+            }
+            let (inst, block) = (point.inst(), graph.owner(point.inst()));
+            let is_last = inst == self.function.block_insns(block).last();
+            let verdict = if point.to_index() < previous {
+                Err(Fault::EditOrder)
+            } else if is_last && point.pos() == InstPosition::After {
+                Err(Fault::EditAfterTerminator)
+            } else {
+                self.one_move(from, to, movable)
+            };
+            verdict.map_err(|fault| fault.at(block, inst))?;
+            previous = point.to_index();
+        }
+        Ok(())
+    }
+
+    fn one_move(&self, from: Allocation, to: Allocation, movable: PRegSet) -> Result<(), Fault> {
+        if self.on_stack(from) && self.on_stack(to) {
+            return Err(Fault::StackToStack(from, to));
+        }
+        for place in [from, to] {
+            self.cells(place, move_class(from, to))?;
+            if place.is_reg() && !is_among(place, movable) {
+                return Err(Fault::NotAllocatable(place));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A move has the class of its register.
+pub(super) fn move_class(from: Allocation, to: Allocation) -> RegClass {
+    let reg = from.as_reg().or(to.as_reg());
+    reg.map_or(RegClass::Int, |reg| reg.class())
+}
+
+pub(super) fn is_among(place: Allocation, regs: PRegSet) -> bool {
+    place.as_reg().is_some_and(|reg| regs.contains(reg))
+}
