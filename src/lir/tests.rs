@@ -38,7 +38,7 @@ target aarch64
 registers int: x0 v1 float: p40
 values 0
 entry block4294967295
-block_counts 1 -2 inf
+block_counts -2 inf
 
 block0 succs(block9(v1)) insts(1..9):
 block1 preds() succs(block1) insts(0..2):
