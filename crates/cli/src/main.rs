@@ -1,3 +1,5 @@
 //! The `tracera` command.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    tracera_cli::commands::main()
+}

@@ -1,0 +1,94 @@
+//! The flags that several commands share.
+
+use crate::contender::Contender;
+use crate::input::Input;
+use anyhow::{Context, Result};
+use std::path::PathBuf;
+use target_lexicon::Triple;
+use tracera::Options;
+
+/// The variable whose options apply before those of `-O`.
+const OPTIONS_VARIABLE: &str = "TRACERA_OPTIONS";
+
+/// The input file, and how to allocate it.
+#[derive(clap::Args)]
+pub struct Common {
+    /// The input, or `-` for standard input
+    pub file: PathBuf,
+
+    /// tracera's options, as Name=Value pairs; repeatable, and applied after those in the variable
+    /// TRACERA_OPTIONS
+    #[arg(short = 'O', value_name = "OPTIONS")]
+    pub options: Vec<String>,
+
+    /// The register allocator
+    #[arg(long, value_enum, default_value = "trace", ignore_case = true)]
+    pub allocator: AllocatorName,
+
+    /// Put every function's allocation through tracera's checker
+    #[arg(long)]
+    pub check: bool,
+
+    /// Only this function: its name or, in WebAssembly, its index
+    #[arg(long, value_name = "NAME")]
+    pub function: Option<String>,
+}
+
+/// The values of `--allocator`.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum AllocatorName {
+    /// tracera
+    #[value(alias = "tracera")]
+    Trace,
+    /// regalloc2's backtracking allocator
+    Ion,
+    /// regalloc2's single-pass allocator
+    Fastalloc,
+}
+
+impl Common {
+    /// Reads the input file.
+    pub fn input(&self) -> Result<Input> {
+        Input::read(&self.file)
+    }
+
+    /// The options of the environment, then those of each `-O`.
+    pub fn options(&self) -> Result<Options> {
+        let mut options = Options::default();
+        if let Some(text) = std::env::var_os(OPTIONS_VARIABLE) {
+            let applied = options.apply(&text.to_string_lossy());
+            applied.with_context(|| format!("in {OPTIONS_VARIABLE}"))?;
+        }
+        for text in &self.options {
+            options.apply(text)?;
+        }
+        Ok(options)
+    }
+
+    /// The chosen allocator. Wrong options are an error whichever it is.
+    pub fn contender(&self) -> Result<Contender> {
+        let options = self.options()?;
+        Ok(match self.allocator {
+            AllocatorName::Trace => Contender::Trace(options),
+            AllocatorName::Ion => Contender::Ion,
+            AllocatorName::Fastalloc => Contender::Fastalloc,
+        })
+    }
+}
+
+/// The machine to compile for.
+#[derive(clap::Args, Default)]
+pub struct TargetFlag {
+    /// The machine to compile for, such as aarch64-unknown-linux-gnu [default: a .clif file's
+    /// `target` line, else this machine]
+    #[arg(long, value_name = "TRIPLE", value_parser = parse_triple)]
+    pub target: Option<Triple>,
+}
+
+fn parse_triple(text: &str) -> Result<Triple, String> {
+    let triple: Triple = text.parse().map_err(|error| format!("{error}"))?;
+    match cranelift_codegen::isa::lookup(triple.clone()) {
+        Ok(_) => Ok(triple),
+        Err(_) => Err("Cranelift compiles for x86_64, aarch64, riscv64, s390x and pulley".into()),
+    }
+}

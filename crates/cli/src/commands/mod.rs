@@ -1,0 +1,67 @@
+//! The commands, one per file, and the program's entry point.
+
+mod capture;
+mod compare;
+mod compile;
+mod run;
+
+use crate::{names, output, socket};
+use anyhow::{Result, anyhow};
+use clap::Parser;
+use std::io::Write;
+use std::process::ExitCode;
+
+const EXAMPLES: &str = "\
+Examples:
+  tracera run app.wasm -- input.txt        run a WASI program, compiled through tracera
+  tracera compare app.wasm --run           set tracera beside Ion and Fastalloc
+  tracera compile app.wasm --emit asm      read the machine code
+  tracera capture app.wasm -o problems     save each function's allocation problem
+
+`tracera help COMMAND` has more.";
+
+/// A trace-based register allocator, inside Cranelift and Wasmtime
+#[derive(Parser)]
+#[command(name = "tracera", version, after_help = EXAMPLES)]
+enum Command {
+    Run(run::Args),
+    Compile(compile::Args),
+    Compare(compare::Args),
+    Capture(capture::Args),
+}
+
+fn dispatch(command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Run(args) => return run::run(args),
+        Command::Compile(args) => compile::run(args),
+        Command::Compare(args) => compare::run(args),
+        Command::Capture(args) => capture::run(args),
+    }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Runs the command that this process's arguments name.
+pub fn main() -> ExitCode {
+    let command = Command::parse();
+    names::install_logger();
+    // Cranelift reports some bad input by panicking. Each panic is caught and shown as an error,
+    // so it is printed as well only for those who ask for a backtrace.
+    if std::env::var_os("RUST_BACKTRACE").is_none() {
+        std::panic::set_hook(Box::new(|_| {}));
+    }
+    let result = std::panic::catch_unwind(|| dispatch(command)).unwrap_or_else(|panic| {
+        let message = socket::message_of(&*panic);
+        Err(anyhow!(
+            "internal error: {message}\nSet RUST_BACKTRACE=1 to see where."
+        ))
+    });
+    match result {
+        Ok(status) => status,
+        Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            // Nothing is left to do if standard error is closed too.
+            let _ = writeln!(std::io::stderr(), "error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

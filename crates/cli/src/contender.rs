@@ -1,0 +1,52 @@
+//! The allocators that can be put into Cranelift's socket.
+
+use crate::socket;
+use regalloc2::Algorithm;
+use regalloc2::socket::Plug;
+use std::fmt;
+use std::sync::Arc;
+use tracera::Options;
+
+/// An allocator with its settings.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Contender {
+    /// tracera.
+    Trace(Options),
+    /// regalloc2's backtracking allocator.
+    Ion,
+    /// regalloc2's single-pass allocator.
+    Fastalloc,
+}
+
+impl Contender {
+    /// The plug that allocates this way. tracera's is the one that embedders install.
+    pub fn plug(&self) -> Plug {
+        let algorithm = match self {
+            Self::Trace(_) => {
+                return Arc::new(|_| socket::fail("this build has no trace allocator".into()));
+            }
+            Self::Ion => Algorithm::Ion,
+            Self::Fastalloc => Algorithm::Fastalloc,
+        };
+        Arc::new(move |request| (request.builtin)(algorithm, request.output))
+    }
+
+    /// The same plug, followed by tracera's checker if `check` is set.
+    pub fn plug_with_check(&self, check: bool) -> Plug {
+        if check {
+            socket::checked(self.plug())
+        } else {
+            self.plug()
+        }
+    }
+}
+
+impl fmt::Display for Contender {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Trace(_) => "tracera",
+            Self::Ion => "Ion",
+            Self::Fastalloc => "Fastalloc",
+        })
+    }
+}

@@ -1,0 +1,110 @@
+//! Reads an input file or standard input, and tells what kind it is.
+//!
+//! A known extension decides the kind; without one, the words that start its lines do.
+
+use anyhow::{Context, Error, Result, anyhow, bail};
+use std::io::Read;
+use std::path::Path;
+
+/// The largest input, which is also the largest module that WebAssembly engines agree to take.
+const MAX_BYTES: u64 = 1 << 30;
+
+/// The formats that the commands read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// A WebAssembly module, binary or text.
+    Wasm,
+    /// A WebAssembly test script.
+    Wast,
+    /// Cranelift IR.
+    Clif,
+    /// An allocation problem.
+    Lir,
+}
+
+/// A whole input.
+pub struct Input {
+    /// What messages call it.
+    pub name: String,
+    /// Its format.
+    pub kind: Kind,
+    /// Its content, without a byte order mark.
+    pub bytes: Vec<u8>,
+}
+
+impl Input {
+    /// Reads `path`, or standard input if that is `-`.
+    pub fn read(path: &Path) -> Result<Self> {
+        let (name, source): (_, Box<dyn Read>) = if path == Path::new("-") {
+            ("<stdin>".to_owned(), Box::new(std::io::stdin()))
+        } else {
+            let name = path.display().to_string();
+            let file = std::fs::File::open(path).with_context(|| format!("cannot read {name}"))?;
+            (name, Box::new(file))
+        };
+        let mut bytes = Vec::new();
+        let read = source.take(MAX_BYTES + 1).read_to_end(&mut bytes);
+        if read.with_context(|| format!("cannot read {name}"))? as u64 > MAX_BYTES {
+            bail!("{name} is larger than the limit of 1 GiB");
+        }
+        Self::new(name, bytes)
+    }
+
+    /// An input that is already in memory. `name` may end in an extension.
+    pub fn new(name: String, mut bytes: Vec<u8>) -> Result<Self> {
+        let mark = "\u{feff}".as_bytes();
+        if bytes.starts_with(mark) {
+            bytes.drain(..mark.len());
+        }
+        let extension = Path::new(&name).extension().unwrap_or_default();
+        let kind = match extension.to_ascii_lowercase().to_str() {
+            Some("wasm" | "wat") => Kind::Wasm,
+            Some("wast") => Kind::Wast,
+            Some("clif") => Kind::Clif,
+            Some("lir") => Kind::Lir,
+            _ => kind_of(&bytes).with_context(|| {
+                format!("{name} is not WebAssembly, a .wast script, Cranelift IR or .lir text")
+            })?,
+        };
+        Ok(Self { name, kind, bytes })
+    }
+
+    /// The content as text.
+    pub fn text(&self) -> Result<&str> {
+        str::from_utf8(&self.bytes).with_context(|| format!("{} is not UTF-8 text", self.name))
+    }
+
+    /// An error that shows line `line`, counted from 1, and marks a column of it if one is known.
+    pub fn error_at(&self, line: usize, column: Option<usize>, message: &str) -> Error {
+        let text = String::from_utf8_lossy(&self.bytes);
+        let source = text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
+        let source = source.replace('\t', " ");
+        let (name, margin) = (&self.name, " ".repeat(line.to_string().len()));
+        let (place, marker) = match column {
+            Some(column) => (
+                format!(":{column}"),
+                format!("\n{margin} | {:>column$}", "^"),
+            ),
+            None => Default::default(),
+        };
+        anyhow!("{name}:{line}{place}: {message}\n{line} | {source}{marker}")
+    }
+}
+
+fn kind_of(bytes: &[u8]) -> Option<Kind> {
+    if bytes.starts_with(b"\0asm") {
+        return Some(Kind::Wasm);
+    }
+    let text = str::from_utf8(bytes).ok()?;
+    let lines = || text.lines().map(str::trim_start);
+    let has = |start: &str| lines().any(|line| line.to_ascii_lowercase().starts_with(start));
+    let first = lines().find(|line| !line.is_empty() && !line.starts_with(';'))?;
+    if first.starts_with('(') {
+        let is_script = has("(assert_") || has("(invoke");
+        Some(if is_script { Kind::Wast } else { Kind::Wasm })
+    } else if has("function ") {
+        Some(Kind::Clif)
+    } else {
+        (has("block") || has("lir ")).then_some(Kind::Lir)
+    }
+}

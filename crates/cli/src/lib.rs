@@ -1,0 +1,18 @@
+//! The `tracera` command line, as a library so that its tests and benchmarks can share it.
+//! It is not published and promises no stable interface.
+
+pub mod args;
+pub mod artifact;
+pub mod clif;
+pub mod commands;
+pub mod contender;
+pub mod input;
+pub mod names;
+pub mod output;
+pub mod problems;
+pub mod progress;
+pub mod socket;
+pub mod tally;
+pub mod testbed;
+pub mod unit;
+pub mod wasm;

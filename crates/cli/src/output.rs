@@ -1,0 +1,54 @@
+//! Writes results. A file appears whole or not at all.
+
+use anyhow::{Context, Error, Result};
+use std::fs;
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+/// Lets `content` write to `path`, or to standard output if that is absent or `-`.
+pub fn write(
+    path: Option<&Path>,
+    content: impl FnOnce(&mut dyn Write) -> Result<()>,
+) -> Result<()> {
+    match path.filter(|path| *path != Path::new("-")) {
+        None => buffered(io::stdout().lock(), content),
+        Some(path) => {
+            replace(path, content).with_context(|| format!("cannot write {}", path.display()))
+        }
+    }
+}
+
+/// Whether `error` came from writing to a reader that has left, as `head` does.
+pub fn is_closed_pipe(error: &Error) -> bool {
+    error.chain().any(|cause| {
+        let kind = if let Some(error) = cause.downcast_ref::<serde_json::Error>() {
+            error.io_error_kind()
+        } else if let Some(csv::ErrorKind::Io(error)) = cause.downcast_ref().map(csv::Error::kind) {
+            Some(error.kind())
+        } else {
+            cause.downcast_ref().map(io::Error::kind)
+        };
+        kind == Some(io::ErrorKind::BrokenPipe)
+    })
+}
+
+fn buffered(to: impl Write, content: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    let mut to = BufWriter::new(to);
+    content(&mut to)?;
+    Ok(to.flush()?)
+}
+
+fn replace(path: &Path, content: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    // A device or a pipe is written in place, and a link keeps pointing where it did.
+    let path = match fs::metadata(path) {
+        Ok(found) if !found.is_file() => return buffered(fs::File::create(path)?, content),
+        Ok(_) => fs::canonicalize(path)?,
+        Err(_) => std::path::absolute(path)?,
+    };
+    let folder = path.parent().unwrap_or(&path);
+    // `create_new` gives the usual permissions, where a temporary file's would be private.
+    let mut draft = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
+    buffered(draft.as_file_mut(), content)?;
+    draft.persist(&path)?;
+    Ok(())
+}

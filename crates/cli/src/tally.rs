@@ -1,0 +1,85 @@
+//! Adds up what an allocator does to the functions of a module.
+
+use regalloc2::socket::Request;
+use regalloc2::{Edit, Inst, OperandKind, PRegSet, RegClass};
+use std::time::Duration;
+use tracera::cost::Counts;
+use tracera::target::Target;
+
+/// Sums over functions.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tally {
+    /// Functions, trampolines included.
+    pub functions: u64,
+    /// Instructions before allocation.
+    pub instructions: u64,
+    /// The time spent allocating, summed over threads.
+    pub time: Duration,
+    /// Inserted moves between registers.
+    pub moves: u64,
+    /// Inserted stores.
+    pub spills: u64,
+    /// Inserted loads.
+    pub reloads: u64,
+    /// See [`frame_bytes`].
+    pub frame_bytes: u64,
+}
+
+impl Tally {
+    /// The figures of one finished request, which took `time`.
+    pub fn of(request: &Request<'_>, target: Option<Target>, time: Duration) -> Self {
+        let counts = Counts::of(request.function, request.env, request.output);
+        Self {
+            functions: 1,
+            instructions: request.function.num_insts() as u64,
+            time,
+            moves: counts.moves,
+            spills: counts.spills,
+            reloads: counts.reloads,
+            frame_bytes: frame_bytes(request, target),
+        }
+    }
+}
+
+impl std::ops::AddAssign for Tally {
+    fn add_assign(&mut self, other: Self) {
+        self.functions += other.functions;
+        self.instructions += other.instructions;
+        self.time += other.time;
+        self.moves += other.moves;
+        self.spills += other.spills;
+        self.reloads += other.reloads;
+        self.frame_bytes += other.frame_bytes;
+    }
+}
+
+/// The part of a stack frame that the allocator decides: the spill area, and the callee-saved
+/// registers that it hands out if the target is known. Cranelift aligns each to 16 bytes.
+fn frame_bytes(request: &Request<'_>, target: Option<Target>) -> u64 {
+    let (function, output) = (request.function, &*request.output);
+    let spill_area = (8 * output.num_spillslots as u64).next_multiple_of(16);
+    let Some(target) = target else {
+        return spill_area;
+    };
+    let mut written = PRegSet::empty();
+    for inst in (0..function.num_insts()).map(Inst::new) {
+        let operands = function
+            .inst_operands(inst)
+            .iter()
+            .zip(output.inst_allocs(inst));
+        let defs = operands.filter(|(operand, _)| {
+            operand.kind() == OperandKind::Def && operand.as_fixed_nonallocatable().is_none()
+        });
+        defs.filter_map(|(_, place)| place.as_reg())
+            .for_each(|reg| written.add(reg));
+    }
+    for (_, Edit::Move { to, .. }) in &output.edits {
+        to.as_reg().into_iter().for_each(|reg| written.add(reg));
+    }
+    let clobbered = target.call_clobbers();
+    let saved = written.into_iter().filter(|reg| !clobbered.contains(*reg));
+    let saves: u64 = saved
+        .map(|reg| if reg.class() == RegClass::Int { 8 } else { 16 })
+        .sum();
+    spill_area + saves.next_multiple_of(16)
+}

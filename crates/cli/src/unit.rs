@@ -1,0 +1,154 @@
+//! A WebAssembly module or a Cranelift IR file, ready to be compiled for one machine.
+
+use crate::input::{Input, Kind};
+use crate::socket::{self, Failure};
+use crate::{clif, names, progress, wasm};
+use anyhow::{Result, anyhow, bail, ensure};
+use cranelift_codegen::isa::OwnedTargetIsa;
+use regalloc2::socket::Plug;
+use std::sync::Arc;
+use target_lexicon::Triple;
+use wasmtime::Engine;
+
+/// Something to compile.
+pub struct Unit {
+    /// What messages call it.
+    pub name: String,
+    /// The machine that it is compiled for.
+    pub triple: Triple,
+    /// The code.
+    pub source: Source,
+}
+
+/// The two kinds of code.
+pub enum Source {
+    /// A module, and the engine that compiles it.
+    Wasm(Arc<wasm::Binary>, Engine),
+    /// A file, and the back end that compiles it.
+    Clif(clif::File, OwnedTargetIsa),
+}
+
+/// Gives symbols their functions' own names, and applies `--function`.
+#[derive(Clone, Default)]
+pub struct Selection {
+    module: Option<Arc<wasm::Binary>>,
+    wanted: Option<String>,
+}
+
+impl Selection {
+    /// The selection of the function called `wanted`, or of all.
+    pub fn by_name(wanted: Option<&str>) -> Self {
+        Self {
+            module: None,
+            wanted: wanted.map(str::to_owned),
+        }
+    }
+
+    /// The index of the WebAssembly function behind `symbol`, and its name. All else keeps its symbol.
+    pub fn identify(&self, symbol: &str) -> (Option<u32>, String) {
+        match (&self.module, wasm::function_index(symbol)) {
+            (Some(module), Some(index)) => (Some(index), module.function_name(index)),
+            _ => (None, symbol.to_owned()),
+        }
+    }
+
+    /// Whether the function behind `symbol` is wanted.
+    pub fn accepts(&self, symbol: &str) -> bool {
+        let Some(wanted) = &self.wanted else {
+            return true;
+        };
+        let (index, name) = self.identify(symbol);
+        name == *wanted
+            || wanted.strip_prefix(['%', '$']) == Some(&name)
+            || index.is_some_and(|index| {
+                wanted.parse() == Ok(index) || *wanted == format!("function[{index}]")
+            })
+    }
+
+    /// An error unless `found`, the number of functions accepted in `file`, is as many as were asked for.
+    pub fn require(&self, found: usize, file: &str) -> Result<()> {
+        if let Some(wanted) = &self.wanted {
+            ensure!(found > 0, "{file} defines no function `{wanted}`");
+        }
+        Ok(())
+    }
+}
+
+impl Unit {
+    /// Parses `input`. Without a `target` it is compiled for this machine, or the one it names.
+    pub fn new(input: &Input, target: Option<&Triple>) -> Result<Self> {
+        let name = input.name.clone();
+        let (triple, source) = match input.kind {
+            Kind::Wasm => {
+                let source =
+                    Source::Wasm(Arc::new(wasm::Binary::parse(input)?), wasm::engine(target)?);
+                (target.cloned().unwrap_or_else(Triple::host), source)
+            }
+            Kind::Clif => {
+                let file = clif::File::parse(input)?;
+                let isa = file.isa(target)?;
+                (isa.triple().clone(), Source::Clif(file, isa))
+            }
+            Kind::Wast => bail!("{name} is a test script, which only `tracera run` takes"),
+            Kind::Lir => {
+                bail!("{name} holds an allocation problem but no code; try `tracera alloc`")
+            }
+        };
+        Ok(Self {
+            name,
+            triple,
+            source,
+        })
+    }
+
+    /// The selection of the function `wanted`, or of all.
+    pub fn select(&self, wanted: Option<&str>) -> Selection {
+        let module = match &self.source {
+            Source::Wasm(module, _) => Some(module.clone()),
+            Source::Clif(..) => None,
+        };
+        Selection {
+            module,
+            ..Selection::by_name(wanted)
+        }
+    }
+
+    /// Compiles with `plug` on all cores, to a Wasmtime artifact or an object file. An artifact
+    /// holds every function, an object file only the selected ones.
+    pub fn compile(&self, plug: Plug, selection: &Selection) -> Result<Vec<u8>> {
+        let functions = match &self.source {
+            Source::Wasm(module, _) => module.bodies as usize,
+            Source::Clif(file, _) => file.functions.len(),
+        };
+        let bar = progress::bar(functions as u64, "compiling");
+        let plug = socket::after(plug, move |_| {
+            // Wasmtime's trampolines come on top of the module's functions.
+            if Some(bar.position()) < bar.length() {
+                bar.inc(1);
+            }
+        });
+        let compiled = socket::with_plug(plug, || match &self.source {
+            Source::Wasm(module, engine) => Ok(engine.precompile_module(&module.bytes)?),
+            Source::Clif(file, isa) => file.object(isa, &|name| selection.accepts(name)),
+        });
+        compiled.map_err(|error| match error.downcast::<Failure>() {
+            Ok(failure) if !failure.symbol.is_empty() => {
+                let (index, name) = selection.identify(&failure.symbol);
+                let key = index.map_or_else(|| name.clone(), |index| index.to_string());
+                anyhow!(
+                    "in function {name} of {}: {}\nTo save it for a bug report, give `tracera capture` \
+                     the same file, `-o DIR --target {} --function {key}`.",
+                    self.name, failure.message, self.triple
+                )
+            }
+            Ok(failure) => anyhow!(failure),
+            Err(error) => error.context(format!("cannot compile {}", self.name)),
+        })
+    }
+
+    /// As [`Self::compile`], but `plug` and errors can learn each function's symbol from [`names`].
+    pub fn compile_named(&self, plug: Plug, selection: &Selection) -> Result<Vec<u8>> {
+        names::listen();
+        self.compile(plug, selection)
+    }
+}
