@@ -164,9 +164,11 @@ impl<'a, F: Function + ?Sized> Flow<'a, F> {
             if let (Source::Move(from, class, edit), None) = (write.source, write.claimed) {
                 let (rank, inst) = (write.rank, rules.output.edits[edit as usize].0.inst());
                 self.push(rank, time as Time, from, VReg::new(VReg::MAX, class));
-                self.prove().map_err(|through| {
-                    Fault::UndefinedMove(from, through).at(graph.owner(inst), inst)
-                })?;
+                if let Err(through) = self.prove()
+                    && !rules.saves_or_restores(edit as usize)
+                {
+                    return Err(Fault::UndefinedMove(from, through).at(graph.owner(inst), inst));
+                }
             }
         }
         Ok(())
@@ -258,7 +260,7 @@ impl<'a, F: Function + ?Sized> Flow<'a, F> {
             Source::Clobber => false,
             Source::Def(def) => def == value || (any && def.class() == value.class()),
             Source::Move(from, class, _) => {
-                if class == value.class() && !any && self.assume(Seen::Write(time, value)) {
+                if class == value.class() && self.assume(Seen::Write(time, value)) {
                     self.push(rank, time, from, value);
                 }
                 class == value.class()

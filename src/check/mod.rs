@@ -5,7 +5,8 @@
 //! - every operand has a place that meets its constraint, is of its class and may be allocated;
 //! - no def or clobber lands on an operand that the same instruction still needs;
 //! - slots are aligned and inside the frame, and a write to one destroys all that it overlaps;
-//! - the moves are in order, can be emitted, and read a defined place of their own class;
+//! - the moves are in order, can be emitted, and read a defined place of their own class, unless
+//!   they only save and restore a register;
 //! - on every path, every use finds the current instance of its value;
 //! - debug locations are sorted, disjoint and true when each instruction in their range starts.
 //!

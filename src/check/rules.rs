@@ -9,7 +9,7 @@ use alloc::vec::Vec;
 use core::ops::Range;
 use regalloc2::{
     Allocation, AllocationKind, Edit, Function, Inst, InstPosition, MachineEnv, Operand,
-    OperandConstraint, OperandKind, OperandPos, Output, PReg, PRegSet, RegClass,
+    OperandConstraint, OperandKind, OperandPos, Output, PReg, PRegSet, ProgPoint, RegClass,
 };
 
 /// A *cell* is a register or one unit of the spill area. The units follow the registers.
@@ -106,6 +106,22 @@ impl<'a, F: Function + ?Sized> Rules<'a, F> {
     /// As [`Self::cells`], for a place that has passed [`Self::check`].
     pub fn checked_cells(&self, place: Allocation, class: RegClass) -> Range<u32> {
         self.cells(place, class).unwrap_or_default()
+    }
+
+    /// Whether the edit saves a register that is borrowed at the same point, or brings it back.
+    /// That is harmless whatever the register holds.
+    pub fn saves_or_restores(&self, edit: usize) -> bool {
+        let edits = &self.output.edits;
+        let (point, Edit::Move { from, to }) = edits[edit];
+        let here = |&(at, Edit::Move { from, to }): &(ProgPoint, Edit)| {
+            (at == point).then_some((from, to))
+        };
+        let mut earlier = edits[..edit].iter().rev().map_while(here);
+        let mut later = edits[edit..].iter().map_while(here);
+        match from.is_stack() {
+            true => earlier.any(|other| other == (to, from)),
+            false => to.is_stack() && later.any(|other| other.1 == from),
+        }
     }
 
     fn on_stack(&self, place: Allocation) -> bool {

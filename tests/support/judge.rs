@@ -1,0 +1,63 @@
+//! Puts one function through the allocator and says what is wrong with the result.
+
+use super::dice::Dice;
+use super::raw::Raw;
+use super::{caught, peer, solver};
+use tracera::regalloc2::{Edit, Output};
+use tracera::{Allocator, Error, Options, PolicyKind, TraceBuilding};
+
+/// Any builder, policy, thresholds and schedule, under stress half of the time.
+pub fn options(dice: &mut Dice) -> Options {
+    let mut options = Options::default();
+    options.trace_building = dice.pick(TraceBuilding::ALL);
+    if dice.one_in(2) {
+        options.policy = dice.pick(PolicyKind::ALL);
+        options.almost_trivial_size = dice.below(8) as u32;
+        options.num_variables = dice.below(8) as u32;
+        options.bottom_up_ratio = dice.below(5) as f32 / 4.0;
+        options.max_freq_share = dice.below(5) as f32 / 4.0;
+        options.freq_budget = dice.below(5) as f32 / 4.0;
+    }
+    options.schedule_trivial_traces_early = !dice.one_in(4);
+    if dice.one_in(2) {
+        options.stress = 1 + dice.below(1000) as u64;
+    }
+    options
+}
+
+pub fn allocate<'a>(allocator: &'a mut Allocator, raw: &Raw) -> Result<&'a Output, Error> {
+    match raw.profile() {
+        Some(profile) => allocator.run_with_profile(raw, &raw.env, &profile),
+        None => allocator.run(raw, &raw.env),
+    }
+}
+
+/// `raw` is well formed. It must be allocated to the satisfaction of both checkers, or be refused
+/// for an instruction that has no allocation. True if it was allocated.
+pub fn judge(raw: &Raw, options: &Options) -> Result<bool, String> {
+    caught(
+        || match allocate(&mut Allocator::new(options.clone()), raw) {
+            Ok(output) => peer::check_both(raw, output).map(|()| true),
+            Err(error) => {
+                let inst = error.block().and(error.inst());
+                match inst.map(|inst| solver::is_feasible(&raw.insts[inst.index()], &raw.env)) {
+                    Some(Some(false) | None) => Ok(false),
+                    _ => Err(format!("wrongly refused: {error}")),
+                }
+            }
+        },
+    )
+}
+
+/// Everything in `output`, in a form that can be compared.
+pub fn contents(output: &Output) -> impl PartialEq + std::fmt::Debug + use<> {
+    let edits = output.edits.iter();
+    let edits = edits.map(|&(point, Edit::Move { from, to })| (point, from, to));
+    (
+        output.num_spillslots,
+        output.allocs.clone(),
+        output.inst_alloc_offsets.clone(),
+        edits.collect::<Vec<_>>(),
+        output.debug_locations.clone(),
+    )
+}
