@@ -25,10 +25,14 @@
 //! ```
 
 mod builder;
+pub(crate) mod flat;
+pub(crate) mod op;
 mod problem;
+mod read;
 #[cfg(test)]
 mod tests;
 mod text;
+pub(crate) mod values;
 
 pub use builder::{BuildError, Builder};
 pub use problem::Problem;

@@ -1,0 +1,170 @@
+//! What walking the traces produces: everything but the stores, the slots and the edges' moves,
+//! which resolution decides once it can see all of them.
+
+use super::regs::{Move, Place, Reg, RegSet};
+use crate::lir::op::Value;
+use crate::table::{Buffer, NONE, Span, Table};
+use alloc::vec::Vec;
+use regalloc2::Block;
+
+/// The contents of the register file, kept in [`Assignment::holders`].
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Contents {
+    pub occupied: RegSet,
+    start: u32,
+}
+
+/// Which registers still hold what they held on entering the last merge. Reading one of them makes
+/// it `needed` there.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Origin {
+    /// The index of that merge's [`Entry`].
+    pub entry: u32,
+    pub untouched: RegSet,
+}
+
+/// The state in which a merge, or the function, starts.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Entry {
+    pub contents: Contents,
+    /// The registers that are read before they are written. Edges mend only these.
+    pub needed: RegSet,
+    /// The latest [`Edge`] to arrive, or `NONE`.
+    pub last_edge: u32,
+}
+
+/// The state after a branch, from which its successors start.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Exit {
+    pub contents: Contents,
+    /// The registers whose value is known to be in its home slot too.
+    pub clean: RegSet,
+    pub origin: Origin,
+}
+
+/// A jump to a merge.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Edge {
+    pub from: Block,
+    /// The index of the merge's [`Entry`].
+    pub entry: u32,
+    /// The previous edge to the same merge, or `NONE`.
+    pub previous: u32,
+    pub origin: Origin,
+    /// The registers that already hold what the merge wants.
+    pub right: RegSet,
+    /// Its part of [`Assignment::transfers`]: first into registers, then into parameters' slots.
+    pub transfers: Span,
+}
+
+/// One part of an edge's parallel move.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Transfer {
+    pub value: Value,
+    pub from: Place,
+    pub to: Place,
+    /// Whether `value` is known to be in its home slot.
+    pub is_stored: bool,
+}
+
+/// A point at which a value must be in its home slot and may not be yet.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Eviction {
+    pub value: Value,
+    pub block: Block,
+    /// The index of a move that would store it there, whose target is `Place::UNDECIDED`.
+    pub store: u32,
+    /// The [`Entry`] at which that store would make its register needed, or `NONE`.
+    pub entry: u32,
+}
+
+/// A labelled value is in a register as each of these instructions starts. With `Reg::NONE` it is
+/// only in its slot, and the instruction is its last use.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Residence {
+    pub value: Value,
+    pub reg: Reg,
+    pub insts: Span,
+}
+
+/// Indices of a block's [`Entry`] and [`Exit`], or `NONE`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Visit {
+    pub entry: u32,
+    pub exit: u32,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Assignment {
+    /// The moves inside blocks. Those before one instruction are in the order of execution.
+    pub moves: Vec<Move>,
+    pub evictions: Vec<Eviction>,
+    /// The values that are defined in their home slot, and so need no store.
+    pub born_in_slot: Vec<Value>,
+    /// The operands that are in a home slot, by index in `Output::allocs`.
+    pub slot_operands: Vec<(u32, Value)>,
+    pub visits: Table<Block, Visit>,
+    pub entries: Vec<Entry>,
+    pub exits: Vec<Exit>,
+    pub edges: Vec<Edge>,
+    pub transfers: Vec<Transfer>,
+    pub residences: Vec<Residence>,
+    /// The registers that can be written without making the prologue save another one.
+    pub opened: RegSet,
+    holders: Vec<Value>,
+}
+
+impl Assignment {
+    pub fn reset(&mut self, num_blocks: usize) {
+        self.moves.clear();
+        self.evictions.clear();
+        self.born_in_slot.clear();
+        self.slot_operands.clear();
+        self.visits.refill(
+            num_blocks,
+            Visit {
+                entry: NONE,
+                exit: NONE,
+            },
+        );
+        self.entries.clear();
+        self.exits.clear();
+        self.edges.clear();
+        self.transfers.clear();
+        self.residences.clear();
+        self.holders.clear();
+    }
+
+    pub fn save(&mut self, holders: &[Value; Reg::COUNT], occupied: RegSet) -> Contents {
+        let start = self.holders.len() as u32;
+        self.holders.extend_from_slice(&holders[..occupied.end()]);
+        Contents { occupied, start }
+    }
+
+    /// The value in each register. Only the occupied ones are meaningful.
+    pub fn holders(&self, contents: Contents) -> &[Value] {
+        &self.holders[contents.start as usize..][..contents.occupied.end()]
+    }
+
+    pub fn find(&self, contents: Contents, value: Value) -> Option<Reg> {
+        let holders = self.holders(contents);
+        contents
+            .occupied
+            .iter()
+            .find(|reg| holders[reg.index()] == value)
+    }
+
+    pub fn add_entry(&mut self, block: Block, contents: Contents) {
+        self.visits[block].entry = self.entries.len() as u32;
+        self.entries.push(Entry {
+            contents,
+            needed: RegSet::EMPTY,
+            last_edge: NONE,
+        });
+    }
+
+    /// Notes that `regs` are read in a state that comes from `origin`.
+    pub fn read(&mut self, origin: Origin, regs: RegSet) {
+        self.entries[origin.entry as usize].needed |= regs & origin.untouched;
+    }
+}

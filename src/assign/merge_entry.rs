@@ -1,0 +1,149 @@
+//! Decides the state in which a merge starts, when the first edge reaches it.
+
+use super::Walker;
+use super::choice::FAR;
+use super::regs::{Reg, RegSet};
+use super::state::Track;
+use crate::lir::op::Value;
+use regalloc2::Block;
+
+/// A merge's register file while it is being decided.
+pub(super) struct Draft {
+    pub holders: [Value; Reg::COUNT],
+    pub occupied: RegSet,
+    /// The registers that no value can arrive in, as a jump to the merge clobbers them.
+    pub barred: RegSet,
+}
+
+impl Draft {
+    pub fn put(&mut self, reg: Reg, value: Value) {
+        self.holders[reg.index()] = value;
+        self.occupied |= reg.set();
+    }
+
+    pub fn vacant(&self, regs: RegSet) -> RegSet {
+        regs - self.occupied - self.barred
+    }
+}
+
+impl Walker<'_> {
+    pub(super) fn decide_entry(&mut self, merge: Block) {
+        let mut draft = Draft {
+            holders: self.state.holders,
+            occupied: RegSet::EMPTY,
+            barred: self.barred(merge),
+        };
+        if let Some(index) = self.facts.cfg.headed_by(merge) {
+            self.draft_loop_entry(&mut draft, index);
+        } else {
+            draft.occupied = self.entering(self.state.occupied - draft.barred, merge);
+            self.draft_params(&mut draft, merge);
+        }
+        if !self.facts.code.blocks[merge].params.is_empty() {
+            self.settle_params(&draft, merge);
+        }
+        self.preferences.opened |= draft.occupied;
+        let contents = self.out.save(&draft.holders, draft.occupied);
+        self.out.add_entry(merge, contents);
+    }
+
+    fn barred(&self, merge: Block) -> RegSet {
+        let code = self.facts.code;
+        if !code.has_clobbering_jump {
+            return RegSet::EMPTY;
+        }
+        code.preds(merge)
+            .iter()
+            .fold(RegSet::EMPTY, |barred, &pred| {
+                let data = &code.blocks[pred];
+                let jump = data
+                    .calls
+                    .range()
+                    .last()
+                    .filter(|&call| code.calls[call].inst == data.insts.last());
+                barred | jump.map_or(RegSet::EMPTY, |call| self.facts.clobbers[call])
+            })
+    }
+
+    /// The parameters of `merge` that are used, each with its argument on the current edge.
+    pub(super) fn used_params(
+        &self,
+        merge: Block,
+    ) -> impl Iterator<Item = (Value, Value)> + use<'_> {
+        let facts = self.facts;
+        let params = (facts.values.first_param[merge].0..).map(Value);
+        let pairs = params.zip(facts.code.args(self.block).iter().copied());
+        pairs.filter(move |&(param, _)| facts.values.info[param].weight > 0.0)
+    }
+
+    /// A parameter takes the register of its argument if that dies, else another if it deserves one.
+    fn draft_params(&mut self, draft: &mut Draft, merge: Block) {
+        self.scratch.unplaced.clear();
+        let mut unplaced = core::mem::take(&mut self.scratch.unplaced);
+        for (param, arg) in self.used_params(merge) {
+            let current = self.regs_of(arg);
+            let is_used = self.is_used_ahead(self.track(param));
+            // A variable that the surrounding code keeps in memory is best left there until it is used.
+            let lives_in_slot = self
+                .facts
+                .webs
+                .of(param)
+                .is_some_and(|web| self.scratch.webs[web] == Some(Reg::NONE));
+            if !is_used && (current.is_empty() || (lives_in_slot && self.sees_ahead)) {
+                continue;
+            } else if draft.vacant(current).any() {
+                draft.put(current.first(), param);
+            } else {
+                unplaced.push((param, current.any()));
+            }
+        }
+        for &(param, is_in_reg) in &unplaced {
+            let track = *self.track(param);
+            let regs = self.preferences.class(track.class.into()) - draft.barred;
+            let free = draft.vacant(regs);
+            if !is_in_reg
+                && track.next > self.next_call
+                && (free & self.preferences.safe_for(&track)).is_empty()
+            {
+                continue;
+            } else if free.any() {
+                draft.put(self.pick(track, free), param);
+            } else if self.is_used_ahead(&track) {
+                let unused =
+                    regs.filter(|reg| self.distance(draft.holders[reg.index()], true) >= FAR);
+                let kept = (unused & self.state.occupied)
+                    .filter(|reg| draft.holders[reg.index()] == self.holder(reg));
+                if kept.any() {
+                    draft.put(self.victim(kept), param);
+                }
+            }
+        }
+        self.scratch.unplaced = unplaced;
+    }
+
+    /// Gives the used parameters that got no register their home slot, and tells their webs.
+    fn settle_params(&mut self, draft: &Draft, merge: Block) {
+        let first = self.facts.values.first_param[merge].0;
+        let params = first..first + self.facts.code.blocks[merge].params.len() as u32;
+        // Nothing has defined a parameter yet, so until now its register is `NONE`.
+        for reg in draft
+            .occupied
+            .iter()
+            .filter(|reg| params.contains(&draft.holders[reg.index()].0))
+        {
+            self.track_mut(draft.holders[reg.index()]).reg = reg;
+        }
+        for param in params
+            .map(Value)
+            .filter(|&param| self.facts.values.info[param].weight > 0.0)
+        {
+            let Track { reg, .. } = *self.track(param);
+            if reg == Reg::NONE {
+                self.define_in_slot(param);
+            }
+            if let Some(web) = self.facts.webs.of(param) {
+                self.scratch.webs[web] = Some(reg);
+            }
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! Assigns registers, one trace at a time.
+//!
+//! A trace starts from the state that its predecessor left and is walked as straight-line code.
+//! The state is the register file alone: a value is in at most one register, and a live value that
+//! is in none is in its home slot. The first edge to reach a merge decides the state in which the
+//! merge starts, so hot traces choose and cold ones adapt.
+//!
+//! Nothing is stored here. Where a value must be in its slot an [`Eviction`] is noted, and where an
+//! edge disagrees with its merge an [`Edge`]; resolution turns those into moves.
+
+mod assignment;
+mod choice;
+mod constrained;
+mod constraints;
+mod debug;
+mod edges;
+mod lookahead;
+mod loop_entry;
+mod loop_uses;
+mod machine;
+mod merge_entry;
+mod plain;
+pub mod policy;
+mod regs;
+mod state;
+mod walk;
+
+pub(crate) use assignment::{Assignment, Edge, Eviction, Residence};
+pub(crate) use machine::Machine;
+pub(crate) use regs::{Move, Place, PlaceKind, Reg, RegSet};
+
+use crate::cfg::Cfg;
+use crate::error::Error;
+use crate::lir::flat::Flat;
+use crate::lir::op::Value;
+use crate::lir::values::Values;
+use crate::liveness::{CallWeights, Live, Webs};
+use crate::resolve::ParallelMove;
+use crate::table::{Buffer, Table};
+use crate::trace::TraceList;
+use alloc::vec::Vec;
+use choice::Preferences;
+use policy::Strategy;
+use regalloc2::{Allocation, Block, Inst, VReg};
+use state::{State, Track};
+
+/// What the earlier phases found.
+#[derive(Clone, Copy)]
+pub(crate) struct Facts<'a> {
+    pub code: &'a Flat,
+    pub cfg: &'a Cfg,
+    pub frequencies: &'a Table<Block, f32>,
+    pub values: &'a Values,
+    pub live: Live<'a>,
+    pub call_weights: &'a CallWeights,
+    pub webs: &'a Webs,
+    pub machine: &'a Machine,
+    /// What each of `code.calls` clobbers.
+    pub clobbers: &'a [RegSet],
+    pub labels: &'a [(VReg, Inst, Inst, u32)],
+}
+
+/// The buffers of this phase.
+#[derive(Debug, Default)]
+pub(crate) struct Assigner {
+    pub assignment: Assignment,
+    tracks: Vec<Track>,
+    next_uses: Vec<u32>,
+    scratch: Scratch,
+}
+
+/// The buffers that plain instructions do not touch.
+#[derive(Debug, Default)]
+struct Scratch {
+    /// The positions of the calls ahead in the segment, the nearest last.
+    calls_ahead: Vec<u32>,
+    /// Per branch argument, its next use beyond the edge.
+    arg_next_uses: Vec<u32>,
+    /// Per web, the register of its latest parameter, or `Reg::NONE` if that lives in its slot.
+    webs: Vec<Option<Reg>>,
+    /// The blocks that could not be allocated in their turn.
+    postponed: Vec<Block>,
+    /// The register of each operand of a constrained instruction; `Reg::NONE` for a slot.
+    places: Vec<Reg>,
+    /// The parameters that want a register, and whether their argument is in one.
+    unplaced: Vec<(Value, bool)>,
+    plan: constraints::Plan,
+    loop_uses: loop_uses::LoopUses,
+    parallel: ParallelMove,
+}
+
+/// Walks the traces. Its methods are spread over this module's files, one concern to a file.
+struct Walker<'a> {
+    facts: Facts<'a>,
+    state: State,
+    preferences: Preferences,
+    /// By value.
+    tracks: &'a mut [Track],
+    /// By operand: where the segment next mentions its value.
+    next_uses: &'a mut [u32],
+    allocs: &'a mut [Allocation],
+    out: &'a mut Assignment,
+    scratch: &'a mut Scratch,
+    /// The block and instruction being allocated.
+    block: Block,
+    inst: u32,
+    /// Operands get rising *positions* in the order in which they are walked, so a next use that
+    /// is left over from another segment lies in the past. This is the current instruction's.
+    now: u32,
+    /// The position of the next call in the segment, or `NONE`.
+    next_call: u32,
+    /// Whether the segment's next uses are known.
+    sees_ahead: bool,
+    /// Per register, the index of its latest [`Residence`]. Used only with debug labels.
+    residences: [u32; Reg::COUNT],
+}
+
+impl Assigner {
+    /// Fills `allocs`, except for operands in slots, and [`Assigner::assignment`].
+    pub fn run(
+        &mut self,
+        facts: Facts<'_>,
+        traces: &TraceList,
+        strategies: &[Strategy],
+        stress: u64,
+        allocs: &mut [Allocation],
+    ) -> Result<(), Error> {
+        let Facts { code, values, .. } = facts;
+        self.assignment.reset(code.num_blocks());
+        self.tracks.clear();
+        self.tracks.extend(
+            values
+                .info
+                .iter()
+                .zip(facts.call_weights.of.iter())
+                .map(|(info, &calls)| Track::new(info.class(), calls)),
+        );
+        self.next_uses.cover(code.num_ops(), 0);
+        self.scratch.arg_next_uses.cover(code.args.len(), 0);
+        self.scratch.webs.refill(facts.webs.len(), None);
+        self.scratch.postponed.clear();
+        self.scratch.loop_uses.compute(&facts);
+        let mut walker = Walker {
+            facts,
+            state: State::default(),
+            preferences: Preferences::new(&facts, stress),
+            tracks: &mut self.tracks,
+            next_uses: &mut self.next_uses,
+            allocs,
+            out: &mut self.assignment,
+            scratch: &mut self.scratch,
+            block: code.entry,
+            inst: 0,
+            now: 1,
+            next_call: crate::table::NONE,
+            sees_ahead: false,
+            residences: [0; Reg::COUNT],
+        };
+        walker.mark_labelled();
+        walker.walk(traces, strategies)?;
+        walker.out.opened = walker.preferences.opened;
+        Ok(())
+    }
+}
+
+impl Walker<'_> {
+    fn track(&self, value: Value) -> &Track {
+        &self.tracks[value.0 as usize]
+    }
+
+    fn track_mut(&mut self, value: Value) -> &mut Track {
+        &mut self.tracks[value.0 as usize]
+    }
+
+    fn frequency(&self) -> f32 {
+        self.facts.frequencies[self.block]
+    }
+}

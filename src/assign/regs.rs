@@ -1,0 +1,163 @@
+//! Registers, sets of them, and the places that a move connects.
+
+use crate::lir::op::Value;
+use core::ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, Sub, SubAssign};
+
+/// A register in the [`Machine`](super::Machine)'s numbering, which spans all classes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Reg(pub u8);
+
+impl Reg {
+    pub const COUNT: usize = 64;
+    pub const NONE: Reg = Reg(u8::MAX);
+
+    pub fn index(self) -> usize {
+        usize::from(self.0) % Self::COUNT
+    }
+
+    /// The set of just this register, which must not be `NONE`.
+    pub fn set(self) -> RegSet {
+        RegSet(1 << self.index())
+    }
+
+    /// As [`Reg::set`], but empty for `NONE`.
+    pub fn maybe_set(self) -> RegSet {
+        RegSet(u64::from(self != Self::NONE) << self.index())
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct RegSet(pub u64);
+
+impl RegSet {
+    pub const EMPTY: RegSet = RegSet(0);
+    pub const ALL: RegSet = RegSet(u64::MAX);
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    pub fn any(self) -> bool {
+        self.0 != 0
+    }
+
+    pub fn has(self, reg: Reg) -> bool {
+        self.0 >> reg.index() & 1 != 0
+    }
+
+    pub fn count(self) -> u32 {
+        self.0.count_ones()
+    }
+
+    /// The lowest register of a set that is not empty.
+    pub fn first(self) -> Reg {
+        Reg(self.0.trailing_zeros() as u8)
+    }
+
+    /// One more than the highest register.
+    pub fn end(self) -> usize {
+        Reg::COUNT - self.0.leading_zeros() as usize
+    }
+
+    /// This set, or `other` if it is empty.
+    pub fn or(self, other: RegSet) -> RegSet {
+        core::hint::select_unpredictable(self.any(), self, other)
+    }
+
+    /// Those of this set that are `wanted`, or all of it if none is.
+    pub fn prefer(self, wanted: RegSet) -> RegSet {
+        (self & wanted).or(self)
+    }
+
+    /// This set if `condition` holds, else the empty one.
+    pub fn when(self, condition: bool) -> RegSet {
+        RegSet(self.0 & u64::from(condition).wrapping_neg())
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = Reg> {
+        crate::table::bits(self.0).map(|index| Reg(index as u8))
+    }
+
+    pub fn filter(self, mut keep: impl FnMut(Reg) -> bool) -> RegSet {
+        self.iter()
+            .fold(Self::EMPTY, |kept, reg| kept | reg.set().when(keep(reg)))
+    }
+}
+
+macro_rules! set_operator {
+    ($trait:ident $method:ident, $assign_trait:ident $assign:ident, |$a:ident, $b:ident| $result:expr) => {
+        impl $trait for RegSet {
+            type Output = RegSet;
+            fn $method(self, RegSet($b): RegSet) -> RegSet {
+                let $a = self.0;
+                RegSet($result)
+            }
+        }
+
+        impl $assign_trait for RegSet {
+            fn $assign(&mut self, other: RegSet) {
+                *self = self.$method(other);
+            }
+        }
+    };
+}
+
+set_operator!(BitAnd bitand, BitAndAssign bitand_assign, |a, b| a & b);
+set_operator!(BitOr bitor, BitOrAssign bitor_assign, |a, b| a | b);
+set_operator!(Sub sub, SubAssign sub_assign, |a, b| a & !b);
+
+/// A register, a value's home slot, or one of the spare slots that parallel moves borrow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Place(u32);
+
+/// A [`Place`], unpacked.
+pub(crate) enum PlaceKind {
+    Reg(Reg),
+    /// Two per class, so the class is half the number.
+    Spare(usize),
+    Home(Value),
+}
+
+impl Place {
+    pub const SPARES: usize = 6;
+    pub const FIRST_HOME: usize = Reg::COUNT + Self::SPARES;
+    /// The target of a store that may turn out not to be needed.
+    pub const UNDECIDED: Place = Place(u32::MAX);
+
+    pub fn reg(reg: Reg) -> Self {
+        Self(u32::from(reg.0))
+    }
+
+    pub fn spare(class: usize, which: usize) -> Self {
+        Self((Reg::COUNT + 2 * class + which) as u32)
+    }
+
+    pub fn home(value: Value) -> Self {
+        Self(Self::FIRST_HOME as u32 + value.0)
+    }
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+
+    /// The register as a set, which is empty for a slot.
+    pub fn regs(self) -> RegSet {
+        Reg(self.0 as u8).set().when(self.index() < Reg::COUNT)
+    }
+
+    pub fn kind(self) -> PlaceKind {
+        match self.index() {
+            index @ ..Reg::COUNT => PlaceKind::Reg(Reg(index as u8)),
+            index @ Reg::COUNT..Self::FIRST_HOME => PlaceKind::Spare(index - Reg::COUNT),
+            index => PlaceKind::Home(Value((index - Self::FIRST_HOME) as u32)),
+        }
+    }
+}
+
+/// A move to be made before instruction `inst`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Move {
+    pub inst: u32,
+    pub from: Place,
+    pub to: Place,
+}

@@ -1,0 +1,92 @@
+//! What the `log` crate is told: the traces at the `debug` level, and each phase's result at `trace`.
+
+use crate::assign::policy::Strategy;
+use crate::assign::{Assignment, Facts};
+use crate::lir::op::Value;
+use crate::trace::{Graph, Traces};
+use alloc::vec::Vec;
+use log::{Level, debug, log_enabled, trace};
+use regalloc2::{Edit, Output};
+
+pub(crate) fn graph(graph: &Graph<'_>) {
+    if log_enabled!(Level::Trace) {
+        trace!("after frequencies:");
+        for &block in graph.reverse_postorder() {
+            let succs: Vec<_> = graph.successors(block).iter().map(|succ| succ.0).collect();
+            let (frequency, depth) = (graph.frequency(block), graph.loop_depth(block));
+            trace!(
+                "  block{}: frequency {frequency}, loop depth {depth}, successors {succs:?}",
+                block.0
+            );
+        }
+    }
+}
+
+pub(crate) fn traces(builder: &str, traces: &Traces<'_>) {
+    if log_enabled!(Level::Debug) {
+        debug!("trace builder: {builder}");
+        trace!("after trace building:");
+        traces.iter().for_each(|one| debug!("{one}"));
+        debug!("trace statistics: {}", traces.statistics());
+    }
+}
+
+pub(crate) fn liveness(facts: &Facts<'_>) {
+    if log_enabled!(Level::Trace) {
+        trace!("after liveness:");
+        for &block in &facts.cfg.order {
+            let live = facts
+                .values
+                .globals
+                .iter()
+                .filter(|&&value| facts.live.at_entry(value, block));
+            let live: Vec<_> = live.map(|&value| facts.values.info[value].vreg()).collect();
+            trace!("  block{}: values live on entry {live:?}", block.0);
+        }
+    }
+}
+
+pub(crate) fn assignment(facts: &Facts<'_>, strategies: &[Strategy], assignment: &Assignment) {
+    if log_enabled!(Level::Trace) {
+        let vreg = |value: Value| facts.values.info[value].vreg();
+        trace!("after allocation:");
+        for (index, strategy) in strategies.iter().enumerate() {
+            trace!("  strategy of trace {index}: {strategy}");
+        }
+        for &block in &facts.cfg.order {
+            if let Some(entry) = assignment
+                .entries
+                .get(assignment.visits[block].entry as usize)
+            {
+                for reg in entry.contents.occupied.iter() {
+                    let value = assignment.holders(entry.contents)[reg.index()];
+                    trace!(
+                        "  block{} starts with v{} in {}",
+                        block.0,
+                        vreg(value),
+                        facts.machine.preg(reg)
+                    );
+                }
+            }
+        }
+        for eviction in &assignment.evictions {
+            trace!(
+                "  v{} is evicted at inst{}",
+                vreg(eviction.value),
+                assignment.moves[eviction.store as usize].inst
+            );
+        }
+    }
+}
+
+pub(crate) fn output(output: &Output) {
+    if log_enabled!(Level::Trace) {
+        trace!(
+            "after resolution: {} units of spill area",
+            output.num_spillslots
+        );
+        for (point, Edit::Move { from, to }) in &output.edits {
+            trace!("  before inst{}: {from} -> {to}", point.inst().0);
+        }
+    }
+}

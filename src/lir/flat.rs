@@ -1,0 +1,191 @@
+//! The caller's function, copied once into flat arrays. Blocks and instructions keep their numbers.
+
+use super::op::{Op, Shape, Value};
+use crate::error::{Error, ErrorKind};
+use crate::table::{NO_BLOCK, Span, Table};
+use alloc::vec::Vec;
+use regalloc2::{Block, Inst, PRegSet, VReg};
+
+/// Where a block's parts are in the arrays of [`Flat`].
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct BlockData {
+    pub insts: Span,
+    pub ops: Span,
+    pub calls: Span,
+    pub succs: Span,
+    pub preds: Span,
+    pub params: Span,
+    /// The arguments for all successors, one after the other.
+    pub args: Span,
+    /// Whether it has several predecessors. The function's start counts as one for the entry.
+    pub is_merge: bool,
+    pub is_cold: bool,
+}
+
+impl BlockData {
+    /// Whether the block does nothing but jump, and so needs no allocator.
+    pub fn is_trivial(&self) -> bool {
+        (self.insts.len() == 1)
+            & (self.succs.len() == 1)
+            & self.ops.is_empty()
+            & self.params.is_empty()
+            & self.calls.is_empty()
+    }
+}
+
+/// An instruction that clobbers registers. Nearly always that is a call.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Call {
+    pub inst: u32,
+    pub clobbers: PRegSet,
+}
+
+/// A function whose structure has been validated: see [`Flat::read`].
+#[derive(Debug)]
+pub(crate) struct Flat {
+    pub entry: Block,
+    pub blocks: Table<Block, BlockData>,
+    pub succs: Vec<Block>,
+    pub preds: Vec<Block>,
+    pub params: Vec<VReg>,
+    /// Virtual registers as raw bits until the values are numbered.
+    pub args: Vec<Value>,
+    /// The operands, then one spare that stands for "at a block boundary", then stale entries.
+    pub ops: Vec<Op>,
+    /// Where each instruction's operands start, and lastly where they all end.
+    pub offsets: Vec<u32>,
+    pub shapes: Vec<Shape>,
+    /// In instruction order.
+    pub calls: Vec<Call>,
+    /// The blocks in the order of their instructions.
+    pub layout: Vec<Block>,
+    pub num_vregs: usize,
+    pub allow_multiple_defs: bool,
+    /// Per class, the hardware encodings that fixed operands name.
+    pub fixed: [u64; 3],
+    /// Whether some jump to a merge clobbers registers.
+    pub has_clobbering_jump: bool,
+    /// Scratch: how many edges were seen to arrive at each block.
+    pub(super) arrivals: Table<Block, u32>,
+}
+
+impl Default for Flat {
+    fn default() -> Self {
+        Self {
+            entry: NO_BLOCK,
+            blocks: Table::default(),
+            succs: Vec::new(),
+            preds: Vec::new(),
+            params: Vec::new(),
+            args: Vec::new(),
+            ops: Vec::new(),
+            offsets: Vec::new(),
+            shapes: Vec::new(),
+            calls: Vec::new(),
+            layout: Vec::new(),
+            num_vregs: 0,
+            allow_multiple_defs: false,
+            fixed: [0; 3],
+            has_clobbering_jump: false,
+            arrivals: Table::default(),
+        }
+    }
+}
+
+impl Flat {
+    pub fn num_blocks(&self) -> usize {
+        self.blocks.len()
+    }
+
+    pub fn num_insts(&self) -> usize {
+        self.shapes.len()
+    }
+
+    /// The number of operands, which is also the index of the spare one.
+    pub fn num_ops(&self) -> usize {
+        self.offsets[self.num_insts()] as usize
+    }
+
+    pub fn all_blocks(&self) -> impl DoubleEndedIterator<Item = Block> + use<> {
+        (0..self.num_blocks() as u32).map(Block)
+    }
+
+    pub fn succs(&self, block: Block) -> &[Block] {
+        &self.succs[self.blocks[block].succs.range()]
+    }
+
+    pub fn preds(&self, block: Block) -> &[Block] {
+        &self.preds[self.blocks[block].preds.range()]
+    }
+
+    pub fn args(&self, block: Block) -> &[Value] {
+        &self.args[self.blocks[block].args.range()]
+    }
+
+    /// The merge that `block` jumps to, if it does. Only such edges can need moves.
+    pub fn merge_after(&self, block: Block) -> Option<Block> {
+        match *self.succs(block) {
+            [succ] if self.blocks[succ].is_merge => Some(succ),
+            _ => None,
+        }
+    }
+
+    pub fn inst_ops(&self, inst: u32) -> Span {
+        Span {
+            start: self.offsets[inst as usize],
+            end: self.offsets[inst as usize + 1],
+        }
+    }
+
+    /// The instruction of `block` that operand `op` belongs to; the terminator for the spare one.
+    pub fn inst_of(&self, block: Block, op: u32) -> u32 {
+        let insts = self.blocks[block].insts;
+        let before = self.offsets[insts.range()].partition_point(|&start| start <= op);
+        insts.start + before as u32 - 1
+    }
+
+    /// The position in `layout` of the first block that ends after `inst`.
+    pub fn layout_position(&self, inst: u32) -> usize {
+        self.layout
+            .partition_point(|&block| self.blocks[block].insts.end <= inst)
+    }
+
+    /// Places an error at `inst` and at the block that holds it.
+    pub fn fault(&self, inst: u32, kind: ErrorKind) -> Error {
+        let block = self.layout.get(self.layout_position(inst)).copied();
+        let holder = block.filter(|&block| self.blocks[block].insts.start <= inst);
+        kind.placed(holder, Some(Inst(inst)))
+    }
+
+    /// Hides the operands, parameters and arguments of every class that is not `wanted`.
+    /// Must come before the values are numbered.
+    pub fn keep_classes(&mut self, wanted: [bool; 3]) {
+        for inst in 0..self.num_insts() {
+            let ops = self.inst_ops(inst as u32).range();
+            for op in self.ops[ops].iter_mut().filter(|op| !wanted[op.class()]) {
+                op.make_inert();
+                self.shapes[inst] = Shape::CONSTRAINED;
+            }
+        }
+        for block in self.blocks.iter_mut() {
+            compact(&mut self.params, &mut block.params, |param| {
+                wanted[param.bits() & 3]
+            });
+            compact(&mut self.args, &mut block.args, |arg| {
+                wanted[arg.0 as usize & 3]
+            });
+        }
+    }
+}
+
+/// Shortens `span` to those of its items that are to be kept.
+fn compact<T: Copy>(items: &mut [T], span: &mut Span, keep: impl Fn(T) -> bool) {
+    let all = span.range();
+    span.end = span.start;
+    for i in all {
+        if keep(items[i]) {
+            items[span.end as usize] = items[i];
+            span.end += 1;
+        }
+    }
+}

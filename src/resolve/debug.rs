@@ -1,0 +1,181 @@
+//! Debug locations: where each labelled value is as each instruction starts.
+//!
+//! Walking the traces recorded when a value is in a register. Wherever else it is live, it is in its
+//! home slot. A debugger shows a value without a location as optimised out, so leaving one out is
+//! always safe.
+
+use super::frame::Places;
+use crate::assign::{Facts, Move, Place, Reg, Residence};
+use crate::lir::op::Value;
+use crate::table::Span;
+use alloc::vec::Vec;
+use regalloc2::{Allocation, Block, Inst, ProgPoint};
+
+type Location = (u32, ProgPoint, ProgPoint, Allocation);
+
+/// Labels times blocks can be quadratic, so each element of the input pays for this many steps.
+const STEPS_PER_ELEMENT: usize = 64;
+
+struct Locator<'a> {
+    facts: &'a Facts<'a>,
+    places: Places<'a>,
+    /// The sorted jumps that have moves before them, after which the recorded state is stale.
+    mended: &'a [u32],
+    out: &'a mut Vec<Location>,
+    steps_left: usize,
+}
+
+pub(super) fn locate(
+    facts: &Facts<'_>,
+    places: Places<'_>,
+    residences: &mut [Residence],
+    edge_moves: &[Move],
+    mended: &mut Vec<u32>,
+    out: &mut Vec<Location>,
+) {
+    residences.sort_unstable_by_key(|residence| (residence.value, residence.insts.start));
+    mended.clear();
+    mended.extend(edge_moves.iter().map(|step| step.inst));
+    mended.sort_unstable();
+    let steps_left = STEPS_PER_ELEMENT * (facts.code.num_insts() + facts.labels.len());
+    let mut locator = Locator {
+        facts,
+        places,
+        mended,
+        out,
+        steps_left,
+    };
+    for &(vreg, from, to, label) in facts.labels {
+        if let Some(value) = facts.values.find(vreg.vreg()) {
+            let own =
+                &residences[residences.partition_point(|residence| residence.value < value)..];
+            let own = &own[..own.partition_point(|residence| residence.value == value)];
+            locator.label(
+                label,
+                value,
+                Span {
+                    start: from.0,
+                    end: to.0,
+                },
+                own,
+            );
+        }
+    }
+}
+
+/// Sorts the locations, and cuts those of one label that overlap.
+pub(crate) fn tidy(locations: &mut Vec<Location>) {
+    locations.sort_unstable();
+    locations.dedup_by(|next, last| {
+        if next.0 != last.0 {
+            return false;
+        } else if next.3 == last.3 && next.1 <= last.2 {
+            last.2 = last.2.max(next.2);
+        }
+        next.1 = next.1.max(last.2);
+        next.1 >= next.2
+    });
+}
+
+impl Locator<'_> {
+    fn label(&mut self, label: u32, value: Value, insts: Span, residences: &[Residence]) {
+        let code = self.facts.code;
+        // A value without a slot is nowhere but in its registers.
+        let has_slot = self.places.allocation(Place::home(value)).is_some();
+        let (first, last) = (
+            residences.first().filter(|_| !has_slot),
+            residences.last().filter(|_| !has_slot),
+        );
+        let start = insts.start.max(first.map_or(0, |first| first.insts.start));
+        let end = insts
+            .end
+            .min(last.map_or(if has_slot { insts.end } else { 0 }, |last| last.insts.end));
+        for &block in &code.layout[code.layout_position(start)..] {
+            let data = &code.blocks[block];
+            if data.insts.start >= end || self.steps_left == 0 {
+                break;
+            }
+            self.steps_left -= 1;
+            if let Some(life) = self.life(value, block, residences) {
+                self.fill(
+                    label,
+                    value,
+                    Span {
+                        start: life.start.max(start),
+                        end: life.end.min(end),
+                    },
+                    residences,
+                );
+            }
+        }
+    }
+
+    /// The instructions of `block` at whose start `value` is live.
+    fn life(&self, value: Value, block: Block, residences: &[Residence]) -> Option<Span> {
+        let Facts {
+            code,
+            cfg,
+            live,
+            values,
+            ..
+        } = self.facts;
+        let (info, insts) = (&values.info[value], code.blocks[block].insts);
+        let start =
+            if !cfg.is_reachable(block) || (info.block != block && !live.at_entry(value, block)) {
+                return None;
+            } else if info.block == block && info.def_op as usize != code.num_ops() {
+                code.inst_of(block, info.def_op) + 1
+            } else {
+                insts.start
+            };
+        let end = if live.at_exit(value, block) {
+            insts.end
+        } else {
+            let before_end =
+                residences.partition_point(|residence| residence.insts.start < insts.end);
+            residences[..before_end].last()?.insts.end.min(insts.end)
+        };
+        let is_stale = end == insts.end && self.mended.binary_search(&insts.last()).is_ok();
+        Some(Span {
+            start,
+            end: end - u32::from(is_stale),
+        })
+    }
+
+    fn fill(
+        &mut self,
+        label: u32,
+        value: Value,
+        Span { mut start, end }: Span,
+        residences: &[Residence],
+    ) {
+        let mut ahead =
+            &residences[residences.partition_point(|residence| residence.insts.end <= start)..];
+        while start < end && self.steps_left > 0 {
+            let (until, place) = match ahead {
+                [next, rest @ ..] if next.insts.start <= start => {
+                    ahead = rest;
+                    (
+                        next.insts.end,
+                        if next.reg == Reg::NONE {
+                            Place::home(value)
+                        } else {
+                            Place::reg(next.reg)
+                        },
+                    )
+                }
+                [next, ..] => (next.insts.start, Place::home(value)),
+                [] => (end, Place::home(value)),
+            };
+            let [from, to] = [start, until.min(end)].map(|inst| ProgPoint::before(Inst(inst)));
+            let place = self.places.allocation(place);
+            match self.out.last_mut() {
+                Some(last) if (last.0, last.2, last.3) == (label, from, place) => last.2 = to,
+                _ if place.is_some() => self.out.push((label, from, to, place)),
+                _ => {}
+            }
+            start = until;
+            self.steps_left -= 1;
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! Lays the slots out in the spill area, and translates places into allocations.
+
+use super::slots::Slots;
+use super::stores::Stores;
+use crate::assign::{Machine, Place, PlaceKind};
+use crate::error::ErrorKind;
+use crate::limits::{MAX_FRAME_SIZE, MAX_SLOT_SIZE};
+use crate::lir::op::CLASSES;
+use alloc::format;
+use alloc::vec::Vec;
+use regalloc2::{Allocation, SpillSlot};
+
+/// How the caller measures slots.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct SlotSizes {
+    /// Per class; only those of the classes in use are meaningful.
+    pub units: [usize; 3],
+    pub named_by_last_unit: bool,
+}
+
+impl SlotSizes {
+    /// Adds a slot, aligned to its size, to a spill area of `size` units.
+    fn add(&self, class: usize, size: &mut usize) -> Result<Allocation, ErrorKind> {
+        let units = self.units[class];
+        if !(1..=MAX_SLOT_SIZE).contains(&units) {
+            let text = format!(
+                "a {:?} slot takes {units} units, but must take 1 to {MAX_SLOT_SIZE}",
+                CLASSES[class]
+            );
+            return Err(ErrorKind::InvalidMachine(text));
+        }
+        let start = if units == 1 {
+            *size
+        } else {
+            size.next_multiple_of(units)
+        };
+        *size = start + units;
+        if *size > MAX_FRAME_SIZE {
+            return Err(ErrorKind::TooLarge("units of spill area", MAX_FRAME_SIZE));
+        }
+        Ok(Allocation::stack(SpillSlot::new(
+            if self.named_by_last_unit {
+                *size - 1
+            } else {
+                start
+            },
+        )))
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Frame {
+    slots: Vec<Allocation>,
+    spares: [Option<Allocation>; Place::SPARES],
+}
+
+/// Translates places.
+#[derive(Clone, Copy)]
+pub(super) struct Places<'a> {
+    pub frame: &'a Frame,
+    pub machine: &'a Machine,
+    pub stores: &'a Stores,
+    pub slots: &'a Slots,
+}
+
+impl Frame {
+    /// Grows a spill area of `size` units by the slots, and by the spare ones whose bit is set.
+    /// Large slots go first, which wastes the least on alignment.
+    pub fn lay_out(
+        &mut self,
+        slots: &Slots,
+        spares: u8,
+        sizes: SlotSizes,
+        size: &mut usize,
+    ) -> Result<(), ErrorKind> {
+        self.slots.clear();
+        if slots.slots.is_empty() && spares == 0 {
+            return Ok(());
+        }
+        self.slots.resize(slots.slots.len(), Allocation::none());
+        let mut classes = [0, 1, 2];
+        classes.sort_unstable_by_key(|&class| (!sizes.units[class], class));
+        for class in classes {
+            for (allocation, _) in self
+                .slots
+                .iter_mut()
+                .zip(&slots.slots)
+                .filter(|(_, slot)| slot.class == class)
+            {
+                *allocation = sizes.add(class, size)?;
+            }
+            for spare in [2 * class, 2 * class + 1] {
+                self.spares[spare] = (spares >> spare & 1 != 0)
+                    .then(|| sizes.add(class, size))
+                    .transpose()?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Places<'_> {
+    /// `Allocation::none` for the home of a value that has no slot.
+    #[inline]
+    pub fn allocation(&self, place: Place) -> Allocation {
+        match place.kind() {
+            PlaceKind::Reg(reg) => Some(self.machine.allocations[reg.index()]),
+            PlaceKind::Spare(spare) => self.frame.spares[spare],
+            PlaceKind::Home(value) => self
+                .stores
+                .index_of(value)
+                .map(|spill| self.frame.slots[self.slots.of_spill(spill)]),
+        }
+        .unwrap_or(Allocation::none())
+    }
+}

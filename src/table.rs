@@ -1,0 +1,137 @@
+//! The containers that every phase builds on. All keep their memory from one function to the next.
+
+use alloc::vec::Vec;
+use core::ops::{Deref, DerefMut, Index, IndexMut, Range};
+use cranelift_entity::EntityRef;
+use regalloc2::Block;
+
+/// Stands for "no index".
+pub(crate) const NONE: u32 = u32::MAX;
+pub(crate) const NO_BLOCK: Block = Block(NONE);
+
+/// A range of `u32` indices that can be copied.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Span {
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    pub fn new(start: usize, end: usize) -> Self {
+        Self {
+            start: start as u32,
+            end: end as u32,
+        }
+    }
+
+    pub fn len(self) -> usize {
+        (self.end - self.start) as usize
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.start == self.end
+    }
+
+    pub fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+
+    pub fn last(self) -> u32 {
+        self.end - 1
+    }
+}
+
+/// What a [`Table`] is indexed by. regalloc2's `Block` is no `EntityRef`, hence this trait.
+pub(crate) trait Key: Copy {
+    fn position(self) -> usize;
+}
+
+impl Key for Block {
+    fn position(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl Key for crate::lir::op::Value {
+    fn position(self) -> usize {
+        self.index()
+    }
+}
+
+/// One entry per block or value.
+#[derive(Debug)]
+pub(crate) struct Table<K, T>(Vec<T>, core::marker::PhantomData<K>);
+
+impl<K, T> Default for Table<K, T> {
+    fn default() -> Self {
+        Self(Vec::new(), core::marker::PhantomData)
+    }
+}
+
+impl<K: Key, T> Index<K> for Table<K, T> {
+    type Output = T;
+    fn index(&self, key: K) -> &T {
+        &self.0[key.position()]
+    }
+}
+
+impl<K: Key, T> IndexMut<K> for Table<K, T> {
+    fn index_mut(&mut self, key: K) -> &mut T {
+        &mut self.0[key.position()]
+    }
+}
+
+impl<K, T> Deref for Table<K, T> {
+    type Target = Vec<T>;
+    fn deref(&self) -> &Vec<T> {
+        &self.0
+    }
+}
+
+impl<K, T> DerefMut for Table<K, T> {
+    fn deref_mut(&mut self) -> &mut Vec<T> {
+        &mut self.0
+    }
+}
+
+/// Sizing a buffer for the next function.
+pub(crate) trait Buffer<T> {
+    /// Makes it `len` copies of `value`.
+    fn refill(&mut self, len: usize, value: T);
+    /// Makes it at least `len` long. What earlier functions left in it stays, so the caller must
+    /// write an entry before reading it, or be able to tell a stale one.
+    fn cover(&mut self, len: usize, value: T);
+}
+
+impl<T: Clone> Buffer<T> for Vec<T> {
+    fn refill(&mut self, len: usize, value: T) {
+        self.clear();
+        self.reserve_exact(len);
+        self.resize(len, value);
+    }
+
+    #[inline]
+    fn cover(&mut self, len: usize, value: T) {
+        #[cold]
+        fn grow<T: Clone>(buffer: &mut Vec<T>, len: usize, value: T) {
+            // A quarter more keeps growth amortised without doubling the peak memory.
+            let len = len.max(buffer.len() + buffer.len() / 4);
+            buffer.reserve_exact(len - buffer.len());
+            buffer.resize(len, value);
+        }
+        if self.len() < len {
+            grow(self, len, value);
+        }
+    }
+}
+
+/// The positions of the set bits of a word, lowest first.
+pub(crate) fn bits(mut word: u64) -> impl Iterator<Item = usize> {
+    core::iter::from_fn(move || {
+        (word != 0).then(|| {
+            let lowest = word.trailing_zeros() as usize;
+            word &= word - 1;
+            lowest
+        })
+    })
+}
