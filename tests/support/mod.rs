@@ -6,6 +6,7 @@
 pub mod dice;
 pub mod generate;
 mod graph;
+pub mod judge;
 mod operands;
 pub mod peer;
 pub mod raw;

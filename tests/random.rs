@@ -1,0 +1,165 @@
+//! Property tests on seeded random functions. `docs/testing.md` says how to choose the seeds.
+
+mod support;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use support::dice::Dice;
+use support::generate::{self, Style};
+use support::judge::{self, allocate, contents, judge};
+use support::raw::Raw;
+use support::{caught, seeds, shrink::shrink};
+use tracera::regalloc2::{Block, Edit, Function, InstOrEdit};
+use tracera::{Allocator, Options, TraceBuilding};
+
+/// A message without what differs between two cases of one fault.
+fn kind(message: &str) -> String {
+    if message.starts_with("panicked") {
+        return message.lines().next().unwrap_or_default().into();
+    }
+    let words = message.split(|c: char| !c.is_alphanumeric());
+    let words = words.filter(|word| word.len() > 2 && word.chars().all(char::is_alphabetic));
+    words.take(6).collect::<Vec<_>>().join("-")
+}
+
+/// The allocation, as comments for a `.lir` file.
+fn listing(raw: &Raw, options: &Options) -> String {
+    let mut allocator = Allocator::new(options.clone());
+    let text = caught(|| {
+        let output = allocate(&mut allocator, raw).map_err(|error| error.to_string())?;
+        let line = |block| {
+            let steps = output
+                .block_insts_and_edits(raw, block)
+                .map(|step| match step {
+                    InstOrEdit::Edit(Edit::Move { from, to }) => format!(" {from}>{to}"),
+                    InstOrEdit::Inst(inst) => {
+                        format!(" inst{}{:?}", inst.0, output.inst_allocs(inst))
+                    }
+                });
+            format!("; block{}:{}\n", block.0, steps.collect::<String>())
+        };
+        Ok((0..raw.num_blocks()).map(Block::new).map(line).collect())
+    });
+    text.unwrap_or_default()
+}
+
+/// Shrinks a failure, saves it as `.lir` and returns the text.
+fn report(name: &str, raw: Raw, mut options: Options, message: &str) -> String {
+    let fails = |raw: &Raw, options: &Options| {
+        judge(raw, options).is_err_and(|other| kind(&other) == kind(message))
+    };
+    for simpler in [
+        "Stress=0",
+        "TraceRAPolicy=Default",
+        "TraceBuilding=UniDirectional",
+    ] {
+        let mut other = options.clone();
+        other.apply(simpler).unwrap();
+        if fails(&raw, &other) {
+            options = other;
+        }
+    }
+    let raw = shrink(raw, |raw| fails(raw, &options));
+    let message = judge(&raw, &options).err().unwrap_or(message.into());
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}.lir"));
+    let text = format!(
+        "; {}\n; options: {options}\n{}{}",
+        message.replace('\n', " "),
+        raw.problem(),
+        listing(&raw, &options)
+    );
+    std::fs::write(&path, &text).unwrap();
+    format!("{}\n{text}", path.display())
+}
+
+/// Tries each seed with each builder, and reports the smallest failure of each kind. Returns how
+/// many runs gave an allocation, and how many a refusal.
+fn search(style: Style, size: usize, quick: u64) -> (usize, usize) {
+    let (mut allocated, mut refused, mut failed) = (0, 0, 0);
+    let mut failures: BTreeMap<String, (u64, Raw, Options, String)> = BTreeMap::new();
+    for seed in seeds(quick) {
+        let mut dice = Dice::seeded(seed);
+        let raw = generate::function(&mut dice, style, size);
+        for &builder in TraceBuilding::ALL {
+            let mut options = judge::options(&mut dice);
+            options.trace_building = builder;
+            let message = match judge(&raw, &options) {
+                Ok(true) => {
+                    allocated += 1;
+                    continue;
+                }
+                Ok(false) if style == Style::Wild => {
+                    refused += 1;
+                    continue;
+                }
+                Ok(false) => "refused, though an allocation exists".into(),
+                Err(message) => message,
+            };
+            failed += 1;
+            let known = failures.get(&kind(&message));
+            if known.is_none_or(|known| raw.insts.len() < known.1.insts.len()) {
+                failures.insert(kind(&message), (seed, raw.clone(), options, message));
+            }
+        }
+    }
+    for (seed, raw, options, message) in failures.into_values() {
+        let name = format!("{style:?}-{size}-{seed}-{}", options.trace_building).to_lowercase();
+        println!(
+            "TRACERA_SEEDS={seed} {}",
+            report(&name, raw, options, &message)
+        );
+    }
+    println!("{style:?}: {allocated} allocated, {refused} refused, {failed} failed");
+    assert_eq!(failed, 0);
+    (allocated, refused)
+}
+
+#[test]
+fn plain_small_functions() {
+    search(Style::Plain, 8, 2000);
+}
+
+#[test]
+fn plain_large_functions() {
+    search(Style::Plain, 60, 300);
+}
+
+#[test]
+fn tight_small_functions() {
+    search(Style::Tight, 5, 3000);
+}
+
+#[test]
+fn tight_large_functions() {
+    search(Style::Tight, 40, 400);
+}
+
+#[test]
+fn wild_functions_are_refused_only_if_impossible() {
+    let (allocated, refused) = search(Style::Wild, 2, 3000);
+    let too_few_seeds = allocated + refused < 300;
+    assert!(too_few_seeds || (allocated > refused / 10 && refused > allocated / 10));
+}
+
+#[test]
+fn a_reused_allocator_gives_what_a_fresh_one_gives() {
+    let mut reused = Allocator::new(Options::default());
+    for seed in seeds(2000) {
+        let mut dice = Dice::seeded(seed);
+        let style = dice.pick(&[Style::Plain, Style::Tight, Style::Wild]);
+        let mut raw = generate::function(&mut dice, style, 12);
+        if dice.one_in(4) {
+            // Usually leaves a value undefined.
+            let inst = dice.below(raw.insts.len());
+            raw.insts[inst].operands.clear();
+        }
+        let options = judge::options(&mut dice);
+        reused.set_options(options.clone());
+        let result = |allocator: &mut Allocator| {
+            let result = allocate(allocator, &raw);
+            result.map(contents).map_err(|error| error.to_string())
+        };
+        let fresh = result(&mut Allocator::new(options));
+        assert_eq!(result(&mut reused), fresh, "seed {seed}");
+    }
+}
