@@ -12,6 +12,8 @@ mod assign;
 mod cfg;
 pub mod check;
 pub mod cost;
+#[cfg(feature = "cranelift")]
+pub mod cranelift;
 mod dump;
 mod error;
 pub mod limits;

@@ -217,6 +217,12 @@ impl Problem {
         let branch = ends.map(|(_, last)| last);
         let branch =
             branch.filter(|last| self.insts.get(last.index()).is_some_and(|i| i.is_branch));
+        if let Some(last) = branch.map(|last| &mut self.insts[last.index()])
+            && last.opcode == JUMP
+            && function.block_succs(block).len() > 1
+        {
+            last.opcode = BRANCH;
+        }
         let first_edge = self.succs.len();
         for (index, &succ) in function.block_succs(block).iter().enumerate() {
             let args = branch.map(|inst| function.branch_blockparams(block, inst, index));
