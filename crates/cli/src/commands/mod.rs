@@ -1,9 +1,13 @@
 //! The commands, one per file, and the program's entry point.
 
+mod alloc;
 mod capture;
 mod compare;
 mod compile;
+mod options;
+mod reduce;
 mod run;
+mod traces;
 
 use crate::{names, output, socket};
 use anyhow::{Result, anyhow};
@@ -17,6 +21,7 @@ Examples:
   tracera compare app.wasm --run           set tracera beside Ion and Fastalloc
   tracera compile app.wasm --emit asm      read the machine code
   tracera capture app.wasm -o problems     save each function's allocation problem
+  tracera alloc app.wasm --html app.html   see which value is in which register
 
 `tracera help COMMAND` has more.";
 
@@ -28,6 +33,10 @@ enum Command {
     Compile(compile::Args),
     Compare(compare::Args),
     Capture(capture::Args),
+    Traces(traces::Args),
+    Alloc(alloc::Args),
+    Reduce(reduce::Args),
+    Options(options::Args),
 }
 
 fn dispatch(command: Command) -> Result<ExitCode> {
@@ -36,6 +45,10 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Compile(args) => compile::run(args),
         Command::Compare(args) => compare::run(args),
         Command::Capture(args) => capture::run(args),
+        Command::Traces(args) => traces::run(args),
+        Command::Alloc(args) => alloc::run(args),
+        Command::Reduce(args) => reduce::run(args),
+        Command::Options(args) => options::run(args),
     }?;
     Ok(ExitCode::SUCCESS)
 }

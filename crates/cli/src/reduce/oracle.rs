@@ -1,0 +1,130 @@
+//! Judges whether a problem fails, and in which way.
+
+use crate::contender::Contender;
+use crate::inspect;
+use crate::socket::message_of;
+use anyhow::{Context, Result};
+use std::cell::RefCell;
+use std::ffi::OsString;
+use std::io::Write;
+use std::panic::{self, AssertUnwindSafe};
+use std::process::{Command, Stdio};
+use tracera::lir::Problem;
+use tracera::{Allocator, Options, check};
+
+thread_local! {
+    /// The source line of the last panic.
+    static PANICKED_AT: RefCell<String> = const { RefCell::new(String::new()) };
+}
+
+/// How a problem failed.
+pub struct Failure {
+    /// Equal for failures with the same cause, wherever in the function they occur.
+    pub kind: String,
+    /// What the user would see.
+    pub message: String,
+}
+
+/// An allocator under the checker, or a command.
+pub struct Oracle {
+    contender: Contender,
+    options: Options,
+    command: Vec<OsString>,
+}
+
+impl Oracle {
+    /// An empty `command` means the allocator. From now on, panics are noted and not printed.
+    pub fn new(contender: Contender, options: Options, command: Vec<OsString>) -> Self {
+        panic::set_hook(Box::new(|info| {
+            PANICKED_AT.set(info.location().map(ToString::to_string).unwrap_or_default());
+        }));
+        Self {
+            contender,
+            options,
+            command,
+        }
+    }
+
+    /// Names the judge, with the options that differ from the defaults.
+    pub fn describe(&self) -> String {
+        if !self.command.is_empty() {
+            return format!("`{}`", self.command.join(" ".as_ref()).display());
+        }
+        let (own, defaults) = (self.options.to_string(), Options::default().to_string());
+        let changed = own
+            .split(',')
+            .zip(defaults.split(','))
+            .filter(|(own, default)| own != default);
+        changed.fold(self.contender.to_string(), |text, (own, _)| {
+            format!("{text} -O {own}")
+        })
+    }
+
+    /// The failure on `problem`, if there is one.
+    pub fn judge(&self, problem: &Problem) -> Result<Option<Failure>> {
+        // Other judges may do anything on a malformed function, so being malformed is part of the kind.
+        let validate = || {
+            Allocator::new(Options::default())
+                .build_traces(problem, problem.profile())
+                .err()
+        };
+        let fault = panic::catch_unwind(AssertUnwindSafe(validate)).unwrap_or_default();
+        let fault = fault.map(|error| Failure {
+            kind: shape(&error.kind().to_string()),
+            message: error.to_string(),
+        });
+        let [program, args @ ..] = &self.command[..] else {
+            return Ok(fault.or_else(|| self.allocate(problem)));
+        };
+        let mut file = tempfile::Builder::new().suffix(".lir").tempfile()?;
+        file.write_all(problem.to_string().as_bytes())?;
+        let mut command = Command::new(program);
+        command.args(args).arg(file.path());
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        let status = command
+            .status()
+            .with_context(|| format!("cannot run {}", program.display()))?;
+        Ok((!status.success()).then(|| Failure {
+            kind: format!(
+                "{status} {}",
+                fault.map(|fault| fault.kind).unwrap_or_default()
+            ),
+            message: status.to_string(),
+        }))
+    }
+
+    fn allocate(&self, problem: &Problem) -> Option<Failure> {
+        PANICKED_AT.take();
+        let attempt = || {
+            let mut allocator = Allocator::new(self.options.clone());
+            let output = inspect::allocate(&mut allocator, &self.contender, problem)?;
+            check::check(problem, problem.env(), &output)
+                .context("the checker rejects the allocation")
+        };
+        let message = match panic::catch_unwind(AssertUnwindSafe(attempt)) {
+            Ok(result) => format!("{:#}", result.err()?),
+            Err(panic) => format!(
+                "panic at {}: {}",
+                PANICKED_AT.with_borrow(String::clone),
+                message_of(&*panic)
+            ),
+        };
+        let kind = match PANICKED_AT.take() {
+            line if line.is_empty() => shape(&message),
+            line => line,
+        };
+        Some(Failure { kind, message })
+    }
+}
+
+/// A message without the words that hold a digit, which name blocks, values and registers.
+fn shape(message: &str) -> String {
+    let words = message.split(|c: char| !c.is_alphanumeric());
+    let words: Vec<_> = words
+        .filter(|word| !word.is_empty() && word.chars().all(char::is_alphabetic))
+        .collect();
+    words.join(" ")
+}
