@@ -109,6 +109,8 @@ LLVMMetadataRef tracera_get_metadata(LLVMValueRef F, unsigned Kind) {
   return wrap(unwrap<Function>(F)->getMetadata(Kind));
 }
 
+void tracera_destroy_constant(LLVMValueRef C) { unwrap<Constant>(C)->destroyConstant(); }
+
 void tracera_clear_named_metadata(LLVMNamedMDNodeRef Node) { unwrap(Node)->clearOperands(); }
 
 } // extern "C"

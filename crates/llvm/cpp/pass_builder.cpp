@@ -127,7 +127,11 @@ Manager *tracera_manager_new(LLVMModuleRef M, TargetMachine *TM, const Tuning *T
   return new Manager(*unwrap(M), TM, *T);
 }
 
-void tracera_manager_free(Manager *P) { delete P; }
+void tracera_manager_free(Manager *P) {
+  // Prints only under -time-passes, whose report would otherwise wait for `llvm_shutdown`.
+  P->Instruments.getTimePasses().print();
+  delete P;
+}
 
 PassBuilder *tracera_manager_builder(Manager *P) { return &P->Builder; }
 
@@ -136,7 +140,7 @@ ModulePassManager *tracera_manager_passes(Manager *P) { return &P->ModulePasses;
 void tracera_disable_all_builtins(Manager *P) { P->Library.disableAllFunctions(); }
 
 void tracera_disable_builtin(Manager *P, unsigned Index) {
-  P->Library.setUnavailable(LibFunc(Index));
+  P->Library.setUnavailable(LibFunc(Begin_LibFunc + Index));
 }
 
 void tracera_register_analyses(Manager *P) {

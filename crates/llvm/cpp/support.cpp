@@ -24,11 +24,6 @@ static std::optional<std::string> inferLayout(StringRef Name, StringRef Layout) 
   return T.computeDataLayout();
 }
 
-static const TargetLibraryInfoImpl &anyLibrary() {
-  static const TargetLibraryInfoImpl Library{Triple()};
-  return Library;
-}
-
 extern "C" {
 
 char *tracera_parse_text(LLVMModuleRef M, const char *Text, size_t Length, int *Line, int *Column) {
@@ -73,12 +68,12 @@ char *tracera_parse_options(int Count, const char *const *Arguments) {
   return cl::ParseCommandLineOptions(Count, Arguments, "", &OS) ? nullptr : message(Text);
 }
 
-bool tracera_find_builtin(const char *Name, size_t Length, unsigned *Index) {
-  LibFunc F;
-  if (!anyLibrary().getLibFunc(StringRef(Name, Length), F))
-    return false;
-  *Index = F;
-  return true;
+const char *tracera_builtin_name(unsigned Index, size_t *Length) {
+  if (Index >= End_LibFunc - Begin_LibFunc)
+    return nullptr;
+  StringRef Name = TargetLibraryInfo::getStandardName(LibFunc(Begin_LibFunc + Index));
+  *Length = Name.size();
+  return Name.data();
 }
 
 bool tracera_is_cpu(const Target *T, const char *Name, const char *Cpu) {

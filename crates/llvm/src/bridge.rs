@@ -11,9 +11,9 @@ use std::{ptr, slice};
 use inkwell::llvm_sys::prelude::LLVMModuleRef;
 use inkwell::module::Module;
 
-use crate::Error;
 use crate::ffi::{self, ModulePasses, PassBuilder};
 use crate::passes::{PASSES, Pass};
+use crate::{Error, suggest};
 
 /// The first error that one of our passes met. Once it is set, the others do not run.
 pub(crate) type FirstError = OnceCell<Error>;
@@ -64,8 +64,11 @@ pub(crate) unsafe fn append(
     }
     if complaint.starts_with("unknown") {
         let ours: Vec<_> = PASSES.iter().map(|(name, _)| *name).collect();
+        // LLVM quotes the name, with its parameters.
+        let name = complaint.split(['\'', '<']).nth(1).unwrap_or_default();
+        complaint += &suggest::hint(name, ours.iter().copied().filter(|&ours| ours != name));
         complaint += &format!(
-            "; tracera adds the module passes {} to those of `opt --print-passes`",
+            " (the passes are those of `opt --print-passes`, and the module passes {})",
             ours.join(", ")
         );
     }

@@ -21,6 +21,11 @@ pub enum Manager {}
 pub struct Message(*mut c_char);
 
 impl Message {
+    /// Takes over a string that the C API returned for `LLVMDisposeMessage` to free.
+    pub unsafe fn adopt(text: *mut c_char) -> Self {
+        Self(text)
+    }
+
     /// The text, if there is one.
     pub fn text(self) -> Option<String> {
         // SAFETY: a non-null message is a C string that lives until `self` is dropped.
@@ -53,6 +58,9 @@ pub struct Callbacks {
     /// Frees a pass.
     pub destroy: unsafe extern "C" fn(*mut c_void),
 }
+
+/// As an inlining threshold, lets LLVM choose one for the level.
+pub const DEFAULT_THRESHOLD: c_int = -1;
 
 /// What shapes LLVM's default pipelines. The levels must be in range.
 #[repr(C)]
@@ -94,7 +102,7 @@ unsafe extern "C" {
     pub fn tracera_manager_builder(manager: *mut Manager) -> *mut PassBuilder;
     pub fn tracera_manager_passes(manager: *mut Manager) -> *mut ModulePasses;
     pub fn tracera_disable_all_builtins(manager: *mut Manager);
-    /// Takes an index from [`tracera_find_builtin`].
+    /// Takes an index that [`tracera_builtin_name`] knows.
     pub fn tracera_disable_builtin(manager: *mut Manager, index: c_uint);
     /// Must follow the disabling of builtins, and precede any run.
     pub fn tracera_register_analyses(manager: *mut Manager);
@@ -133,10 +141,54 @@ unsafe extern "C" {
     ) -> Message;
     /// Sets process-wide options. The first argument is the program's name.
     pub fn tracera_parse_options(count: c_int, arguments: *const *const c_char) -> Message;
-    /// Looks up a function of the C library in LLVM's table.
-    pub fn tracera_find_builtin(name: *const u8, length: usize, index: &mut c_uint) -> bool;
+    /// A static name from LLVM's table of library functions, or null past its end.
+    pub fn tracera_builtin_name(index: c_uint, length: &mut usize) -> *const u8;
     pub fn tracera_is_cpu(target: LLVMTargetRef, triple: *const c_char, cpu: *const c_char)
     -> bool;
     /// Reports an error through the host's diagnostics, which fails its compilation.
     pub fn tracera_emit_error(module: LLVMModuleRef, text: *const u8, length: usize);
+}
+
+// cpp/ir.cpp
+unsafe extern "C" {
+    /// Leaves an external declaration with no metadata. The comdat stays.
+    pub fn tracera_delete_body(function: LLVMValueRef);
+    /// What in a definition's body forbids inlining it anywhere.
+    pub fn tracera_why_not_inlinable(function: LLVMValueRef) -> Message;
+    /// Inlines a direct call, or changes nothing and says why.
+    pub fn tracera_inline_call(call: LLVMValueRef) -> Message;
+    /// Whether this very body is the one that will run, whatever else is linked in.
+    pub fn tracera_has_exact_definition(function: LLVMValueRef) -> bool;
+    pub fn tracera_is_removable_if_unused(instruction: LLVMValueRef) -> bool;
+    pub fn tracera_is_lifetime_marker(instruction: LLVMValueRef) -> bool;
+    pub fn tracera_operand_index(used: LLVMUseRef) -> c_uint;
+    /// Drops, from a direct call and its callee, the attributes that a poison argument would break.
+    pub fn tracera_allow_poison_argument(call: LLVMValueRef, index: c_uint);
+    /// Makes a function of `new_type` in the old one's place, and gives it the old one's name,
+    /// properties, metadata and blocks. Its parameters stand for the old ones listed in `kept`.
+    /// No use of the old function or its parameters changes.
+    pub fn tracera_move_function(
+        function: LLVMValueRef,
+        new_type: LLVMTypeRef,
+        kept: *const c_uint,
+        count: usize,
+    ) -> LLVMValueRef;
+    /// Inserts before a `call` or `invoke` its like, with another callee and the `kept` arguments.
+    pub fn tracera_copy_call(
+        call: LLVMValueRef,
+        callee: LLVMValueRef,
+        kept: *const c_uint,
+        count: usize,
+    ) -> LLVMValueRef;
+    /// The name lives as long as the context.
+    pub fn tracera_metadata_kind_name(
+        context: LLVMContextRef,
+        kind: c_uint,
+        length: &mut usize,
+    ) -> *const u8;
+    /// A function's attachment of this kind, or null.
+    pub fn tracera_get_metadata(function: LLVMValueRef, kind: c_uint) -> LLVMMetadataRef;
+    /// Frees an aggregate constant that has no uses.
+    pub fn tracera_destroy_constant(constant: LLVMValueRef);
+    pub fn tracera_clear_named_metadata(node: LLVMNamedMDNodeRef);
 }

@@ -3,7 +3,7 @@
 
 use inkwell::module::Module;
 
-use crate::Error;
+use crate::{Error, native_math, remove_args};
 
 /// A module pass, ready to run. It is given a module that verifies and leaves one that verifies.
 /// It returns whether it changed the module, and changes nothing if it fails.
@@ -14,7 +14,8 @@ pub(crate) type Constructor = fn(&str) -> Result<Pass, Error>;
 
 /// Every pass, by its name in a pipeline.
 pub(crate) const PASSES: &[(&str, Constructor)] = &[
-    // One line per pass: ("name", constructor),
+    (native_math::NAME, native_math::construct),
+    (remove_args::NAME, remove_args::construct),
 ];
 
 /// The passes that the plugin puts at the start of the host's default pipelines, at every level,

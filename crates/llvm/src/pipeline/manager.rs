@@ -30,7 +30,11 @@ impl<'ctx> Manager<'ctx> {
         let tuning = ffi::Tuning {
             opt_level: options.opt_level.into(),
             size_level: options.size_level.into(),
-            inline_threshold: options.inline_threshold().into(),
+            // Without the module pipeline no level was chosen, and a list means what it does in `opt`.
+            inline_threshold: match options.module_pipeline {
+                true => options.inline_threshold().into(),
+                false => ffi::DEFAULT_THRESHOLD,
+            },
             loop_vectorize: options.loop_vectorize,
             slp_vectorize: options.slp_vectorize,
         };

@@ -6,8 +6,10 @@
 mod llvm_options;
 mod manager;
 mod options;
+mod syntax;
 
 use std::ffi::c_uint;
+use std::slice;
 
 use inkwell::llvm_sys::core::{LLVMCloneModule, LLVMGetGlobalParent};
 use inkwell::module::Module;
@@ -17,7 +19,7 @@ use self::manager::Manager;
 pub use self::options::PipelineOptions;
 use crate::passes::PASSES;
 use crate::read::verify;
-use crate::{Error, ffi};
+use crate::{Error, ffi, suggest};
 
 /// An optimisation pipeline. One serves any number of modules, targets and threads.
 #[derive(Clone, Debug)]
@@ -153,14 +155,31 @@ impl<'ctx> FunctionPipeline<'_, 'ctx> {
     }
 }
 
+/// The place of `name` in LLVM's table of library functions.
 fn find_builtin(name: &str) -> Result<c_uint, Error> {
-    let mut index = 0;
-    // SAFETY: the pointer and length are those of a string.
-    if unsafe { ffi::tracera_find_builtin(name.as_ptr(), name.len(), &mut index) } {
-        return Ok(index);
+    let name_at = |index| {
+        let mut length = 0;
+        // SAFETY: unless it is null, the result is a static string of that length.
+        unsafe {
+            let start = ffi::tracera_builtin_name(index, &mut length);
+            (!start.is_null()).then(|| str::from_utf8(slice::from_raw_parts(start, length)))
+        }
+    };
+    let names: Vec<_> = (0..)
+        .map_while(name_at)
+        .map(Result::unwrap_or_default)
+        .collect();
+    // Some names differ only in case, such as `_exit` and `_Exit`.
+    let exact = names.iter().position(|known| *known == name);
+    match exact.or_else(|| {
+        names
+            .iter()
+            .position(|known| known.eq_ignore_ascii_case(name))
+    }) {
+        Some(index) => Ok(index as c_uint),
+        None => Err(Error::Options(format!(
+            "cannot disable the builtin `{name}`: LLVM knows no such library function{}",
+            suggest::hint(name, names)
+        ))),
     }
-    Err(Error::Options(format!(
-        "cannot disable the builtin `{name}`: LLVM knows no library function of that name \
-         (it knows such names as `sin`, `sinf` and `memcpy`)"
-    )))
 }

@@ -2,7 +2,8 @@
 
 use crate::Error;
 
-/// The settings of a [`Pipeline`](super::Pipeline).
+/// The settings of a [`Pipeline`](super::Pipeline). Change the fields of the default, or parse
+/// `Name=Value` pairs as [`apply`](Self::apply) describes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PipelineOptions {

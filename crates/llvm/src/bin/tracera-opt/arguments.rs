@@ -62,6 +62,10 @@ pub struct Arguments {
     #[arg(long, value_name = "LIST")]
     passes: Vec<String>,
 
+    /// The same settings as pairs, such as 'OptLevel=3, Cpu=native'; the switches above win
+    #[arg(long, value_name = "PAIRS")]
+    options: Vec<String>,
+
     /// Write the passes that would run, instead of the module
     #[arg(long)]
     pub print_pipeline: bool,
@@ -70,7 +74,10 @@ pub struct Arguments {
 impl Arguments {
     pub fn pipeline_options(&self) -> Result<PipelineOptions, Error> {
         let mut options = PipelineOptions::default();
-        options.module_pipeline = false;
+        options.module_pipeline = !self.options.is_empty();
+        for pairs in &self.options {
+            options.apply(pairs)?;
+        }
         if let Some(level) = &self.level {
             options.module_pipeline = true;
             (options.opt_level, options.size_level) = match level.as_str() {

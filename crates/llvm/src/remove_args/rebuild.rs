@@ -1,0 +1,143 @@
+//! Replaces functions by ones with fewer parameters, and redirects all that refers to them.
+//!
+//! [`check`] finds everything that could go wrong, so [`rebuild`] cannot fail.
+
+use std::collections::HashMap;
+
+use inkwell::module::Module;
+
+use super::annotations;
+use crate::ir::{self, Metadata, Use, Value};
+
+/// The attachments with one element for each argument. Others may have as many by chance.
+const PER_ARGUMENT: [&str; 9] = [
+    "kernel_arg_addr_space",
+    "kernel_arg_access_qual",
+    "kernel_arg_type",
+    "kernel_arg_base_type",
+    "kernel_arg_type_qual",
+    "kernel_arg_name",
+    "kernel_arg_buffer_location",
+    "kernel_arg_runtime_aligned",
+    "kernel_arg_exclusive_ptr",
+];
+
+/// Globals that list functions only to keep them alive.
+const KEEP_LISTS: [&str; 2] = ["llvm.used", "llvm.compiler.used"];
+/// Holds `__attribute__((annotate))`; nothing calls through it either.
+const ANNOTATION_LIST: &str = "llvm.global.annotations";
+
+/// Optional hints that describe the old signature.
+const STALE_ATTRIBUTES: [&str; 2] = ["allocsize", "vector-function-abi-variant"];
+const STALE_METADATA: &str = "callback";
+
+/// Says why the signature of `function` cannot change, if it cannot.
+pub(super) fn check(function: Value) -> Result<(), String> {
+    let count = function.parameter_count() as usize;
+    for key in PER_ARGUMENT {
+        let length = function
+            .metadata(key)
+            .map_or(count, |node| node.elements().len());
+        if length != count {
+            return Err(format!(
+                "its !{key} has {length} entries, but it has {count} arguments"
+            ));
+        }
+    }
+    if function.instructions().any(Value::is_must_tail_call) {
+        return Err("it makes a musttail call, which fixes its signature".to_owned());
+    }
+    function
+        .referrers()
+        .into_iter()
+        .try_for_each(|used| check_use(function, used))
+}
+
+fn check_use(function: Value, Use { user, index }: Use) -> Result<(), String> {
+    if user.is_global() {
+        let name = user.name();
+        return match KEEP_LISTS.contains(&&*name) || name == ANNOTATION_LIST {
+            true => Ok(()),
+            false => Err(format!(
+                "`{name}` holds its address, so not all callers are known"
+            )),
+        };
+    }
+    // The callee is a call's last operand.
+    let problem = if user.callee() != Some(function) || index + 1 != user.operand_count() {
+        "takes its address or calls it with another type, so not all callers can be rewritten"
+    } else if user.is_must_tail_call() {
+        "calls it with musttail, which fixes its signature"
+    } else {
+        return Ok(());
+    };
+    Err(format!("`{}` {problem}", user.function().name()))
+}
+
+/// Rebuilds each function with the parameters whose indices are listed, in rising order. Only
+/// debug records may still use the others.
+pub(super) fn rebuild(module: &Module<'_>, functions: &[(Value, &[u32])]) {
+    if functions.is_empty() {
+        return;
+    }
+    let moved: HashMap<_, _> = functions
+        .iter()
+        .map(|&(old, kept)| (old, move_function(old, kept)))
+        .collect();
+    // Left to `replace_with`, a list would be rebuilt once for each function in it.
+    for list in KEEP_LISTS {
+        ir::map_array(module, list, |value| *moved.get(&value).unwrap_or(&value));
+    }
+    for &(old, kept) in functions {
+        let new = moved[&old];
+        let users = old.uses().map(|used| used.user);
+        for call in users
+            .filter(|user| user.opcode().is_some())
+            .collect::<Vec<_>>()
+        {
+            redirect(call, new, kept, old.parameter_count());
+        }
+        old.replace_with(new);
+        old.erase_function();
+    }
+    let kept = functions.iter().map(|(old, kept)| (moved[old], *kept));
+    annotations::renumber(module, &kept.collect());
+}
+
+fn move_function(old: Value, kept: &[u32]) -> Value {
+    let new = old.move_keeping(kept);
+    for index in 0..old.parameter_count() {
+        match kept.binary_search(&index) {
+            Ok(new_index) => old
+                .parameter(index)
+                .replace_with(new.parameter(new_index as u32)),
+            Err(_) => old.parameter(index).replace_with_poison(),
+        }
+    }
+    for key in PER_ARGUMENT {
+        if let Some(elements) = new.metadata(key).map(Metadata::elements) {
+            let remaining = kept.iter().map(|&index| elements[index as usize]);
+            new.set_metadata(key, Metadata::node(new, remaining));
+        }
+    }
+    if new.metadata(STALE_METADATA).is_some() {
+        new.erase_metadata(|key| key == STALE_METADATA);
+    }
+    remove_stale_attributes(new);
+    new
+}
+
+fn redirect(call: Value, callee: Value, kept: &[u32], old_parameter_count: u32) {
+    let variadic = old_parameter_count..call.argument_count();
+    let arguments: Vec<_> = kept.iter().copied().chain(variadic).collect();
+    let new = call.copy_call(callee, &arguments);
+    remove_stale_attributes(new);
+    call.replace_with(new);
+    call.erase_instruction();
+}
+
+fn remove_stale_attributes(function_or_call: Value) {
+    for name in STALE_ATTRIBUTES {
+        function_or_call.remove_attribute(name);
+    }
+}
