@@ -136,6 +136,13 @@ impl Allocator {
         core::mem::swap(&mut self.output, output);
     }
 
+    /// Stops looking for terminators in the middle of blocks, as Cranelift makes none.
+    #[cfg(feature = "cranelift")]
+    pub(crate) fn trusting_terminators(mut self) -> Self {
+        self.code.trusts_terminators = true;
+        self
+    }
+
     /// Leaves nothing of a failed function to be seen.
     fn guarded(&mut self, work: impl FnOnce(&mut Self) -> Result<(), Error>) -> Result<(), Error> {
         self.strategies.clear();

@@ -17,6 +17,7 @@ pub(crate) struct Span {
 }
 
 impl Span {
+    #[inline]
     pub fn new(start: usize, end: usize) -> Self {
         Self {
             start: start as u32,
@@ -24,18 +25,22 @@ impl Span {
         }
     }
 
+    #[inline]
     pub fn len(self) -> usize {
         (self.end - self.start) as usize
     }
 
+    #[inline]
     pub fn is_empty(self) -> bool {
         self.start == self.end
     }
 
+    #[inline]
     pub fn range(self) -> Range<usize> {
         self.start as usize..self.end as usize
     }
 
+    #[inline]
     pub fn last(self) -> u32 {
         self.end - 1
     }
@@ -47,12 +52,14 @@ pub(crate) trait Key: Copy {
 }
 
 impl Key for Block {
+    #[inline]
     fn position(self) -> usize {
         self.0 as usize
     }
 }
 
 impl Key for crate::lir::op::Value {
+    #[inline]
     fn position(self) -> usize {
         self.index()
     }
@@ -70,12 +77,14 @@ impl<K, T> Default for Table<K, T> {
 
 impl<K: Key, T> Index<K> for Table<K, T> {
     type Output = T;
+    #[inline]
     fn index(&self, key: K) -> &T {
         &self.0[key.position()]
     }
 }
 
 impl<K: Key, T> IndexMut<K> for Table<K, T> {
+    #[inline]
     fn index_mut(&mut self, key: K) -> &mut T {
         &mut self.0[key.position()]
     }
@@ -83,12 +92,14 @@ impl<K: Key, T> IndexMut<K> for Table<K, T> {
 
 impl<K, T> Deref for Table<K, T> {
     type Target = Vec<T>;
+    #[inline]
     fn deref(&self) -> &Vec<T> {
         &self.0
     }
 }
 
 impl<K, T> DerefMut for Table<K, T> {
+    #[inline]
     fn deref_mut(&mut self) -> &mut Vec<T> {
         &mut self.0
     }
@@ -126,6 +137,7 @@ impl<T: Clone> Buffer<T> for Vec<T> {
 }
 
 /// The positions of the set bits of a word, lowest first.
+#[inline]
 pub(crate) fn bits(mut word: u64) -> impl Iterator<Item = usize> {
     core::iter::from_fn(move || {
         (word != 0).then(|| {

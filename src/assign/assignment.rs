@@ -7,6 +7,9 @@ use crate::table::{Buffer, NONE, Span, Table};
 use alloc::vec::Vec;
 use regalloc2::Block;
 
+/// Contents within this many registers are copied in one piece of constant size, which is quicker.
+const FEW: usize = 16;
+
 /// The contents of the register file, kept in [`Assignment::holders`].
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Contents {
@@ -111,6 +114,8 @@ pub(crate) struct Assignment {
     pub residences: Vec<Residence>,
     /// The registers that can be written without making the prologue save another one.
     pub opened: RegSet,
+    /// A bit for each spare slot that `moves` use.
+    pub spares: u8,
     holders: Vec<Value>,
 }
 
@@ -135,15 +140,31 @@ impl Assignment {
         self.holders.clear();
     }
 
+    #[inline]
     pub fn save(&mut self, holders: &[Value; Reg::COUNT], occupied: RegSet) -> Contents {
         let start = self.holders.len() as u32;
-        self.holders.extend_from_slice(&holders[..occupied.end()]);
+        if occupied.end() <= FEW {
+            self.holders.extend_from_slice(&holders[..FEW]);
+        } else {
+            self.holders.extend_from_slice(&holders[..occupied.end()]);
+        }
         Contents { occupied, start }
     }
 
+    #[inline]
+    pub fn copy_holders(&self, contents: Contents, holders: &mut [Value; Reg::COUNT]) {
+        let (saved, end) = (self.holders(contents), contents.occupied.end());
+        if end <= FEW {
+            holders[..FEW].copy_from_slice(&saved[..FEW]);
+        } else {
+            holders[..end].copy_from_slice(&saved[..end]);
+        }
+    }
+
     /// The value in each register. Only the occupied ones are meaningful.
+    #[inline]
     pub fn holders(&self, contents: Contents) -> &[Value] {
-        &self.holders[contents.start as usize..][..contents.occupied.end()]
+        &self.holders[contents.start as usize..]
     }
 
     pub fn find(&self, contents: Contents, value: Value) -> Option<Reg> {
@@ -154,6 +175,7 @@ impl Assignment {
             .find(|reg| holders[reg.index()] == value)
     }
 
+    #[inline]
     pub fn add_entry(&mut self, block: Block, contents: Contents) {
         self.visits[block].entry = self.entries.len() as u32;
         self.entries.push(Entry {
@@ -163,7 +185,33 @@ impl Assignment {
         });
     }
 
+    /// Adds an edge whose transfers start at `first_transfer` and end with the latest.
+    #[inline]
+    pub fn add_edge(
+        &mut self,
+        from: Block,
+        entry: u32,
+        origin: Origin,
+        right: RegSet,
+        first_transfer: usize,
+    ) {
+        let previous = core::mem::replace(
+            &mut self.entries[entry as usize].last_edge,
+            self.edges.len() as u32,
+        );
+        let transfers = Span::new(first_transfer, self.transfers.len());
+        self.edges.push(Edge {
+            from,
+            entry,
+            previous,
+            origin,
+            right,
+            transfers,
+        });
+    }
+
     /// Notes that `regs` are read in a state that comes from `origin`.
+    #[inline]
     pub fn read(&mut self, origin: Origin, regs: RegSet) {
         self.entries[origin.entry as usize].needed |= regs & origin.untouched;
     }

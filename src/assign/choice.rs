@@ -93,11 +93,13 @@ impl Preferences {
         regs.iter().nth(skipped).unwrap_or(regs.first())
     }
 
+    #[inline]
     pub fn class(&self, class: usize) -> RegSet {
         self.classes[class & 3]
     }
 
     /// The safe registers that a value may take.
+    #[inline]
     pub fn safe_for(&self, track: &Track) -> RegSet {
         (self.safe & self.opened).when(track.is(Track::CROSSES_CALL))
             | self.safe.when(track.is(Track::CROSSES_OFTEN))

@@ -5,12 +5,15 @@
 
 use super::Walker;
 use super::choice::FAR;
+use super::constraints::Halves;
 use super::regs::{Place, Reg, RegSet};
 use super::state::Track;
 use crate::error::ErrorKind;
 use crate::lir::op::{CLASSES, Op, Value};
+use crate::table::Span;
 
 /// The live values that change register before an instruction.
+#[derive(Default)]
 struct Rescued {
     to: RegSet,
     /// The part of `to` whose value is in its home slot too.
@@ -18,30 +21,123 @@ struct Rescued {
 }
 
 impl Walker<'_> {
+    /// Allocates an instruction with any constraints.
     #[inline(never)]
-    pub(super) fn constrained(&mut self, clobbers: RegSet) -> Result<(), ErrorKind> {
-        let span = self.facts.code.inst_ops(self.inst);
+    pub(super) fn constrained(&mut self, span: Span, clobbers: RegSet) -> Result<(), ErrorKind> {
         let (first, ops) = (span.start as usize, &self.facts.code.ops[span.range()]);
         let uses = &ops[..ops.iter().take_while(|op| op.is_use()).count()];
         let dying = uses.iter().fold(RegSet::EMPTY, |dying, op| {
             dying | self.regs_of(op.value).when(op.is_kill())
         });
         self.plan(ops, clobbers, dying)?;
-        if self.sees_ahead {
-            for (op, &next) in ops.iter().zip(&self.next_uses[span.range()]) {
-                self.tracks[op.value.0 as usize].next = next;
+        let in_place = self.gather_inputs(first, uses);
+        self.make_way(span, uses, clobbers, in_place, dying)?;
+        for (index, op) in ops
+            .iter()
+            .enumerate()
+            .skip(uses.len())
+            .filter(|(_, op)| !op.is_inert())
+        {
+            match self.scratch.places[index] {
+                Reg::NONE => {
+                    self.out
+                        .slot_operands
+                        .push(((first + op.position()) as u32, op.value));
+                    self.define_in_slot(op.value);
+                }
+                reg => self.define(first, op, reg),
             }
         }
-        if clobbers.any() {
-            self.pass_call();
-        }
+        Ok(())
+    }
 
-        let in_place = self.gather_inputs(first, uses);
+    /// Allocates an instruction of shape `FIXED`, such as most calls, for which there is nothing to plan.
+    #[inline]
+    pub(super) fn fixed(&mut self, span: Span, clobbers: RegSet) -> Result<(), ErrorKind> {
+        let machine = self.facts.machine;
+        let (first, ops) = (span.start as usize, &self.facts.code.ops[span.range()]);
+        let (mut inputs, mut in_place, mut dying) = (RegSet::EMPTY, RegSet::EMPTY, RegSet::EMPTY);
+        let mut defs = ops;
+        while let [op, rest @ ..] = defs
+            && op.is_use()
+        {
+            let (reg, current) = (machine.reg(op.fixed_index()), self.regs_of(op.value));
+            inputs |= reg.set();
+            in_place |= current & reg.set();
+            dying |= current.when(op.is_kill());
+            self.read(current);
+            self.place(first, op, reg);
+            self.scratch.plan.values[reg.index()] = op.value;
+            if current != reg.set() {
+                let from = if current.any() {
+                    Place::reg(current.first())
+                } else {
+                    Place::home(op.value)
+                };
+                self.scratch
+                    .parallel
+                    .push(from, Place::reg(reg), op.class());
+            }
+            defs = rest;
+        }
+        let results = defs.iter().fold(RegSet::EMPTY, |results, op| {
+            results | machine.reg(op.fixed_index()).set()
+        });
+        let written = results | clobbers;
+        self.scratch.plan.halves = Halves {
+            early: inputs,
+            late: written,
+            inputs,
+            written,
+        };
+        self.make_way(
+            span,
+            &ops[..ops.len() - defs.len()],
+            clobbers,
+            in_place,
+            dying,
+        )?;
+        if (results & clobbers).any() {
+            return Err(ErrorKind::FixedClobbered(
+                machine.preg((results & clobbers).first()),
+            ));
+        }
+        for op in defs {
+            self.define(first, op, machine.reg(op.fixed_index()));
+        }
+        Ok(())
+    }
+
+    /// Clears the planned registers of the live values that are in the way, and makes the moves.
+    #[inline]
+    fn make_way(
+        &mut self,
+        span: Span,
+        uses: &[Op],
+        clobbers: RegSet,
+        in_place: RegSet,
+        dying: RegSet,
+    ) -> Result<(), ErrorKind> {
+        if self.sees_ahead {
+            for (op, &next) in self.facts.code.ops[span.range()]
+                .iter()
+                .zip(&self.next_uses[span.range()])
+            {
+                self.tracks[op.value.0 as usize].next = next;
+            }
+            if clobbers.any() {
+                self.pass_call();
+            }
+        }
         let halves = self.scratch.plan.halves;
-        let live = self.state.occupied - dying;
-        let displaced = live & (halves.written | (halves.early - in_place));
+        let displaced =
+            (self.state.occupied - dying) & (halves.written | (halves.early - in_place));
         self.free(dying | displaced);
-        let rescued = self.rescue(displaced);
+        let rescued = if displaced.any() {
+            self.rescue(displaced)
+        } else {
+            Rescued::default()
+        };
 
         let spare = self.preferences.opened - self.state.occupied - in_place;
         self.scratch
@@ -54,15 +150,12 @@ impl Walker<'_> {
                 rescued.clean.has(reg),
             );
         }
-        self.preferences.opened |= halves.inputs & self.facts.machine.allocatable;
-        let loaded = (halves.inputs & self.facts.machine.allocatable)
-            - halves.written
-            - self.state.occupied
-            - in_place;
+        let inputs = halves.inputs & self.facts.machine.allocatable;
+        self.preferences.opened |= inputs;
+        let loaded = inputs - halves.written - self.state.occupied - in_place;
         if loaded.any() {
             self.keep_loaded(uses, loaded);
         }
-        self.define(first, ops, uses.len());
         Ok(())
     }
 
@@ -132,7 +225,7 @@ impl Walker<'_> {
     }
 
     fn most_needed(&self, regs: RegSet) -> Reg {
-        if regs.count() == 1 {
+        if regs == regs.first().set() {
             return regs.first();
         }
         let ranked = regs
@@ -181,27 +274,6 @@ impl Walker<'_> {
         }
     }
 
-    fn define(&mut self, first: usize, ops: &[Op], num_uses: usize) {
-        for (index, op) in ops
-            .iter()
-            .enumerate()
-            .skip(num_uses)
-            .filter(|(_, op)| !op.is_inert())
-        {
-            let reg = self.scratch.places[index];
-            if reg == Reg::NONE {
-                self.out
-                    .slot_operands
-                    .push(((first + op.position()) as u32, op.value));
-                self.define_in_slot(op.value);
-            } else {
-                self.place(first, op, reg);
-                self.assign(reg, op.value, false);
-                self.free(reg.set().when(op.is_kill()));
-            }
-        }
-    }
-
     /// Moves results out of the registers that are not allocatable. The back end may use those for
     /// anything, and a fixed stack slot could not be stored or passed on without a register.
     #[cold]
@@ -221,9 +293,11 @@ impl Walker<'_> {
 
     /// Moves those results of the previous instruction that will cross calls to safe registers now,
     /// once, rather than on each path to a call.
-    pub(super) fn shelter_results(&mut self) {
-        let ops = &self.facts.code.ops[self.facts.code.inst_ops(self.inst - 1).range()];
-        let results = ops.iter().filter(|op| !op.is_use());
+    pub(super) fn shelter_results(&mut self, ops: Span) {
+        let results = self.facts.code.ops[ops.range()]
+            .iter()
+            .rev()
+            .take_while(|op| !op.is_use());
         let regs = results.fold(RegSet::EMPTY, |regs, op| {
             regs | self
                 .regs_of(op.value)

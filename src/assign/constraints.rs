@@ -38,6 +38,24 @@ impl Default for Plan {
     }
 }
 
+/// One operand's step in the search for a tight placement.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Turn {
+    index: usize,
+    before: Halves,
+    tried: RegSet,
+}
+
+/// The search gives up after going back this often.
+const MOST_RETREATS: u32 = 20_000;
+
+fn limit(op: Op) -> usize {
+    match op.constraint() {
+        Constraint::Limit(log) => log,
+        _ => 6,
+    }
+}
+
 fn takes_both(op: Op) -> bool {
     (op.is_use() == op.is_late()) | op.is_reused()
 }
@@ -137,11 +155,7 @@ impl Walker<'_> {
     }
 
     fn allowed(&self, op: Op) -> RegSet {
-        let machine = self.facts.machine;
-        match op.constraint() {
-            Constraint::Limit(log) => machine.class(op.class()) & machine.below[log],
-            _ => machine.class(op.class()),
-        }
+        self.facts.machine.class(op.class()) & self.facts.machine.below[limit(op)]
     }
 
     fn settle(&mut self, index: usize, op: Op, reg: Reg) {
@@ -183,43 +197,70 @@ impl Walker<'_> {
         true
     }
 
-    /// Limits nest, so the narrowest go first. Within a limit the operands that take both halves go
-    /// first, and the others fill registers that are half taken, which keeps the most whole ones.
+    /// Searches for any placement. Limits nest, so the narrowest go first. Within a limit the
+    /// operands that take both halves go first, and the others fill registers that are half taken,
+    /// which keeps the most whole ones. Only a value that is used in several ways can make that
+    /// order fail where another succeeds.
     #[cold]
     fn pack(&mut self, ops: &[Op]) -> Result<(), ErrorKind> {
-        let limit = |op: Op| match op.constraint() {
-            Constraint::Limit(log) => log,
-            _ => 6,
-        };
-        for turn in (0..=6).flat_map(|log| [(log, true), (log, false)]) {
-            for (index, &op) in ops.iter().enumerate() {
-                if !needs_choice(op) || (limit(op), takes_both(op)) != turn {
-                    continue;
-                }
-                let (plan, allowed) = (&self.scratch.plan, self.allowed(op));
-                let vacant =
-                    (allowed & plan.vacant(op)).prefer(plan.halves.early | plan.halves.late);
-                // A late def keeps off the inputs that a later operand could still extend.
-                let extends = |reg: Reg| {
-                    ops.iter().any(|other| {
-                        other.is_use()
-                            && takes_both(*other)
-                            && limit(*other) > turn.0
-                            && other.value == plan.values[reg.index()]
-                    })
-                };
-                let extensible = (plan.halves.inputs & vacant).filter(extends);
-                let regs = plan
-                    .shared(op, allowed)
-                    .prefer(plan.halves.late)
-                    .or((vacant - extensible).or(vacant));
-                if regs.is_empty() {
-                    return Err(ErrorKind::TooFewRegisters(CLASSES[op.class()]));
-                }
-                self.settle(index, op, regs.first());
+        let fixed = self.scratch.plan.halves;
+        let mut turns = core::mem::take(&mut self.scratch.turns);
+        let result = (0..3).try_for_each(|class| {
+            turns.clear();
+            let wanting = ops
+                .iter()
+                .enumerate()
+                .filter(|(_, op)| op.class() == class && needs_choice(**op));
+            turns.extend(wanting.map(|(index, _)| Turn {
+                index,
+                before: fixed,
+                tried: RegSet::EMPTY,
+            }));
+            turns.sort_unstable_by_key(|turn| {
+                (
+                    limit(ops[turn.index]),
+                    !takes_both(ops[turn.index]),
+                    turn.index,
+                )
+            });
+            self.search(ops, &mut turns)
+                .ok_or(ErrorKind::TooFewRegisters(CLASSES[class]))
+        });
+        self.scratch.turns = turns;
+        result
+    }
+
+    fn search(&mut self, ops: &[Op], turns: &mut [Turn]) -> Option<()> {
+        let (mut depth, mut retreats) = (0, 0);
+        while let Some(turn) = turns.get_mut(depth) {
+            let (op, plan) = (ops[turn.index], &mut self.scratch.plan);
+            if turn.tried.is_empty() {
+                turn.before = plan.halves;
             }
+            plan.halves = turn.before;
+            let (plan, allowed) = (&self.scratch.plan, self.allowed(op) - turn.tried);
+            let Halves { early, late, .. } = plan.halves;
+            let regs = plan
+                .shared(op, allowed)
+                .prefer(late)
+                .or((allowed & plan.vacant(op)).prefer(early | late));
+            if regs.is_empty() {
+                turn.tried = RegSet::EMPTY;
+                retreats += 1;
+                depth = depth.checked_sub(1).filter(|_| retreats < MOST_RETREATS)?;
+                continue;
+            }
+            // The later limits are no narrower, so they cannot tell untouched registers apart.
+            let reg = regs.first();
+            turn.tried |= if (early | late).has(reg) {
+                reg.set()
+            } else {
+                RegSet::ALL - early - late
+            };
+            self.settle(turn.index, op, reg);
+            depth += 1;
         }
-        Ok(())
+        Some(())
     }
 
     /// Operands that may be anywhere get a register only if that costs nothing.

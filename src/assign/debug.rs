@@ -10,7 +10,7 @@ use crate::table::Span;
 impl Walker<'_> {
     pub(super) fn mark_labelled(&mut self) {
         for label in self.facts.labels {
-            if let Some(value) = self.facts.values.find(label.0.vreg()) {
+            if let Some((value, _)) = self.facts.values.find(label.0.vreg()) {
                 self.track_mut(value).mark(Track::LABELLED);
             }
         }

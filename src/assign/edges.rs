@@ -1,27 +1,98 @@
 //! Jumps to merges: compares the current state with the one in which the merge starts.
 
 use super::Walker;
-use super::assignment::{Edge, Transfer};
-use super::regs::{Place, RegSet};
+use super::assignment::Transfer;
+use super::regs::{Place, Reg};
 use super::state::Track;
 use crate::lir::op::Value;
-use crate::table::Span;
+
+use crate::table::NONE;
 use regalloc2::Block;
 
 impl Walker<'_> {
-    /// Records the edge from the current block to `merge`. The first edge decides its state.
-    pub(super) fn jump_to(&mut self, merge: Block) {
+    /// Records the edge from the current block to `merge`, and goes on there if `continues`. The
+    /// first edge decides the merge's state.
+    #[inline]
+    pub(super) fn jump_to(&mut self, merge: Block, continues: bool) {
+        if !self.has_entry(merge) && self.adopt_entry(merge) {
+            let entry = self.out.visits[merge].entry;
+            self.out.add_edge(
+                self.block,
+                entry,
+                self.state.origin,
+                self.state.occupied,
+                self.out.transfers.len(),
+            );
+            self.pass_entry(entry);
+            return;
+        }
         if !self.has_entry(merge) {
             self.decide_entry(merge);
         }
+        self.compare_with_entry(merge);
+        if continues {
+            self.load_entry(merge);
+        }
+    }
+
+    /// Records the edge of a trivial block without taking up its predecessor's state, provided that
+    /// the edge needs no move and no store. Most do not.
+    #[inline]
+    pub(super) fn pass_through(&mut self, block: Block) -> bool {
+        let code = self.facts.code;
+        let data = &code.blocks[block];
+        let Some(merge) = data
+            .merge_after()
+            .filter(|_| !data.is_merge & data.args.is_empty())
+        else {
+            return false;
+        };
+        let entry = self.out.visits[merge].entry;
+        let exit = code
+            .preds(block)
+            .first()
+            .map_or(NONE, |&pred| self.out.visits[pred].exit);
+        let (Some(wanted), Some(&exit)) = (
+            self.out.entries.get(entry as usize),
+            self.out.exits.get(exit as usize),
+        ) else {
+            return false;
+        };
+        let right = wanted.contents.occupied;
+        let (wanted, held) = (
+            self.out.holders(wanted.contents),
+            self.out.holders(exit.contents),
+        );
+        let is_dead = |reg: Reg| !self.facts.live.enters(held[reg.index()], merge);
+        let agrees = (right - exit.contents.occupied).is_empty()
+            && right
+                .iter()
+                .all(|reg| wanted[reg.index()] == held[reg.index()])
+            && (exit.contents.occupied - right - exit.clean)
+                .iter()
+                .all(is_dead);
+        if agrees {
+            self.out
+                .add_edge(block, entry, exit.origin, right, self.out.transfers.len());
+        }
+        agrees
+    }
+
+    fn compare_with_entry(&mut self, merge: Block) {
         let args = self.facts.code.args(self.block);
         let first_param = self.facts.values.first_param[merge];
         let entry = self.out.visits[merge].entry;
         let wanted = self.out.entries[entry as usize].contents;
         let start = self.out.transfers.len();
         // The registers that hold what is wanted there, and those whose value stays in a register.
-        let (mut right, mut kept) = (RegSet::EMPTY, RegSet::EMPTY);
-        for reg in wanted.occupied.iter() {
+
+        let holders = self.out.holders(wanted);
+        let same = (wanted.occupied & self.state.occupied).filter(|reg| {
+            holders[reg.index()] == self.holder(reg)
+                && holders[reg.index()].0.wrapping_sub(first_param.0) as usize >= args.len()
+        });
+        let (mut right, mut kept) = (same, same);
+        for reg in (wanted.occupied - same).iter() {
             let holder = self.out.holders(wanted)[reg.index()];
             let arg = args.get(holder.0.wrapping_sub(first_param.0) as usize);
             let value = arg.map_or(holder, |&arg| arg);
@@ -58,16 +129,7 @@ impl Walker<'_> {
         {
             self.store(reg);
         }
-        let index = self.out.edges.len() as u32;
-        let previous = core::mem::replace(&mut self.out.entries[entry as usize].last_edge, index);
-        let transfers = Span::new(start, self.out.transfers.len());
-        self.out.edges.push(Edge {
-            from: self.block,
-            entry,
-            previous,
-            origin: self.state.origin,
-            right,
-            transfers,
-        });
+        self.out
+            .add_edge(self.block, entry, self.state.origin, right, start);
     }
 }

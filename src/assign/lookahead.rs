@@ -5,9 +5,11 @@
 //! parameters and reused inputs, to the definitions.
 
 use super::Walker;
+use super::machine::Machine;
 use super::regs::RegSet;
 use super::state::Track;
-use crate::lir::op::Value;
+use crate::lir::flat::BlockData;
+use crate::lir::op::{Op, Value};
 use crate::table::NONE;
 use regalloc2::Block;
 
@@ -15,6 +17,7 @@ use regalloc2::Block;
 const KEPT_FOR_LOOP: usize = 8;
 
 impl Walker<'_> {
+    #[inline]
     pub(super) fn look_ahead(&mut self, blocks: &[Block]) {
         let code = self.facts.code;
         self.scratch.calls_ahead.clear();
@@ -31,20 +34,22 @@ impl Walker<'_> {
                 .sum::<u32>();
         for (index, &block) in blocks.iter().enumerate().rev() {
             end -= 1;
-            if let Some(merge) = code.merge_after(block) {
+            let data = &code.blocks[block];
+            if let Some(merge) = data.merge_after() {
                 if index + 1 == blocks.len() {
                     self.aim_at(block, merge, end);
-                } else {
+                } else if !data.args.is_empty() {
                     self.carry_through_params(block, merge);
                 }
             }
-            end -= code.blocks[block].ops.len() as u32;
-            self.sweep(block, end);
+            end -= data.ops.len() as u32;
+            self.sweep(data, end);
         }
         self.next_call = self.scratch.calls_ahead.pop().unwrap_or(NONE);
     }
 
     /// Notes that the instruction being allocated is the next call.
+    #[inline]
     pub(super) fn pass_call(&mut self) {
         self.next_call = self.scratch.calls_ahead.pop().unwrap_or(NONE);
     }
@@ -117,9 +122,24 @@ impl Walker<'_> {
 
     /// Visits the operands of `block`, the first of which is at position `start`.
     #[inline]
-    fn sweep(&mut self, block: Block, start: u32) {
+    fn sweep(&mut self, data: &BlockData, start: u32) {
         let code = self.facts.code;
-        let data = &code.blocks[block];
+        if !data.calls.is_empty() {
+            self.note_calls(data, start);
+        }
+        let ops = code.ops[data.ops.range()]
+            .iter()
+            .zip(&mut self.next_uses[data.ops.range()]);
+        sweep_ops(
+            ops,
+            self.tracks,
+            self.facts.machine,
+            start + data.ops.len() as u32,
+        );
+    }
+
+    fn note_calls(&mut self, data: &BlockData, start: u32) {
+        let code = self.facts.code;
         for (call, clobbers) in code.calls[data.calls.range()]
             .iter()
             .zip(&self.facts.clobbers[data.calls.range()])
@@ -132,20 +152,30 @@ impl Walker<'_> {
                     .push(start.wrapping_add(last_op).wrapping_sub(data.ops.start));
             }
         }
-        let ops = code.ops[data.ops.range()]
-            .iter()
-            .zip(&mut self.next_uses[data.ops.range()]);
-        let mut heir = Track::new(0, 0.0);
-        for (offset, (op, next_use)) in ops.enumerate().rev() {
-            let track = &mut self.tracks[op.value.0 as usize];
-            *next_use = core::mem::replace(&mut track.next, start + offset as u32);
-            heir = core::hint::select_unpredictable(op.is_reuse(), *track, heir);
-            if op.passes_hint() {
-                if op.is_fixed() {
-                    track.wish(self.facts.machine.reg(op.fixed_index()), false);
-                } else {
-                    track.inherit(heir);
-                }
+    }
+}
+
+/// Visits operands backwards, the last of which is just before position `end`.
+#[inline]
+fn sweep_ops<'a>(
+    ops: impl DoubleEndedIterator<Item = (&'a Op, &'a mut u32)>,
+    tracks: &mut [Track],
+    machine: &Machine,
+    mut end: u32,
+) {
+    // The latest def. With several, an input may get the hint of another than its own.
+    let mut heir = Value::NOTHING;
+    for (op, next_use) in ops.rev() {
+        end -= 1;
+        *next_use = core::mem::replace(&mut tracks[op.value.0 as usize].next, end);
+        heir = core::hint::select_unpredictable(op.is_use(), heir, op.value);
+        if op.passes_hint() {
+            let heir = tracks[heir.0 as usize];
+            let track = &mut tracks[op.value.0 as usize];
+            if op.is_fixed() {
+                track.wish(machine.reg(op.fixed_index()), false);
+            } else {
+                track.inherit(heir);
             }
         }
     }

@@ -177,10 +177,12 @@ impl Machine {
     }
 
     /// The register with this `PReg` index, or `NONE`.
+    #[inline]
     pub fn reg(&self, index: usize) -> Reg {
         self.numbers[index % PReg::NUM_INDEX]
     }
 
+    #[inline]
     pub fn class(&self, class: usize) -> RegSet {
         self.classes[class & 3]
     }

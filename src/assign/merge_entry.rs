@@ -27,6 +27,26 @@ impl Draft {
 }
 
 impl Walker<'_> {
+    /// Makes the current state that of `merge`, if nothing about the merge calls for another.
+    #[inline]
+    pub(super) fn adopt_entry(&mut self, merge: Block) -> bool {
+        let code = self.facts.code;
+        if !code.blocks[merge].params.is_empty()
+            || self.facts.cfg.headed_by(merge).is_some()
+            || code.has_clobbering_jump
+        {
+            return false;
+        }
+        // Without arguments, all that is in a register at a jump is live in its target. Only
+        // the values without a column can be in doubt.
+        if !self.facts.live.is_exact() {
+            self.state.occupied = self.entering(self.state.occupied, merge);
+        }
+        let contents = self.out.save(&self.state.holders, self.state.occupied);
+        self.out.add_entry(merge, contents);
+        true
+    }
+
     pub(super) fn decide_entry(&mut self, merge: Block) {
         let mut draft = Draft {
             holders: self.state.holders,

@@ -27,7 +27,7 @@ mod walk;
 
 pub(crate) use assignment::{Assignment, Edge, Eviction, Residence};
 pub(crate) use machine::Machine;
-pub(crate) use regs::{Move, Place, PlaceKind, Reg, RegSet};
+pub(crate) use regs::{Move, Place, Reg, RegSet};
 
 use crate::cfg::Cfg;
 use crate::error::Error;
@@ -85,6 +85,7 @@ struct Scratch {
     /// The parameters that want a register, and whether their argument is in one.
     unplaced: Vec<(Value, bool)>,
     plan: constraints::Plan,
+    turns: Vec<constraints::Turn>,
     loop_uses: loop_uses::LoopUses,
     parallel: ParallelMove,
 }
@@ -107,6 +108,11 @@ struct Walker<'a> {
     /// Operands get rising *positions* in the order in which they are walked, so a next use that
     /// is left over from another segment lies in the past. This is the current instruction's.
     now: u32,
+    /// Inside a block, the position of an operand less its index. Otherwise the same as `now`.
+    base: u32,
+    /// Whether every instruction takes the constrained path, which alone can do with very few
+    /// registers and record debug locations.
+    is_special: bool,
     /// The position of the next call in the segment, or `NONE`.
     next_call: u32,
     /// Whether the segment's next uses are known.
@@ -139,11 +145,15 @@ impl Assigner {
         self.scratch.arg_next_uses.cover(code.args.len(), 0);
         self.scratch.webs.refill(facts.webs.len(), None);
         self.scratch.postponed.clear();
+        self.scratch.parallel.spares = 0;
         self.scratch.loop_uses.compute(&facts);
+        let preferences = Preferences::new(&facts, stress);
         let mut walker = Walker {
+            base: 1,
+            is_special: preferences.is_cramped || !facts.labels.is_empty(),
             facts,
             state: State::default(),
-            preferences: Preferences::new(&facts, stress),
+            preferences,
             tracks: &mut self.tracks,
             next_uses: &mut self.next_uses,
             allocs,
@@ -159,19 +169,23 @@ impl Assigner {
         walker.mark_labelled();
         walker.walk(traces, strategies)?;
         walker.out.opened = walker.preferences.opened;
+        walker.out.spares = walker.scratch.parallel.spares;
         Ok(())
     }
 }
 
 impl Walker<'_> {
+    #[inline]
     fn track(&self, value: Value) -> &Track {
         &self.tracks[value.0 as usize]
     }
 
+    #[inline]
     fn track_mut(&mut self, value: Value) -> &mut Track {
         &mut self.tracks[value.0 as usize]
     }
 
+    #[inline]
     fn frequency(&self) -> f32 {
         self.facts.frequencies[self.block]
     }

@@ -8,12 +8,16 @@ use crate::lir::op::{Op, Shape, Value};
 use crate::table::NONE;
 
 impl Walker<'_> {
-    /// Allocates the instruction whose operands start at `first`. The parameters are constants so
-    /// that one jump on the shape replaces every branch on counts and kinds.
+    /// Allocates the instruction whose operands start at `first`. Returns where they end. The
+    /// parameters are constants so that one jump on the shape replaces every branch on counts and kinds.
     #[inline(always)]
-    pub(super) fn plain<const USES: usize, const DEF: u8>(&mut self, first: usize) {
+    pub(super) fn plain<const USES: usize, const DEF: u8>(&mut self, first: usize) -> usize {
         let count = USES + usize::from(DEF != 0);
         let ops = &self.facts.code.ops[first..first + count];
+        let next_uses = &self.next_uses[first..first + count];
+        let next_uses: [u32; Shape::MAX_USES + 1] =
+            core::array::from_fn(|index| next_uses.get(index).copied().unwrap_or(0));
+        self.now = self.base.wrapping_add(first as u32);
         let (mut inputs, mut dying) = (RegSet::EMPTY, RegSet::EMPTY);
         for op in &ops[..USES] {
             let reg = match self.reg_of(op.value) {
@@ -26,12 +30,13 @@ impl Walker<'_> {
         }
         self.read(inputs);
         if self.sees_ahead {
-            for (op, &next) in ops.iter().zip(&self.next_uses[first..first + count]) {
+            for (op, &next) in ops.iter().zip(&next_uses) {
                 self.tracks[op.value.0 as usize].next = next;
             }
         }
         if DEF == 0 {
-            return self.free(dying);
+            self.free(dying);
+            return first + count;
         }
         let def = &ops[count - 1];
         let reg = if DEF == Shape::REUSE {
@@ -44,6 +49,12 @@ impl Walker<'_> {
             self.free(dying);
             self.obtain(*self.track(def.value), RegSet::EMPTY)
         };
+        self.define(first, def, reg);
+        first + count
+    }
+
+    #[inline(always)]
+    pub(super) fn define(&mut self, first: usize, def: &Op, reg: Reg) {
         self.place(first, def, reg);
         self.assign(reg, def.value, false);
         self.free(reg.set().when(def.is_kill()));

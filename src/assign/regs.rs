@@ -11,16 +11,19 @@ impl Reg {
     pub const COUNT: usize = 64;
     pub const NONE: Reg = Reg(u8::MAX);
 
+    #[inline]
     pub fn index(self) -> usize {
         usize::from(self.0) % Self::COUNT
     }
 
     /// The set of just this register, which must not be `NONE`.
+    #[inline]
     pub fn set(self) -> RegSet {
         RegSet(1 << self.index())
     }
 
     /// As [`Reg::set`], but empty for `NONE`.
+    #[inline]
     pub fn maybe_set(self) -> RegSet {
         RegSet(u64::from(self != Self::NONE) << self.index())
     }
@@ -33,51 +36,62 @@ impl RegSet {
     pub const EMPTY: RegSet = RegSet(0);
     pub const ALL: RegSet = RegSet(u64::MAX);
 
+    #[inline]
     pub fn is_empty(self) -> bool {
         self.0 == 0
     }
 
+    #[inline]
     pub fn any(self) -> bool {
         self.0 != 0
     }
 
+    #[inline]
     pub fn has(self, reg: Reg) -> bool {
         self.0 >> reg.index() & 1 != 0
     }
 
+    #[inline]
     pub fn count(self) -> u32 {
         self.0.count_ones()
     }
 
     /// The lowest register of a set that is not empty.
+    #[inline]
     pub fn first(self) -> Reg {
         Reg(self.0.trailing_zeros() as u8)
     }
 
     /// One more than the highest register.
+    #[inline]
     pub fn end(self) -> usize {
         Reg::COUNT - self.0.leading_zeros() as usize
     }
 
     /// This set, or `other` if it is empty.
+    #[inline]
     pub fn or(self, other: RegSet) -> RegSet {
         core::hint::select_unpredictable(self.any(), self, other)
     }
 
     /// Those of this set that are `wanted`, or all of it if none is.
+    #[inline]
     pub fn prefer(self, wanted: RegSet) -> RegSet {
         (self & wanted).or(self)
     }
 
     /// This set if `condition` holds, else the empty one.
+    #[inline]
     pub fn when(self, condition: bool) -> RegSet {
         RegSet(self.0 & u64::from(condition).wrapping_neg())
     }
 
+    #[inline]
     pub fn iter(self) -> impl Iterator<Item = Reg> {
         crate::table::bits(self.0).map(|index| Reg(index as u8))
     }
 
+    #[inline]
     pub fn filter(self, mut keep: impl FnMut(Reg) -> bool) -> RegSet {
         self.iter()
             .fold(Self::EMPTY, |kept, reg| kept | reg.set().when(keep(reg)))
@@ -88,6 +102,7 @@ macro_rules! set_operator {
     ($trait:ident $method:ident, $assign_trait:ident $assign:ident, |$a:ident, $b:ident| $result:expr) => {
         impl $trait for RegSet {
             type Output = RegSet;
+            #[inline]
             fn $method(self, RegSet($b): RegSet) -> RegSet {
                 let $a = self.0;
                 RegSet($result)
@@ -95,6 +110,7 @@ macro_rules! set_operator {
         }
 
         impl $assign_trait for RegSet {
+            #[inline]
             fn $assign(&mut self, other: RegSet) {
                 *self = self.$method(other);
             }
@@ -110,47 +126,42 @@ set_operator!(Sub sub, SubAssign sub_assign, |a, b| a & !b);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Place(u32);
 
-/// A [`Place`], unpacked.
-pub(crate) enum PlaceKind {
-    Reg(Reg),
-    /// Two per class, so the class is half the number.
-    Spare(usize),
-    Home(Value),
-}
-
 impl Place {
-    pub const SPARES: usize = 6;
+    const SPARES: usize = 6;
     pub const FIRST_HOME: usize = Reg::COUNT + Self::SPARES;
     /// The target of a store that may turn out not to be needed.
     pub const UNDECIDED: Place = Place(u32::MAX);
 
+    #[inline]
     pub fn reg(reg: Reg) -> Self {
         Self(u32::from(reg.0))
     }
 
+    #[inline]
     pub fn spare(class: usize, which: usize) -> Self {
         Self((Reg::COUNT + 2 * class + which) as u32)
     }
 
+    #[inline]
     pub fn home(value: Value) -> Self {
         Self(Self::FIRST_HOME as u32 + value.0)
     }
 
+    #[inline]
     pub fn index(self) -> usize {
         self.0 as usize
     }
 
     /// The register as a set, which is empty for a slot.
+    #[inline]
     pub fn regs(self) -> RegSet {
         Reg(self.0 as u8).set().when(self.index() < Reg::COUNT)
     }
 
-    pub fn kind(self) -> PlaceKind {
-        match self.index() {
-            index @ ..Reg::COUNT => PlaceKind::Reg(Reg(index as u8)),
-            index @ Reg::COUNT..Self::FIRST_HOME => PlaceKind::Spare(index - Reg::COUNT),
-            index => PlaceKind::Home(Value((index - Self::FIRST_HOME) as u32)),
-        }
+    /// The value whose home slot this is.
+    #[inline]
+    pub fn as_home(self) -> Option<Value> {
+        self.0.checked_sub(Self::FIRST_HOME as u32).map(Value)
     }
 }
 

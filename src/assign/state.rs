@@ -35,6 +35,7 @@ impl Track {
     /// It has a debug label.
     pub const LABELLED: u8 = 32;
 
+    #[inline]
     pub fn new(class: usize, call_weight: f32) -> Self {
         let flags = u8::from(call_weight > 0.0) * Self::CROSSES_CALL
             + u8::from(call_weight >= WORTH_SAVING) * Self::CROSSES_OFTEN;
@@ -47,21 +48,25 @@ impl Track {
         }
     }
 
+    #[inline]
     pub fn is(&self, flags: u8) -> bool {
         self.flags & flags != 0
     }
 
+    #[inline]
     pub fn mark(&mut self, flags: u8) {
         self.flags |= flags;
     }
 
     /// Asks for `reg`, or for nothing, as a merge does or as an operand does.
+    #[inline]
     pub fn wish(&mut self, reg: Reg, is_awaited: bool) {
         self.hint = reg;
         self.flags = (self.flags & !Self::AWAITED) | (u8::from(is_awaited) * Self::AWAITED);
     }
 
     /// Takes on the wishes of `heir`, which will take over its register.
+    #[inline]
     pub fn inherit(&mut self, heir: Track) {
         self.wish(heir.hint, heir.is(Self::AWAITED));
         self.flags |= heir.flags & (Self::CROSSES_CALL | Self::CROSSES_OFTEN);
@@ -209,6 +214,7 @@ impl Walker<'_> {
     }
 
     /// Keeps the state for the successors of the current block.
+    #[inline]
     pub(super) fn save_exit(&mut self) {
         let State {
             occupied,
@@ -227,16 +233,15 @@ impl Walker<'_> {
 
     #[inline]
     fn load_contents(&mut self, contents: Contents) {
-        let holders = self.out.holders(contents);
+        self.out.copy_holders(contents, &mut self.state.holders);
         for reg in contents.occupied.iter() {
-            let value = holders[reg.index()];
-            self.state.holders[reg.index()] = value;
-            self.tracks[value.0 as usize].reg = reg;
+            self.tracks[self.state.holders[reg.index()].0 as usize].reg = reg;
         }
         self.state.occupied = contents.occupied;
     }
 
     /// Takes up the state that `block` left.
+    #[inline]
     pub(super) fn load_exit(&mut self, block: Block) {
         let exit = self.out.exits[self.out.visits[block].exit as usize];
         self.report_reads();
@@ -244,23 +249,36 @@ impl Walker<'_> {
         (self.state.clean, self.state.origin) = (exit.clean, exit.origin);
     }
 
-    /// Takes up the state in which `block` starts. Other edges may arrive with a value not yet
-    /// stored, so no register is clean.
+    /// Takes up the state in which `block` starts.
     pub(super) fn load_entry(&mut self, block: Block) {
         let entry = self.out.visits[block].entry;
-        let contents = self.out.entries[entry as usize].contents;
+        self.load_contents(self.out.entries[entry as usize].contents);
+        self.pass_entry(entry);
+    }
+
+    /// Enters the merge whose contents the registers have. Other edges may arrive with a value not
+    /// yet stored, so no register is clean.
+    #[inline]
+    pub(super) fn pass_entry(&mut self, entry: u32) {
         self.report_reads();
-        self.load_contents(contents);
         self.state.clean = RegSet::EMPTY;
         self.state.origin = Origin {
             entry,
-            untouched: contents.occupied,
+            untouched: self.state.occupied,
         };
     }
 
     /// Those of `regs` whose value is live into `block`, a successor of the current one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn entering(&self, regs: RegSet, block: Block) -> RegSet {
+        match self.facts.live.quick_enters(block) {
+            Some(enters) => regs.filter(|reg| enters(self.holder(reg))),
+            None => self.entering_slowly(regs, block),
+        }
+    }
+
+    #[inline(never)]
+    fn entering_slowly(&self, regs: RegSet, block: Block) -> RegSet {
         regs.filter(|reg| self.facts.live.enters(self.holder(reg), block))
     }
 }

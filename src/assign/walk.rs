@@ -7,9 +7,11 @@ use super::Walker;
 use super::policy::Strategy;
 use super::regs::RegSet;
 use crate::error::{Error, ErrorKind};
+use crate::lir::flat::BlockData;
 use crate::lir::op::Shape;
 use crate::table::NONE;
 use crate::trace::TraceList;
+use core::ops::Range;
 use regalloc2::Block;
 
 impl Walker<'_> {
@@ -22,7 +24,10 @@ impl Walker<'_> {
         let empty = self.out.save(&self.state.holders, RegSet::EMPTY);
         self.out.add_entry(code.entry, empty);
         for (span, &strategy) in traces.spans.iter().zip(strategies) {
-            self.trace(&traces.blocks[span.range()], strategy)?;
+            let blocks = &traces.blocks[span.range()];
+            if strategy != Strategy::Trivial || self.is_special || !self.pass_through(blocks[0]) {
+                self.trace(blocks, strategy)?;
+            }
         }
         // By rank, each postponed block comes after one of its predecessors.
         self.scratch
@@ -59,11 +64,13 @@ impl Walker<'_> {
         Ok(())
     }
 
+    #[inline]
     pub(super) fn has_entry(&self, block: Block) -> bool {
         self.out.visits[block].entry != NONE
     }
 
     /// Whether a predecessor has been allocated. A user's trace builder need not see to that.
+    #[inline]
     fn can_start(&self, block: Block) -> bool {
         let code = self.facts.code;
         self.has_entry(block)
@@ -84,27 +91,30 @@ impl Walker<'_> {
         self.look_ahead(blocks);
         for (index, &block) in blocks.iter().enumerate() {
             let next = blocks.get(index + 1).copied();
-            let merge = code.merge_after(block);
+            let data = &code.blocks[block];
+            let merge = data.merge_after();
             self.block = block;
-            self.body(merge.is_some())
+            self.inst = data.insts.start;
+            self.evacuate_if_needed()
                 .map_err(|kind| kind.at(block, self.inst))?;
+            if !data.is_trivial() || self.is_special {
+                self.body(data).map_err(|kind| kind.at(block, self.inst))?;
+            }
             if let Some(merge) = merge {
-                self.jump_to(merge);
-                if next.is_some() {
-                    self.load_entry(merge);
-                    if self.sees_ahead {
-                        self.pass_edge();
-                    }
+                self.jump_to(merge, next.is_some());
+                if next.is_some() & self.sees_ahead & !data.args.is_empty() {
+                    self.pass_edge();
                 }
             } else {
-                if code.blocks[block].succs.len() > usize::from(next.is_some()) {
+                if data.succs.len() > usize::from(next.is_some()) {
                     self.save_exit();
                 }
                 if let Some(next) = next {
                     self.drop_dead(block, next);
                 }
             }
-            self.now += 1;
+            self.base += 1;
+            self.now = self.base;
         }
         Ok(())
     }
@@ -117,61 +127,64 @@ impl Walker<'_> {
     }
 
     /// Allocates the current block's instructions, except a jump to a merge.
-    fn body(&mut self, ends_in_edge: bool) -> Result<(), ErrorKind> {
+    fn body(&mut self, data: &BlockData) -> Result<(), ErrorKind> {
         const DEF: u8 = Shape::DEF;
         const REUSE: u8 = Shape::REUSE;
         let code = self.facts.code;
-        let data = &code.blocks[self.block];
+        let ends_in_edge = data.merge_after().is_some();
         let insts = data.insts.start as usize..data.insts.end as usize - usize::from(ends_in_edge);
-        let base = self.now.wrapping_sub(data.ops.start);
         let mut call = data.calls.start;
-        let is_special = self.preferences.is_cramped || !self.facts.labels.is_empty();
-        self.inst = data.insts.start;
-        self.evacuate_if_needed()?;
-        for (inst, (&shape, &first)) in insts
-            .clone()
-            .zip(code.shapes[insts.clone()].iter().zip(&code.offsets[insts]))
-        {
-            (self.inst, self.now) = (inst as u32, base.wrapping_add(first));
-            let first = first as usize;
-            match if is_special && self.preferences.is_cramped {
-                Shape::CONSTRAINED
-            } else {
-                shape
-            }
-            .0
-            {
-                0 => {}
-                1 => self.plain::<1, 0>(first),
-                2 => self.plain::<2, 0>(first),
-                3 => self.plain::<3, 0>(first),
-                4 => self.plain::<0, DEF>(first),
-                5 => self.plain::<1, DEF>(first),
-                6 => self.plain::<2, DEF>(first),
-                7 => self.plain::<3, DEF>(first),
-                9 => self.plain::<1, REUSE>(first),
-                10 => self.plain::<2, REUSE>(first),
-                11 => self.plain::<3, REUSE>(first),
-                _ => {
-                    self.constrained_step(&mut call)?;
-                    continue;
-                }
-            }
-            if is_special {
-                self.note_residences();
+        self.base = self.base.wrapping_sub(data.ops.start);
+        if self.is_special {
+            self.special_body(insts, call)?;
+        } else {
+            let mut first = data.ops.start as usize;
+            for (inst, shape) in (data.insts.start..).zip(&code.shapes[insts]) {
+                self.inst = inst;
+                first = match shape.0 {
+                    0 => first,
+                    1 => self.plain::<1, 0>(first),
+                    2 => self.plain::<2, 0>(first),
+                    3 => self.plain::<3, 0>(first),
+                    4 => self.plain::<0, DEF>(first),
+                    5 => self.plain::<1, DEF>(first),
+                    6 => self.plain::<2, DEF>(first),
+                    7 => self.plain::<3, DEF>(first),
+                    9 => self.plain::<1, REUSE>(first),
+                    10 => self.plain::<2, REUSE>(first),
+                    11 => self.plain::<3, REUSE>(first),
+                    _ => self.constrained_step(*shape, &mut call)?,
+                };
             }
         }
-        (self.inst, self.now) = (data.insts.last(), base.wrapping_add(data.ops.end));
-        if is_special && ends_in_edge {
+        self.base = self.base.wrapping_add(data.ops.end);
+        (self.inst, self.now) = (data.insts.last(), self.base);
+        if self.is_special && ends_in_edge && !self.facts.labels.is_empty() {
             self.note_residences();
         }
         Ok(())
     }
 
+    #[cold]
+    fn special_body(&mut self, insts: Range<usize>, mut call: u32) -> Result<(), ErrorKind> {
+        for inst in insts {
+            self.inst = inst as u32;
+            self.constrained_step(Shape::CONSTRAINED, &mut call)?;
+        }
+        Ok(())
+    }
+
     /// Allocates a constrained instruction and tidies up after it. `call` is the block's next.
-    fn constrained_step(&mut self, call: &mut u32) -> Result<(), ErrorKind> {
-        let clobbers = self.clobbers(call);
-        self.constrained(clobbers)?;
+    /// Returns where the instruction's operands end.
+    #[inline(never)]
+    fn constrained_step(&mut self, shape: Shape, call: &mut u32) -> Result<usize, ErrorKind> {
+        let (clobbers, ops) = (self.clobbers(call), self.facts.code.inst_ops(self.inst));
+        self.now = self.base.wrapping_add(ops.start);
+        if shape == Shape::FIXED {
+            self.fixed(ops, clobbers)?
+        } else {
+            self.constrained(ops, clobbers)?
+        }
         if !self.facts.labels.is_empty() {
             self.note_residences();
         }
@@ -179,13 +192,14 @@ impl Walker<'_> {
         if self.inst < data.insts.last() {
             self.inst += 1;
             self.evacuate_if_needed()?;
-            if *call == data.calls.end {
-                self.shelter_results();
+            if *call == data.calls.end && self.preferences.safe.any() {
+                self.shelter_results(ops);
             }
         }
-        Ok(())
+        Ok(ops.end as usize)
     }
 
+    #[inline]
     fn clobbers(&self, call: &mut u32) -> RegSet {
         let index = *call as usize;
         if self
@@ -221,7 +235,7 @@ impl Walker<'_> {
             self.inst = inst;
             self.free(RegSet::ALL);
             let (clobbers, num_in_slots) = (self.clobbers(&mut call), self.out.slot_operands.len());
-            self.constrained(clobbers)
+            self.constrained(self.facts.code.inst_ops(inst), clobbers)
                 .map_err(|kind| kind.at(block, inst))?;
             let in_slots = &self.out.slot_operands[num_in_slots..];
             self.out

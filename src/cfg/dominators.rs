@@ -7,6 +7,7 @@ use regalloc2::Block;
 
 impl Cfg {
     /// Whether every path from the entry to the reachable block `b` passes `a`.
+    #[inline]
     pub fn dominates(&self, a: Block, b: Block) -> bool {
         let a = &self.nodes[a];
         self.nodes[b].preorder.wrapping_sub(a.preorder) < a.dominated

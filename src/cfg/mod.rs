@@ -113,10 +113,12 @@ impl Cfg {
         self.order.reverse();
     }
 
+    #[inline]
     pub fn rank(&self, block: Block) -> u32 {
         self.nodes[block].rank
     }
 
+    #[inline]
     pub fn is_reachable(&self, block: Block) -> bool {
         self.rank(block) != NONE
     }
@@ -127,11 +129,13 @@ impl Cfg {
     }
 
     /// Whether `from` is reachable and its edge to `to` raises the rank.
+    #[inline]
     pub fn is_forward(&self, from: Block, to: Block) -> bool {
         self.rank(from) < self.rank(to)
     }
 
     /// The loop that `block` is the header of.
+    #[inline]
     pub fn headed_by(&self, block: Block) -> Option<usize> {
         let index = self.nodes[block].in_loop as usize;
         (self.loops.get(index)?.header == block).then_some(index)

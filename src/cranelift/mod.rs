@@ -87,7 +87,7 @@ pub fn with_options<R>(options: Options, compile: impl FnOnce() -> R) -> R {
 /// Lends out the allocator that serves Cranelift on this thread, to read the traces of the last
 /// function or to set a trace builder or policy. Its options are overwritten for each function.
 pub fn with_allocator<R>(work: impl FnOnce(&mut Allocator) -> R) -> R {
-    let fresh = || Box::new(Allocator::new(Options::default()));
+    let fresh = || Box::new(Allocator::default().trusting_terminators());
     let mut allocator = ALLOCATOR.take().unwrap_or_else(fresh);
     let result = work(&mut allocator);
     ALLOCATOR.set(Some(allocator));

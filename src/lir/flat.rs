@@ -2,7 +2,7 @@
 
 use super::op::{Op, Shape, Value};
 use crate::error::{Error, ErrorKind};
-use crate::table::{NO_BLOCK, Span, Table};
+use crate::table::{NO_BLOCK, NONE, Span, Table};
 use alloc::vec::Vec;
 use regalloc2::{Block, Inst, PRegSet, VReg};
 
@@ -20,16 +20,21 @@ pub(crate) struct BlockData {
     /// Whether it has several predecessors. The function's start counts as one for the entry.
     pub is_merge: bool,
     pub is_cold: bool,
+    /// Whether it does nothing but jump, and so needs no allocator.
+    pub(super) is_trivial: bool,
+    /// One more than the number of the merge that it jumps to, or zero.
+    pub(super) merge_after: u32,
 }
 
 impl BlockData {
-    /// Whether the block does nothing but jump, and so needs no allocator.
     pub fn is_trivial(&self) -> bool {
-        (self.insts.len() == 1)
-            & (self.succs.len() == 1)
-            & self.ops.is_empty()
-            & self.params.is_empty()
-            & self.calls.is_empty()
+        self.is_trivial
+    }
+
+    /// The merge that the block jumps to, if it does. Only such edges can need moves.
+    #[inline]
+    pub fn merge_after(&self) -> Option<Block> {
+        self.merge_after.checked_sub(1).map(Block)
     }
 }
 
@@ -67,10 +72,17 @@ pub(crate) struct Flat {
     pub has_clobbering_jump: bool,
     /// Scratch: how many edges were seen to arrive at each block.
     pub(super) arrivals: Table<Block, u32>,
+    /// Whether terminators in the middle of a block need not be looked for. They harm nothing, and
+    /// the search costs two calls per instruction.
+    pub trusts_terminators: bool,
 }
 
 impl Default for Flat {
     fn default() -> Self {
+        assert!(
+            Op::layout_is_known(),
+            "this version of regalloc2 is not supported"
+        );
         Self {
             entry: NO_BLOCK,
             blocks: Table::default(),
@@ -88,20 +100,24 @@ impl Default for Flat {
             fixed: [0; 3],
             has_clobbering_jump: false,
             arrivals: Table::default(),
+            trusts_terminators: false,
         }
     }
 }
 
 impl Flat {
+    #[inline]
     pub fn num_blocks(&self) -> usize {
         self.blocks.len()
     }
 
+    #[inline]
     pub fn num_insts(&self) -> usize {
         self.shapes.len()
     }
 
     /// The number of operands, which is also the index of the spare one.
+    #[inline]
     pub fn num_ops(&self) -> usize {
         self.offsets[self.num_insts()] as usize
     }
@@ -110,26 +126,22 @@ impl Flat {
         (0..self.num_blocks() as u32).map(Block)
     }
 
+    #[inline]
     pub fn succs(&self, block: Block) -> &[Block] {
         &self.succs[self.blocks[block].succs.range()]
     }
 
+    #[inline]
     pub fn preds(&self, block: Block) -> &[Block] {
         &self.preds[self.blocks[block].preds.range()]
     }
 
+    #[inline]
     pub fn args(&self, block: Block) -> &[Value] {
         &self.args[self.blocks[block].args.range()]
     }
 
-    /// The merge that `block` jumps to, if it does. Only such edges can need moves.
-    pub fn merge_after(&self, block: Block) -> Option<Block> {
-        match *self.succs(block) {
-            [succ] if self.blocks[succ].is_merge => Some(succ),
-            _ => None,
-        }
-    }
-
+    #[inline]
     pub fn inst_ops(&self, inst: u32) -> Span {
         Span {
             start: self.offsets[inst as usize],
@@ -162,8 +174,11 @@ impl Flat {
     pub fn keep_classes(&mut self, wanted: [bool; 3]) {
         for inst in 0..self.num_insts() {
             let ops = self.inst_ops(inst as u32).range();
-            for op in self.ops[ops].iter_mut().filter(|op| !wanted[op.class()]) {
+            let is_hidden = |op: &&mut Op| op.value.0 as usize != VReg::MAX && !wanted[op.class()];
+            for op in self.ops[ops].iter_mut().filter(is_hidden) {
                 op.make_inert();
+                // No virtual register has this number, which takes it off the fast path.
+                op.value = Value(NONE);
                 self.shapes[inst] = Shape::CONSTRAINED;
             }
         }

@@ -52,6 +52,8 @@ const KILL: u32 = 1 << 11;
 const REUSED: u32 = 1 << 12;
 /// The allocator has nothing to choose for this operand.
 const INERT: u32 = 1 << 13;
+/// It is a fixed or reused use.
+const HINTS: u32 = 1 << 14;
 
 /// The width of the register number in an `Operand`: regalloc2 0.14 packs it into 32 bits, 0.15
 /// into 64.
@@ -68,95 +70,126 @@ impl Op {
         }
     }
 
-    /// Whether this regalloc2 packs operands as [`Op::new`] assumes. Folds to a constant.
-    #[inline]
+    /// Whether this regalloc2 packs operands as [`Op::new`] assumes.
     pub fn layout_is_known() -> bool {
+        use {OperandConstraint as Theirs, OperandKind::*, OperandPos::*};
         let vreg = VReg::new(0x1a_bcde, RegClass::Vector);
-        let agrees = |theirs, ours, kind, pos| {
+        let samples = [
+            (Theirs::Any, Constraint::Any, Use, Early),
+            (Theirs::Reg, Constraint::Reg, Def, Early),
+            (Theirs::Stack, Constraint::Stack, Use, Late),
+            (
+                Theirs::FixedReg(PReg::new(45, RegClass::Vector)),
+                Constraint::Fixed(45),
+                Def,
+                Late,
+            ),
+            (Theirs::Reuse(21), Constraint::Reuse(21), Def, Late),
+            (Theirs::Limit(32), Constraint::Limit(5), Use, Early),
+        ];
+        samples.into_iter().all(|(theirs, ours, kind, pos)| {
             let op = Op::new(Operand::new(vreg, theirs, kind, pos), 0);
             (op.value.0, op.class(), op.constraint()) == (0x1a_bcde, 2, ours)
-                && op.is_use() == (kind == OperandKind::Use)
-                && op.is_late() == (pos == OperandPos::Late)
-        };
-        use {OperandConstraint as C, OperandKind::*, OperandPos::*};
-        let fixed = C::FixedReg(PReg::new(45, RegClass::Vector));
-        agrees(C::Any, Constraint::Any, Use, Early)
-            && agrees(C::Reg, Constraint::Reg, Def, Early)
-            && agrees(C::Stack, Constraint::Stack, Use, Late)
-            && agrees(fixed, Constraint::Fixed(45), Def, Late)
-            && agrees(C::Reuse(21), Constraint::Reuse(21), Def, Late)
-            && agrees(C::Limit(32), Constraint::Limit(5), Use, Early)
+                && (op.is_use(), op.is_late()) == (kind == Use, pos == Late)
+        })
     }
 
+    #[inline]
     pub fn class(self) -> usize {
         (self.bits & CLASS) as usize
     }
 
+    #[inline]
     pub fn is_use(self) -> bool {
         self.bits & USE != 0
     }
 
+    #[inline]
     pub fn is_late(self) -> bool {
         self.bits & LATE != 0
     }
 
+    #[inline]
     pub fn is_kill(self) -> bool {
         self.bits & KILL != 0
     }
 
+    #[inline]
     pub fn is_reused(self) -> bool {
         self.bits & REUSED != 0
     }
 
+    #[inline]
     pub fn is_inert(self) -> bool {
         self.bits & INERT != 0
     }
 
+    #[inline]
     pub fn is_fixed(self) -> bool {
         self.code() & FIXED != 0
     }
 
-    /// Whether it is an early use in any register.
-    pub fn is_plain_use(self) -> bool {
-        self.bits & (CONSTRAINT | USE | LATE) == (1 << CONSTRAINT_SHIFT) | USE
+    /// What it adds to its instruction's [`Tally`].
+    #[inline]
+    pub fn tally(self) -> Tally {
+        const TALLIES: [u32; KILL as usize >> 2] = {
+            let mut all = [Tally::OTHER; KILL as usize >> 2];
+            let mut code = 1;
+            all[((code << CONSTRAINT_SHIFT | USE) >> 2) as usize] = Tally::PLAIN_USE;
+            all[((code << CONSTRAINT_SHIFT | LATE) >> 2) as usize] = Tally::PLAIN_DEF;
+            code = REUSE;
+            while code < FIXED {
+                all[((code << CONSTRAINT_SHIFT | LATE) >> 2) as usize] = Tally::REUSE;
+                code += 1;
+            }
+            all
+        };
+        Tally(TALLIES[(self.bits & (KILL - 1)) as usize >> 2])
     }
 
-    /// Whether it is a late def in any register.
-    pub fn is_plain_def(self) -> bool {
-        self.bits & (CONSTRAINT | USE | LATE) == (1 << CONSTRAINT_SHIFT) | LATE
+    /// Whether it is a fixed early use or a fixed late def, as the operands of calls are.
+    #[inline]
+    pub fn is_simply_fixed(self) -> bool {
+        self.is_fixed() & (self.is_use() != self.is_late())
     }
 
     /// Whether it is a def that takes the register of a use.
+    #[inline]
     pub fn is_reuse(self) -> bool {
         self.code() & (FIXED | REUSE) == REUSE
     }
 
     /// Whether it is the last use of its value and asks for a particular register: a fixed one, or
     /// that of the def which reuses it.
+    #[inline]
     pub fn passes_hint(self) -> bool {
-        (self.bits & (USE | KILL) == USE | KILL)
-            & (self.bits & (REUSED | FIXED << CONSTRAINT_SHIFT) != 0)
+        self.bits & (HINTS | KILL) == HINTS | KILL
     }
 
     /// Its position in the caller's list of the instruction's operands.
+    #[inline]
     pub fn position(self) -> usize {
         (self.bits >> 16) as usize
     }
 
+    #[inline]
     fn code(self) -> u32 {
         (self.bits & CONSTRAINT) >> CONSTRAINT_SHIFT
     }
 
     /// The position of the reused input. Meaningful if [`Op::is_reuse`].
+    #[inline]
     pub fn reused_input(self) -> usize {
         (self.code() & (REUSE - 1)) as usize
     }
 
     /// The index of the fixed register. Meaningful if [`Op::is_fixed`].
+    #[inline]
     pub fn fixed_index(self) -> usize {
         self.class() << 6 | (self.code() & (FIXED - 1)) as usize
     }
 
+    #[inline]
     pub fn constraint(self) -> Constraint {
         match self.code() {
             0 => Constraint::Any,
@@ -168,6 +201,7 @@ impl Op {
         }
     }
 
+    #[inline]
     pub fn set_constraint(&mut self, constraint: Constraint) {
         let code = match constraint {
             Constraint::Any => 0,
@@ -180,22 +214,30 @@ impl Op {
         self.bits = (self.bits & !CONSTRAINT) | code << CONSTRAINT_SHIFT;
     }
 
+    #[inline]
     pub fn set_kill(&mut self, kill: bool) {
         self.bits = (self.bits & !KILL) | (u32::from(kill) * KILL);
     }
 
+    #[inline]
     pub fn set_reused(&mut self) {
-        self.bits |= REUSED;
+        self.bits |= REUSED | HINTS;
     }
 
+    pub fn set_hints(&mut self) {
+        self.bits |= HINTS;
+    }
+
+    #[inline]
     pub fn set_early(&mut self) {
         self.bits &= !LATE;
     }
 
+    #[inline]
     pub fn make_inert(&mut self) {
         self.value = Value::NOTHING;
         self.set_constraint(Constraint::Any);
-        self.bits = (self.bits & !(KILL | REUSED)) | INERT;
+        self.bits = (self.bits & !(KILL | REUSED | HINTS)) | INERT;
     }
 }
 
@@ -211,5 +253,34 @@ impl Shape {
     pub const DEF: u8 = 4;
     /// Added to the number of uses if there is a def that reuses an input.
     pub const REUSE: u8 = 8;
-    pub const CONSTRAINED: Shape = Shape(12);
+    /// Constrained, but every operand is simply fixed and no two conflict.
+    pub const FIXED: Shape = Shape(12);
+    pub const CONSTRAINED: Shape = Shape(13);
+}
+
+/// The kinds of an instruction's operands, summed so that few plain ones spell their [`Shape`].
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Tally(u32);
+
+impl Tally {
+    // Any fourth use or second def carries into a bit of `NOT_PLAIN`.
+    const PLAIN_USE: u32 = 1 << 8 | 1;
+    const PLAIN_DEF: u32 = 1 << 12 | Shape::DEF as u32;
+    const REUSE: u32 = 1 << 12 | Shape::REUSE as u32;
+    const OTHER: u32 = 1 << 13;
+    const NOT_PLAIN: u32 = !(3 << 8 | 1 << 12 | 0xff);
+
+    /// The most operands that a plain instruction has, and that may be tallied.
+    pub const MAX_OPS: usize = Shape::MAX_USES + 1;
+
+    #[inline]
+    pub fn add(self, other: Tally) -> Tally {
+        Tally(self.0 + other.0)
+    }
+
+    /// The shape, if the operands are plain.
+    #[inline]
+    pub fn shape(self) -> Option<Shape> {
+        (self.0 & Self::NOT_PLAIN == 0).then_some(Shape(self.0 as u8))
+    }
 }

@@ -5,12 +5,15 @@
 //! every `Reuse` names a suitable input. Values are validated when they are numbered.
 
 use super::flat::{BlockData, Call, Flat};
-use super::op::{Constraint, Op, Shape, Value};
+use super::op::{Constraint, Op, Shape, Tally, Value};
 use crate::error::{Error, ErrorKind};
 use crate::limits::{MAX_BLOCKS, MAX_INST_OPERANDS, MAX_INSTS, MAX_OPERANDS, MAX_VALUES};
-use crate::table::{Buffer, Span};
+use crate::table::{Buffer, NONE, Span};
 use core::hint::select_unpredictable;
-use regalloc2::{Block, Function, Inst, PRegSet, VReg};
+use regalloc2::{Block, Function, Inst, Operand, PRegSet, VReg};
+
+/// How many operands there is room for before plain instructions are read.
+const ROOM_AHEAD: usize = 256;
 
 #[inline]
 fn within(what: &'static str, count: usize, limit: usize) -> Result<(), ErrorKind> {
@@ -22,10 +25,6 @@ fn within(what: &'static str, count: usize, limit: usize) -> Result<(), ErrorKin
 
 impl Flat {
     pub fn read<F: Function + ?Sized>(&mut self, function: &F) -> Result<(), Error> {
-        assert!(
-            Op::layout_is_known(),
-            "this version of regalloc2 is not supported"
-        );
         self.num_vregs = function.num_vregs();
         self.allow_multiple_defs = function.allow_multiple_vreg_defs();
         within("instructions", function.num_insts(), MAX_INSTS)?;
@@ -96,62 +95,104 @@ impl Flat {
         self.shapes.refill(num_insts, Shape::CONSTRAINED);
         self.calls.clear();
         self.fixed = [0; 3];
-        let mut start = 0;
-        for inst in (0..num_insts as u32).map(Inst) {
-            let operands = function.inst_operands(inst);
-            let end = start + operands.len();
-            within(
-                "operands on one instruction",
-                operands.len(),
-                MAX_INST_OPERANDS,
-            )
-            .and(within("operands", end, MAX_OPERANDS))
-            .map_err(|kind| self.fault(inst.0, kind))?;
-            self.offsets[inst.0 as usize] = start as u32;
-            self.ops.cover(end + 1, Op::default());
-
-            // Uses fill the instruction's part from the front and defs from the back.
-            let ops = &mut self.ops[start..end];
-            let (mut uses, mut first_def, mut plain_uses) = (0, ops.len(), 0);
-            let mut def = Op::default();
-            for (position, &operand) in operands.iter().enumerate() {
-                let op = Op::new(operand, position);
-                first_def -= usize::from(!op.is_use());
-                ops[select_unpredictable(op.is_use(), uses, first_def)] = op;
-                def = select_unpredictable(op.is_use(), def, op);
-                uses += usize::from(op.is_use());
-                plain_uses += usize::from(op.is_plain_use());
+        let (mut inst, mut start) = (0, 0);
+        while inst < num_insts {
+            self.ops.cover(start + ROOM_AHEAD, Op::default());
+            let tables = (
+                &mut self.offsets[..num_insts],
+                &mut self.shapes[..],
+                &mut self.ops[..],
+            );
+            if let Some(other) = read_plain(function, tables, &mut inst, &mut start) {
+                start = self
+                    .read_other(other, inst, start)
+                    .map_err(|kind| self.fault(inst as u32, kind))?;
+                inst += 1;
             }
-
-            let clobbers = function.inst_clobbers(inst);
-            let mut shape = plain_shape(ops, plain_uses, def);
-            if clobbers != PRegSet::empty() {
-                self.calls.push(Call {
-                    inst: inst.0,
-                    clobbers,
-                });
-                shape = Shape::CONSTRAINED;
-            }
-            if shape == Shape::CONSTRAINED || shape.0 & Shape::REUSE != 0 {
-                link_constraints(ops, &mut self.fixed).map_err(|kind| self.fault(inst.0, kind))?;
-            }
-            self.shapes[inst.0 as usize] = shape;
-            start = end;
         }
+        within("operands", start, MAX_OPERANDS)?;
         self.offsets[num_insts] = start as u32;
         self.ops.cover(start + 1, Op::default());
         Ok(())
+    }
+
+    /// Reads an instruction that is not plain. Returns where its operands end.
+    fn read_other(
+        &mut self,
+        (operands, clobbers): (&[Operand], PRegSet),
+        inst: usize,
+        start: usize,
+    ) -> Result<usize, ErrorKind> {
+        let end = start + operands.len();
+        within(
+            "operands on one instruction",
+            operands.len(),
+            MAX_INST_OPERANDS,
+        )?;
+        within("operands", end, MAX_OPERANDS)?;
+        self.ops.cover(end, Op::default());
+        if clobbers != PRegSet::empty() {
+            self.calls.push(Call {
+                inst: inst as u32,
+                clobbers,
+            });
+        }
+        let ops = &mut self.ops[start..end];
+        let (mut uses, mut first_def) = (0, ops.len());
+        // The fixed registers of the defs, then of the uses, by class.
+        let (mut taken, mut all_simply_fixed) = ([0u64; 8], true);
+        for (position, &operand) in operands.iter().enumerate() {
+            let mut op = Op::new(operand, position);
+            let (taken, reg) = (
+                &mut taken[usize::from(op.is_use()) * 4 + op.class()],
+                u64::from(op.is_fixed()) << (op.fixed_index() % 64),
+            );
+            all_simply_fixed &= op.is_simply_fixed() & (*taken & reg == 0);
+            *taken |= reg;
+            if op.is_use() {
+                if op.is_fixed() {
+                    op.set_hints();
+                }
+                ops[uses] = op;
+                uses += 1;
+            } else {
+                first_def -= 1;
+                ops[first_def] = op;
+            }
+        }
+        for (class, fixed) in self.fixed.iter_mut().enumerate() {
+            *fixed |= taken[class] | taken[4 + class];
+        }
+        if all_simply_fixed {
+            self.shapes[inst] = Shape::FIXED;
+        } else {
+            self.shapes[inst] = Shape::CONSTRAINED;
+            link_reuses(ops)?;
+        }
+        Ok(end)
     }
 
     /// Finds each block's operands, calls and arguments, and validates its terminator and edges.
     fn link_blocks<F: Function + ?Sized>(&mut self, function: &F) -> Result<(), Error> {
         self.args.clear();
         self.has_clobbering_jump = false;
+        let (blocks, offsets) = (self.blocks.as_mut_slice(), &self.offsets[..]);
         let mut call = 0;
-        for position in 0..self.layout.len() {
-            let block = self.layout[position];
-            let BlockData { insts, succs, .. } = self.blocks[block];
-            check_terminator(function, block, insts, succs.is_empty())?;
+        for &block in &self.layout {
+            let BlockData {
+                insts,
+                succs,
+                params,
+                ..
+            } = blocks[block.index()];
+            let at_branch = |kind: ErrorKind| kind.at(block, insts.last());
+            check_terminator(
+                function,
+                block,
+                insts,
+                succs.is_empty(),
+                self.trusts_terminators,
+            )?;
             let mut calls_before = |inst| {
                 while self.calls.get(call).is_some_and(|call| call.inst < inst) {
                     call += 1;
@@ -159,96 +200,88 @@ impl Flat {
                 call
             };
             let calls = Span::new(calls_before(insts.start), calls_before(insts.end));
-            let first_arg = self.args.len();
-            for (index, edge) in succs.range().enumerate() {
+            let ops = Span {
+                start: offsets[insts.start as usize],
+                end: offsets[insts.end as usize],
+            };
+            let (first_arg, mut merge_after) = (self.args.len(), 0);
+            for (index, &succ) in self.succs[succs.range()].iter().enumerate() {
+                let target = (blocks.get(succ.0 as usize)).ok_or_else(|| {
+                    at_branch(ErrorKind::OutOfRange("successor block", succ.0 as usize))
+                })?;
+                if target.is_merge {
+                    if succs.len() > 1 {
+                        return Err(at_branch(ErrorKind::CriticalEdge(succ)));
+                    } else if offsets[insts.last() as usize] != ops.end {
+                        return Err(at_branch(ErrorKind::OperandsOnJump(succ)));
+                    }
+                    self.has_clobbering_jump |=
+                        !calls.is_empty() && self.calls[call - 1].inst == insts.last();
+                    merge_after = succ.0 + 1;
+                } else if self.preds[target.preds.range()] != [block] {
+                    return Err(inconsistent(succ, target));
+                }
                 let args = function.branch_blockparams(block, Inst(insts.last()), index);
-                self.link_edge(block, self.succs[edge], args, calls)
-                    .map_err(|kind| kind.at(block, insts.last()))?;
+                if args.len() != target.params.len() {
+                    return Err(at_branch(ErrorKind::ArgumentCount(
+                        succ,
+                        args.len(),
+                        target.params.len(),
+                    )));
+                } else if !args.is_empty() {
+                    within(
+                        "branch arguments",
+                        self.args.len() + args.len(),
+                        MAX_OPERANDS,
+                    )
+                    .map_err(at_branch)?;
+                    self.args
+                        .extend(args.iter().map(|arg| Value(arg.bits() as u32)));
+                }
+                self.arrivals[succ] += 1;
             }
-            let data = &mut self.blocks[block];
-            data.calls = calls;
+            let data = &mut blocks[block.index()];
+            (data.calls, data.ops, data.merge_after) = (calls, ops, merge_after);
             data.args = Span::new(first_arg, self.args.len());
-            data.ops.start = self.offsets[insts.start as usize];
-            data.ops.end = self.offsets[insts.end as usize];
+            data.is_trivial = (insts.len() == 1)
+                & (succs.len() == 1)
+                & ops.is_empty()
+                & params.is_empty()
+                & calls.is_empty();
         }
         self.check_predecessors()
     }
 
-    #[inline]
-    fn link_edge(
-        &mut self,
-        from: Block,
-        to: Block,
-        args: &[VReg],
-        calls: Span,
-    ) -> Result<(), ErrorKind> {
-        let Some(target) = self.blocks.get(to.0 as usize) else {
-            return Err(ErrorKind::OutOfRange("successor block", to.0 as usize));
-        };
-        let source = &self.blocks[from];
-        self.arrivals[to] += 1;
-        if target.is_merge {
-            let jump = source.insts.last();
-            if source.succs.len() > 1 {
-                return Err(ErrorKind::CriticalEdge(to));
-            } else if !self.inst_ops(jump).is_empty() {
-                return Err(ErrorKind::OperandsOnJump(to));
-            }
-            self.has_clobbering_jump |= self.calls[calls.range()]
-                .last()
-                .is_some_and(|call| call.inst == jump);
-        }
-        if args.len() != target.params.len() {
-            return Err(ErrorKind::ArgumentCount(
-                to,
-                args.len(),
-                target.params.len(),
-            ));
-        }
-        if !args.is_empty() {
-            within(
-                "branch arguments",
-                self.args.len() + args.len(),
-                MAX_OPERANDS,
-            )?;
-            self.args
-                .extend(args.iter().map(|arg| Value(arg.bits() as u32)));
-        }
-        Ok(())
-    }
-
-    /// Each edge is known to be the only one out of its source or the only one into its target.
+    /// A block that is no merge is known to list the source of any edge to it.
     fn check_predecessors(&mut self) -> Result<(), Error> {
-        /// Marks, in `arrivals`, a block that has been listed as the predecessor of a merge.
-        const LISTED: u32 = 1 << 31;
-        let wrong = |code: &Self, block| {
-            Err(ErrorKind::InconsistentPredecessors.at(block, code.blocks[block].insts.start))
-        };
-        for block in self.all_blocks() {
-            let data = self.blocks[block];
-            if self.arrivals[block] & !LISTED != data.preds.len() as u32 {
-                return wrong(self, block);
-            }
-            for &succ in self.succs(block) {
-                let target = &self.blocks[succ];
-                if !target.is_merge && self.preds[target.preds.range()] != [block] {
-                    return wrong(self, succ);
-                }
-            }
-            if data.is_merge {
-                for &pred in &self.preds[data.preds.range()] {
-                    if pred.0 as usize >= self.num_blocks()
-                        || self.succs(pred) != [block]
-                        || self.arrivals[pred] & LISTED != 0
-                    {
-                        return wrong(self, block);
-                    }
-                    self.arrivals[pred] |= LISTED;
+        let (blocks, arrivals) = (self.blocks.as_slice(), self.arrivals.as_mut_slice());
+        let mut counts = blocks.iter().zip(&*arrivals);
+        if let Some(wrong) =
+            counts.position(|(data, &arrivals)| arrivals as usize != data.preds.len())
+        {
+            return Err(inconsistent(Block(wrong as u32), &blocks[wrong]));
+        }
+        for (number, data) in (0..).zip(blocks).filter(|(_, data)| data.is_merge) {
+            for pred in self.preds[data.preds.range()]
+                .iter()
+                .map(|pred| pred.0 as usize)
+            {
+                // The counts have served, so `NONE` can mark the blocks that have been listed.
+                if blocks
+                    .get(pred)
+                    .is_none_or(|pred| pred.merge_after != number + 1)
+                    || core::mem::replace(&mut arrivals[pred], NONE) == NONE
+                {
+                    return Err(inconsistent(Block(number), data));
                 }
             }
         }
         Ok(())
     }
+}
+
+fn inconsistent(block: Block, data: &BlockData) -> Error {
+    ErrorKind::InconsistentPredecessors.at(block, data.insts.start)
 }
 
 #[inline]
@@ -292,8 +325,12 @@ fn check_terminator<F: Function + ?Sized>(
     block: Block,
     insts: Span,
     is_exit: bool,
+    is_trusted: bool,
 ) -> Result<(), Error> {
-    for inst in (insts.start..insts.last()).map(Inst) {
+    for inst in (insts.start..insts.last())
+        .map(Inst)
+        .take_while(|_| !is_trusted)
+    {
         if function.is_branch(inst) || function.is_ret(inst) {
             return Err(ErrorKind::MisplacedTerminator.at(block, inst.0));
         }
@@ -310,30 +347,79 @@ fn check_terminator<F: Function + ?Sized>(
     }
 }
 
-/// The shape of an instruction without clobbers. `def` is one of its defs, if it has any.
-#[inline]
-fn plain_shape(ops: &[Op], plain_uses: usize, def: Op) -> Shape {
-    let def_kind =
-        u8::from(def.is_plain_def()) * Shape::DEF + u8::from(def.is_reuse()) * Shape::REUSE;
-    let is_plain =
-        (plain_uses <= Shape::MAX_USES) & (plain_uses + usize::from(def_kind != 0) == ops.len());
-    select_unpredictable(
-        is_plain,
-        Shape(plain_uses as u8 | def_kind),
-        Shape::CONSTRAINED,
-    )
+/// Reads instructions from `inst` on, whose operands go to `start`, until the room for operands runs
+/// out or an instruction is not plain. Returns the operands and clobbers of that one.
+#[inline(never)]
+fn read_plain<'a, F: Function + ?Sized>(
+    function: &'a F,
+    (offsets, shapes, ops): (&mut [u32], &mut [Shape], &mut [Op]),
+    inst: &mut usize,
+    start: &mut usize,
+) -> Option<(&'a [Operand], PRegSet)> {
+    let (mut next, mut end) = (*inst, *start);
+    let mut other = None;
+    while let (Some(offset), Some(shape)) = (offsets.get_mut(next), shapes.get_mut(next))
+        && let Some(room) = ops.get_mut(end..).and_then(|room| room.first_chunk_mut())
+    {
+        *offset = end as u32;
+        let clobbers = function.inst_clobbers(Inst(next as u32));
+        let operands = function.inst_operands(Inst(next as u32));
+        let plain = match operands.len() {
+            0 => Some(Shape(0)),
+            1 => copy_plain::<1>(operands, room),
+            2 => copy_plain::<2>(operands, room),
+            3 => copy_plain::<3>(operands, room),
+            4 => copy_plain::<4>(operands, room),
+            _ => None,
+        };
+        let Some(plain) = plain.filter(|_| clobbers == PRegSet::empty()) else {
+            other = Some((operands, clobbers));
+            break;
+        };
+        *shape = plain;
+        end += operands.len();
+        next += 1;
+    }
+    (*inst, *start) = (next, end);
+    other
 }
 
-/// Notes the fixed registers, and ties each `Reuse` to its input's new position.
-#[inline]
-fn link_constraints(ops: &mut [Op], fixed: &mut [u64; 3]) -> Result<(), ErrorKind> {
+/// Copies `N` operands, the def last, if they are plain.
+#[inline(always)]
+fn copy_plain<const N: usize>(
+    operands: &[Operand],
+    ops: &mut [Op; Tally::MAX_OPS],
+) -> Option<Shape> {
+    let (mut tally, mut uses) = (Tally::default(), 0);
+    for (position, &operand) in operands[..N].iter().enumerate() {
+        let op = Op::new(operand, position);
+        tally = tally.add(op.tally());
+        ops[select_unpredictable(op.is_use(), uses, N - 1) % Tally::MAX_OPS] = op;
+        uses += usize::from(op.is_use());
+    }
+    let shape = tally.shape()?;
+    if shape.0 & Shape::REUSE != 0 {
+        let def = ops[N - 1];
+        let index = def.reused_input() - usize::from(def.position() < def.reused_input());
+        let input = ops[..N - 1].get_mut(index)?;
+        if input.position() != def.reused_input()
+            || input.class() != def.class()
+            || input.value.0 as usize == VReg::MAX
+        {
+            return None;
+        }
+        input.set_reused();
+        ops[N - 1].set_constraint(Constraint::Reuse(index));
+    }
+    Some(shape)
+}
+
+/// Ties each `Reuse` to its input's new position.
+fn link_reuses(ops: &mut [Op]) -> Result<(), ErrorKind> {
     for i in 0..ops.len() {
         let op = ops[i];
         let invalid = |why| Err(ErrorKind::InvalidOperand(op.position(), why));
-        let Some(fixed) = fixed.get_mut(op.class()) else {
-            return invalid("has no valid register class");
-        };
-        *fixed |= u64::from(op.is_fixed()) << (op.fixed_index() & 63);
+
         if !op.is_reuse() {
             continue;
         } else if op.is_use() {

@@ -2,13 +2,12 @@
 //!
 //! Blocks are visited dominators first, so a definition is met before its uses. Afterwards each
 //! operand and branch argument names a [`Value`] whose single definition dominates it, and the
-//! last operand to mention a value within a block is marked as killing it. Liveness takes that
-//! mark off the values that live on.
+//! last operand of a value that stays in its block is marked as killing it. Liveness marks the others.
 //!
 //! The parameter of a block with one predecessor is just another name for its argument, so only
 //! merges have parameters from here on.
 
-use super::flat::Flat;
+use super::flat::{BlockData, Flat};
 use super::op::{Constraint, Op, Shape, Value};
 use crate::cfg::Cfg;
 use crate::error::{Error, ErrorKind};
@@ -17,11 +16,13 @@ use alloc::vec::Vec;
 use regalloc2::{Block, PReg, VReg};
 
 /// In place of a class: the entry is another name for the value in its `def_op`.
-const ALIAS: u32 = 3;
+const ALIAS: u32 = 4;
+/// A class or `ALIAS` takes this many bits.
+const KIND_BITS: u32 = 3;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct ValueInfo {
-    /// The virtual register: its number, then two bits of class.
+    /// The virtual register: its number, then its class or `ALIAS`.
     vreg: u32,
     pub block: Block,
     /// The defining operand; for a parameter the spare one.
@@ -35,12 +36,14 @@ pub(crate) struct ValueInfo {
 }
 
 impl ValueInfo {
+    #[inline]
     pub fn class(&self) -> usize {
         (self.vreg & 3) as usize
     }
 
+    #[inline]
     pub fn vreg(&self) -> usize {
-        (self.vreg >> 2) as usize
+        (self.vreg >> KIND_BITS) as usize
     }
 }
 
@@ -80,10 +83,70 @@ pub(crate) struct Values {
     pub classes: [bool; 3],
     mentions: Vec<Mention>,
     num_mentions: usize,
-    /// By virtual register number. Never cleared: an entry counts only if the value points back.
-    by_vreg: Vec<Value>,
+    names: Names,
     /// Scratch for unreachable code: each value's latest private copy.
     copies: Table<Value, Value>,
+}
+
+/// Maps virtual register numbers to values. Those numbers are sparse, so the table is not cleared
+/// between functions: each function's entries lie above those of the last.
+#[derive(Debug, Default)]
+struct Names {
+    /// `base` plus the value, then its class or `ALIAS`.
+    entries: Vec<u32>,
+    base: u32,
+}
+
+impl Names {
+    /// Forgets the last function's `count` values.
+    fn advance(&mut self, count: usize, num_vregs: usize) {
+        self.base += (count as u32 + 1) << KIND_BITS;
+        if self.base > u32::MAX / 4 {
+            self.entries.fill(0);
+            self.base = 1 << KIND_BITS;
+        }
+        self.entries.cover(num_vregs, 0);
+    }
+}
+
+/// The value in a table entry, if it has this kind. Otherwise a number above all values.
+#[inline]
+fn decode(entry: u32, base: u32, kind: u32) -> usize {
+    (entry.wrapping_sub(base) ^ kind).rotate_right(KIND_BITS) as usize
+}
+
+/// Whether a table entry belongs to one of the function's `count` values.
+#[inline]
+fn is_current(entry: u32, base: u32, count: usize) -> bool {
+    ((entry.wrapping_sub(base) >> KIND_BITS) as usize) < count
+}
+
+impl ValueInfo {
+    #[inline]
+    fn new(vreg: u32, kind: u32, block: Block, op: u32) -> Self {
+        Self {
+            vreg: vreg << KIND_BITS | kind,
+            block,
+            def_op: op,
+            last_block: block,
+            last_op: op,
+            weight: 0.0,
+        }
+    }
+
+    /// Notes a use. The previous mention is kept in `slot` if it was in another block, and the
+    /// result counts it then. Free of branches, as that is hard to predict.
+    #[inline]
+    fn mention(&mut self, new: Mention, frequency: f32, slot: &mut Mention) -> usize {
+        *slot = Mention {
+            value: new.value,
+            block: self.last_block,
+            op: self.last_op,
+        };
+        (self.last_block, self.last_op) = (new.block, new.op);
+        self.weight += frequency;
+        usize::from(slot.block != new.block)
+    }
 }
 
 impl Values {
@@ -95,24 +158,25 @@ impl Values {
         &self.mentions[..self.num_mentions]
     }
 
-    /// The value that a virtual register number stands for, if it has a definition.
-    pub fn find(&self, vreg: usize) -> Option<Value> {
-        self.entry(vreg).map(|entry| self.resolve(entry))
+    /// The value that a virtual register number stands for, if it has a definition, and the block
+    /// that defines it under that name.
+    pub fn find(&self, vreg: usize) -> Option<(Value, Block)> {
+        let entry = self.entry(vreg)?;
+        let info = &self.info[entry];
+        Some((
+            if info.vreg & ALIAS != 0 {
+                Value(info.def_op)
+            } else {
+                entry
+            },
+            info.block,
+        ))
     }
 
     #[inline]
     fn entry(&self, vreg: usize) -> Option<Value> {
-        let value = *self.by_vreg.get(vreg)?;
-        (self.info.get(value.0 as usize)?.vreg() == vreg).then_some(value)
-    }
-
-    fn resolve(&self, entry: Value) -> Value {
-        let info = &self.info[entry];
-        if info.vreg & 3 == ALIAS {
-            Value(info.def_op)
-        } else {
-            entry
-        }
+        let (entry, base) = (*self.names.entries.get(vreg)?, self.names.base);
+        is_current(entry, base, self.len()).then(|| Value((entry - base) >> KIND_BITS))
     }
 
     pub fn number(
@@ -121,45 +185,48 @@ impl Values {
         cfg: &Cfg,
         frequencies: &Table<Block, f32>,
     ) -> Result<(), Error> {
+        self.names.advance(self.info.len(), code.num_vregs);
         self.info.clear();
         self.info
             .reserve_exact(code.num_insts() + code.params.len() + 1);
-        self.push(u32::MAX << 2, code.entry, 0);
+        self.info.push(ValueInfo::new(
+            u32::MAX,
+            0,
+            code.entry,
+            code.num_ops() as u32,
+        ));
         self.first_param.cover(code.num_blocks(), Value::NOTHING);
-        self.by_vreg.cover(code.num_vregs, Value::NOTHING);
         self.echoes.clear();
         self.num_mentions = 0;
         for &block in &cfg.order {
-            let data = code.blocks[block];
-            self.mentions.cover(
-                self.num_mentions + data.ops.len() + data.args.len() + 1,
-                NO_MENTION,
-            );
+            let BlockData {
+                mut ops,
+                args,
+                params,
+                is_merge,
+                ..
+            } = code.blocks[block];
+            self.mentions
+                .cover(self.num_mentions + ops.len() + args.len() + 1, NO_MENTION);
             self.first_param[block] = Value(self.len() as u32);
-            if data.is_merge {
+            if is_merge & !params.is_empty() {
                 self.define_params(code, block)?;
             }
-            let frequency = frequencies[block];
-            for i in data.ops.start..data.ops.end {
-                let op = code.ops[i as usize];
-                let value = if op.is_use() {
-                    let Some(value) = self.used(code, cfg, block, i)? else {
-                        continue;
-                    };
-                    self.mention(code, value, block, i, frequency);
-                    value
-                } else {
-                    let Some(value) = self.defined(code, block, i)? else {
-                        continue;
-                    };
-                    value
-                };
-                let op = &mut code.ops[i as usize];
-                op.value = value;
-                op.set_kill(true);
+            while !ops.is_empty() {
+                ops.start = self.number_common(
+                    &mut code.ops[..ops.end as usize],
+                    ops.start,
+                    code.num_vregs,
+                    block,
+                    frequencies[block],
+                );
+                if !ops.is_empty() {
+                    self.number_rare(code, cfg, block, ops.start, frequencies[block])?;
+                    ops.start += 1;
+                }
             }
-            if !data.args.is_empty() {
-                self.pass_args(code, cfg, block, frequency)?;
+            if !args.is_empty() {
+                self.pass_args(code, cfg, block, frequencies[block])?;
             }
         }
         self.collect_globals(code, cfg)?;
@@ -169,17 +236,83 @@ impl Values {
         Ok(())
     }
 
+    /// Numbers `ops` from `start` on, up to the first that is not a first definition or a use of a
+    /// defined value by its own name. Returns the index of that one.
     #[inline]
-    fn push(&mut self, vreg: u32, block: Block, op: u32) -> Value {
-        self.info.push(ValueInfo {
-            vreg,
-            block,
-            def_op: op,
-            last_block: block,
-            last_op: op,
-            weight: 0.0,
-        });
-        Value(self.len() as u32 - 1)
+    fn number_common(
+        &mut self,
+        ops: &mut [Op],
+        start: u32,
+        num_vregs: usize,
+        block: Block,
+        frequency: f32,
+    ) -> u32 {
+        let (names, base) = (&mut self.names.entries[..num_vregs], self.names.base);
+        let (mentions, mut num_mentions) = (&mut self.mentions[..], self.num_mentions);
+        let mut i = start;
+        for op in &mut ops[start as usize..] {
+            let Some(entry) = names.get_mut(op.value.0 as usize) else {
+                break;
+            };
+            let class = op.class() as u32;
+            if op.is_use() {
+                let value = decode(*entry, base, class);
+                let Some(info) = self.info.get_mut(value) else {
+                    break;
+                };
+                op.value = Value(value as u32);
+                num_mentions += info.mention(
+                    Mention {
+                        value: op.value,
+                        block,
+                        op: i,
+                    },
+                    frequency,
+                    &mut mentions[num_mentions],
+                );
+            } else {
+                let value = self.info.len();
+                if is_current(*entry, base, value) || class == 3 {
+                    break;
+                }
+                *entry = base + ((value as u32) << KIND_BITS | class);
+                self.info.push(ValueInfo::new(op.value.0, class, block, i));
+                op.value = Value(value as u32);
+            }
+            i += 1;
+        }
+        self.num_mentions = num_mentions;
+        i
+    }
+
+    #[cold]
+    fn number_rare(
+        &mut self,
+        code: &mut Flat,
+        cfg: &Cfg,
+        block: Block,
+        i: u32,
+        frequency: f32,
+    ) -> Result<(), Error> {
+        if !code.ops[i as usize].is_use() {
+            self.number_def(code, block, i)?;
+        } else if let Some(value) = self.number_use(code, cfg, block, i)? {
+            self.mention(
+                Mention {
+                    value,
+                    block,
+                    op: i,
+                },
+                frequency,
+            );
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn mention(&mut self, new: Mention, frequency: f32) {
+        self.num_mentions +=
+            self.info[new.value].mention(new, frequency, &mut self.mentions[self.num_mentions]);
     }
 
     #[inline]
@@ -187,7 +320,7 @@ impl Values {
         &mut self,
         code: &Flat,
         vreg: usize,
-        class: u32,
+        kind: u32,
         block: Block,
         op: u32,
     ) -> Result<Value, ErrorKind> {
@@ -195,72 +328,54 @@ impl Values {
             return Err(ErrorKind::OutOfRange("virtual register", vreg));
         } else if self.entry(vreg).is_some() {
             return Err(ErrorKind::DefinedTwice(vreg));
+        } else if kind == 3 {
+            return Err(ErrorKind::ClassMismatch(vreg));
         }
-        let value = self.push((vreg as u32) << 2 | class, block, op);
-        self.by_vreg[vreg] = value;
-        Ok(value)
+        let value = self.len() as u32;
+        self.info.push(ValueInfo::new(vreg as u32, kind, block, op));
+        self.names.entries[vreg] = self.names.base + (value << KIND_BITS | kind);
+        Ok(Value(value))
     }
 
     fn define_params(&mut self, code: &Flat, block: Block) -> Result<(), Error> {
-        let data = &code.blocks[block];
+        let (data, spare) = (&code.blocks[block], code.num_ops() as u32);
         for param in &code.params[data.params.range()] {
-            match param.bits() as u32 & 3 {
-                ALIAS => Err(ErrorKind::ClassMismatch(param.vreg())),
-                class => self.define(code, param.vreg(), class, block, code.num_ops() as u32),
-            }
-            .map_err(|kind| kind.at(block, data.insts.start))?;
+            let defined = self.define(code, param.vreg(), param.bits() as u32 & 3, block, spare);
+            defined.map_err(|kind| kind.at(block, data.insts.start))?;
         }
         Ok(())
     }
 
-    /// The value that the def `i` makes, unless the operand is inert.
-    #[inline]
-    fn defined(&mut self, code: &mut Flat, block: Block, i: u32) -> Result<Option<Value>, Error> {
+    fn number_def(&mut self, code: &mut Flat, block: Block, i: u32) -> Result<(), Error> {
         let op = code.ops[i as usize];
-        if op.is_inert() {
-            return Ok(None);
-        } else if op.class() as u32 == ALIAS {
-            return Err(
-                ErrorKind::ClassMismatch(op.value.0 as usize).at(block, code.inst_of(block, i))
-            );
+        if !self.is_inert(code, block, i) && !self.echo_def(code, block, i) {
+            let defined = self.define(code, op.value.0 as usize, op.class() as u32, block, i);
+            code.ops[i as usize].value =
+                defined.map_err(|kind| kind.at(block, code.inst_of(block, i)))?;
         }
-        match self.define(code, op.value.0 as usize, op.class() as u32, block, i) {
-            Ok(value) => Ok(Some(value)),
-            Err(_) if self.echo_register(code, block, i) || self.echo_def(code, block, i) => {
-                Ok(None)
-            }
-            Err(kind) => Err(kind.at(block, code.inst_of(block, i))),
-        }
+        Ok(())
     }
 
-    /// The value that the use `i` reads, unless the operand is inert.
-    #[inline]
-    fn used(
+    /// Returns the value that the use `i` reads, unless the operand is inert.
+    fn number_use(
         &mut self,
         code: &mut Flat,
         cfg: &Cfg,
         block: Block,
         i: u32,
     ) -> Result<Option<Value>, Error> {
-        let op = code.ops[i as usize];
-        let (vreg, class) = (op.value.0 as usize, op.class());
-        if let Some(value) = self.entry(vreg)
-            && self.info[value].class() == class
-            && !op.is_inert()
-            && class as u32 != ALIAS
-        {
-            return Ok(Some(value));
-        }
-        if op.is_inert() || self.echo_register(code, block, i) {
+        if self.is_inert(code, block, i) {
             return Ok(None);
         }
-        let found = self.look_up(code, cfg, vreg, class, block);
-        found
-            .map(Some)
-            .map_err(|kind| kind.at(block, code.inst_of(block, i)))
+        let op = code.ops[i as usize];
+        let found = self.look_up(code, cfg, op.value.0 as usize, op.class(), block);
+        let value = found.map_err(|kind| kind.at(block, code.inst_of(block, i)))?;
+        code.ops[i as usize].value = value;
+        Ok(Some(value))
     }
 
     /// Follows an alias, and checks what [`Values::collect_globals`] would not.
+    #[cold]
     fn look_up(
         &self,
         code: &Flat,
@@ -272,31 +387,14 @@ impl Values {
         if vreg >= code.num_vregs {
             return Err(ErrorKind::OutOfRange("virtual register", vreg));
         }
-        let entry = self.entry(vreg).ok_or(ErrorKind::Undefined(vreg))?;
-        let value = self.resolve(entry);
-        if cfg.is_reachable(block) && !cfg.dominates(self.info[entry].block, block) {
+        let (value, def) = self.find(vreg).ok_or(ErrorKind::Undefined(vreg))?;
+        if cfg.is_reachable(block) && !cfg.dominates(def, block) {
             Err(ErrorKind::Undefined(vreg))
         } else if self.info[value].class() != class {
             Err(ErrorKind::ClassMismatch(vreg))
         } else {
             Ok(value)
         }
-    }
-
-    /// Moves the kill mark on to operand `i`, and keeps the previous mention if it was in another
-    /// block. Free of branches, as whether it was is hard to predict.
-    #[inline]
-    fn mention(&mut self, code: &mut Flat, value: Value, block: Block, i: u32, frequency: f32) {
-        let info = &mut self.info[value];
-        code.ops[info.last_op as usize].set_kill(false);
-        self.mentions[self.num_mentions] = Mention {
-            value,
-            block: info.last_block,
-            op: info.last_op,
-        };
-        self.num_mentions += usize::from(info.last_block != block);
-        (info.last_block, info.last_op) = (block, i);
-        info.weight += frequency;
     }
 
     fn pass_args(
@@ -306,64 +404,101 @@ impl Values {
         block: Block,
         frequency: f32,
     ) -> Result<(), Error> {
-        let data = code.blocks[block];
-        let at_branch = |kind: ErrorKind| kind.at(block, data.insts.last());
-        let mut arg = data.args.start as usize;
-        for edge in data.succs.range() {
+        let BlockData {
+            insts, succs, args, ..
+        } = code.blocks[block];
+        let (spare, is_reachable) = (code.num_ops() as u32, cfg.is_reachable(block));
+        let at_branch = |kind: ErrorKind| kind.at(block, insts.last());
+        let mut arg = args.start as usize;
+        for edge in succs.range() {
             let succ = code.succs[edge];
-            let target = code.blocks[succ];
-            for param in target.params.range() {
-                let (param, bits) = (code.params[param], code.args[arg].0 as usize);
-                let value = self
-                    .look_up(code, cfg, bits >> 2, bits & 3, block)
-                    .map_err(at_branch)?;
-                if param.bits() & 3 != bits & 3 {
-                    return Err(at_branch(ErrorKind::ClassMismatch(bits >> 2)));
+            let BlockData {
+                params,
+                is_merge,
+                insts,
+                ..
+            } = code.blocks[succ];
+            for param in params.range() {
+                let (param, bits) = (code.params[param], code.args[arg].0);
+                let (vreg, class) = (bits as usize >> 2, bits & 3);
+                let known = self
+                    .names
+                    .entries
+                    .get(vreg)
+                    .map(|&entry| decode(entry, self.names.base, class));
+                let value = match known.filter(|&value| value < self.len() && is_merge) {
+                    Some(value) => Value(value as u32),
+                    None => self
+                        .look_up(code, cfg, vreg, class as usize, block)
+                        .map_err(at_branch)?,
+                };
+                if param.bits() as u32 & 3 != class {
+                    return Err(at_branch(ErrorKind::ClassMismatch(vreg)));
                 }
                 code.args[arg] = value;
                 arg += 1;
-                if !cfg.is_reachable(block) {
-                    continue;
-                } else if target.is_merge {
-                    self.mention(code, value, block, code.num_ops() as u32, frequency);
-                } else {
+                if is_reachable && is_merge {
+                    self.mention(
+                        Mention {
+                            value,
+                            block,
+                            op: spare,
+                        },
+                        frequency,
+                    );
+                } else if is_reachable {
                     let alias = self.define(code, param.vreg(), ALIAS, succ, value.0);
-                    alias.map_err(|kind| kind.at(succ, target.insts.start))?;
+                    let alias = alias.map_err(|kind| kind.at(succ, insts.start))?;
+                    // It is no value of its own, and kills nothing.
+                    self.info[alias].last_op = spare;
                 }
             }
         }
         Ok(())
     }
 
-    /// Lists the values that leave their block, and checks that their definitions dominate.
-    fn collect_globals(&mut self, code: &Flat, cfg: &Cfg) -> Result<(), Error> {
+    /// Marks each value's last operand, lists the values that leave their block, and checks that
+    /// their definitions dominate their uses.
+    fn collect_globals(&mut self, code: &mut Flat, cfg: &Cfg) -> Result<(), Error> {
         // A global value has one mention so far for each block but its last.
         self.globals.refill(self.num_mentions + 1, Value::NOTHING);
-        let (mut count, mut classes) = (0, 0);
-        for (value, info) in (1..).map(Value).zip(&self.info.as_slice()[1..]) {
-            self.globals[count] = value;
+        let (globals, ops, info) = (
+            &mut self.globals[..],
+            &mut code.ops[..],
+            self.info.as_slice(),
+        );
+        let (mut count, mut kinds) = (0, 0u32);
+        for (value, info) in (1..).map(Value).zip(&info[1..]) {
+            ops[info.last_op as usize].set_kill(true);
+            globals[count] = value;
             count += usize::from(info.last_block != info.block);
-            classes |= 1 << info.class();
+            kinds |= 1 << (info.vreg % (1 << KIND_BITS));
         }
         self.globals.truncate(count);
-        self.classes = [classes & 1 != 0, classes & 2 != 0, classes & 4 != 0];
+        self.classes = [kinds & 1 != 0, kinds & 2 != 0, kinds & 4 != 0];
         self.mentions.cover(self.num_mentions + count, NO_MENTION);
-        for &value in &self.globals {
-            let info = &self.info[value];
-            self.mentions[self.num_mentions] = Mention {
+        for (slot, &value) in self.mentions[self.num_mentions..]
+            .iter_mut()
+            .zip(&self.globals)
+        {
+            let info = &info[value.0 as usize];
+            *slot = Mention {
                 value,
                 block: info.last_block,
                 op: info.last_op,
             };
-            self.num_mentions += 1;
         }
-        for &Mention { value, block, op } in self.mentions() {
-            let info = &self.info[value];
-            if !cfg.dominates(info.block, block) {
-                return Err(ErrorKind::Undefined(info.vreg()).at(block, code.inst_of(block, op)));
+        self.num_mentions += count;
+        let is_wrong = |mention: &&Mention| {
+            !cfg.dominates(info[mention.value.0 as usize].block, mention.block)
+        };
+        match self.mentions().iter().find(is_wrong) {
+            Some(&Mention { value, block, op }) => {
+                Err(ErrorKind::Undefined(self.info[value].vreg())
+                    .at(block, code.inst_of(block, op)))
             }
+            None => Ok(()),
         }
-        Ok(())
     }
 
     /// Gives each unreachable instruction private copies of its values. It never runs, so its
@@ -373,10 +508,8 @@ impl Values {
         for block in cfg.unreachable() {
             self.define_params(code, block)?;
             for i in code.blocks[block].ops.range() {
-                if !code.ops[i].is_use()
-                    && let Some(value) = self.defined(code, block, i as u32)?
-                {
-                    code.ops[i].value = value;
+                if !code.ops[i].is_use() {
+                    self.number_def(code, block, i as u32)?;
                 }
             }
         }
@@ -388,11 +521,17 @@ impl Values {
                 for i in ops.range() {
                     let mut op = code.ops[i];
                     if op.is_use()
-                        && let Some(value) = self.used(code, cfg, block, i as u32)?
+                        && let Some(value) = self.number_use(code, cfg, block, i as u32)?
                     {
                         if self.copies[value] < first_copy {
-                            let copy = self.push(self.info[value].vreg, block, ops.start);
-                            self.copies[value] = copy;
+                            self.copies[value] = Value(self.info.len() as u32);
+                            let copy = ValueInfo::new(
+                                self.info[value].vreg() as u32,
+                                op.class() as u32,
+                                block,
+                                ops.start,
+                            );
+                            self.info.push(copy);
                         }
                         op.value = self.copies[value];
                     } else if code.ops[i].is_inert() {
@@ -408,20 +547,16 @@ impl Values {
         Ok(())
     }
 
-    /// Makes operand `i` inert if it names a register that is not allocated.
-    #[cold]
-    fn echo_register(&mut self, code: &mut Flat, block: Block, i: u32) -> bool {
-        let op = code.ops[i as usize];
-        let echoes = op.is_fixed() && op.value.0 as usize == VReg::MAX;
-        if echoes {
-            self.echo(
-                code,
-                block,
-                i,
-                Echo::Register(PReg::from_index(op.fixed_index())),
-            );
+    /// Whether operand `i` is inert. One that names a register that is not allocated becomes so.
+    fn is_inert(&mut self, code: &mut Flat, block: Block, i: u32) -> bool {
+        let op = &mut code.ops[i as usize];
+        if op.is_inert() {
+            op.value = Value::NOTHING;
+        } else if op.is_fixed() && op.value.0 as usize == VReg::MAX && op.class() != 3 {
+            let preg = PReg::from_index(op.fixed_index());
+            self.echo(code, block, i, Echo::Register(preg));
         }
-        echoes
+        code.ops[i as usize].is_inert()
     }
 
     /// Makes the def `i` inert if it may repeat another def of its instruction, which then has to
@@ -437,7 +572,7 @@ impl Values {
             return false;
         };
         if !code.allow_multiple_defs
-            || info.class() != op.class()
+            || info.vreg % (1 << KIND_BITS) != op.class() as u32
             || !(start..i).contains(&info.def_op)
         {
             return false;

@@ -62,7 +62,7 @@ impl CallWeights {
             passed += frequency;
         }
         self.settle(code, next..data.ops.end as usize, passed);
-        if code.merge_after(block).is_some() {
+        if data.merge_after().is_some() {
             for &arg in code
                 .args(block)
                 .iter()

@@ -61,6 +61,9 @@ pub(crate) struct Liveness {
 pub(crate) struct Live<'a> {
     columns: &'a [u16],
     sets: &'a [Sets],
+    num_blocks: usize,
+    /// Whether every global value has a column in the first word.
+    is_one_word: bool,
     liveness: &'a Liveness,
     cfg: &'a Cfg,
     values: &'a Values,
@@ -88,6 +91,8 @@ impl Liveness {
         Live {
             columns: &self.columns,
             sets: &self.sets,
+            num_blocks: self.num_blocks,
+            is_one_word: self.is_exact && self.words == 1,
             liveness: self,
             cfg,
             values,
@@ -203,9 +208,10 @@ fn spread_over_loops(cfg: &Cfg, sets: &mut [Sets]) {
 impl Live<'_> {
     #[inline]
     fn word(&self, column: u16, block: Block) -> &Sets {
-        &self.sets[usize::from(column / 64) * self.liveness.num_blocks + block.index()]
+        &self.sets[usize::from(column / 64) * self.num_blocks + block.index()]
     }
 
+    #[inline]
     fn words(&self, block: Block) -> impl Iterator<Item = &Sets> {
         (0..self.liveness.words as u16).map(move |word| self.word(word * 64, block))
     }
@@ -218,6 +224,14 @@ impl Live<'_> {
             NO_COLUMN => self.hull_enters(value, block),
             column => self.word(column, block).live_in >> (column % 64) & 1 != 0,
         }
+    }
+
+    /// A faster [`Live::enters`] for one block, if one word holds all its answers, as it mostly does.
+    #[inline]
+    pub fn quick_enters(&self, block: Block) -> Option<impl Fn(Value) -> bool> {
+        let (columns, word) = (self.columns, self.sets[block.index()].live_in);
+        self.is_one_word
+            .then_some(move |value: Value| word >> (columns[value.0 as usize] % 64) & 1 != 0)
     }
 
     /// Whether `value`, which is live into `block` or defined there, is live into a successor.
@@ -245,6 +259,12 @@ impl Live<'_> {
             && self.cfg.dominates(def, block)
     }
 
+    #[inline]
+    pub fn is_exact(&self) -> bool {
+        self.liveness.is_exact
+    }
+
+    #[inline]
     pub fn is_local(&self, value: Value) -> bool {
         self.columns[value.0 as usize] == LOCAL
     }
@@ -252,6 +272,9 @@ impl Live<'_> {
     /// Whether some value that is live out of `from` may be dead in its successor `to`.
     #[inline]
     pub fn may_die_between(&self, from: Block, to: Block) -> bool {
+        if self.is_one_word {
+            return self.sets[from.index()].live_out != self.sets[to.index()].live_in;
+        }
         let differs = |(from, to): (&Sets, &Sets)| from.live_out != to.live_in;
         !self.liveness.is_exact || self.words(from).zip(self.words(to)).any(differs)
     }

@@ -4,7 +4,8 @@
 //! home slot. A debugger shows a value without a location as optimised out, so leaving one out is
 //! always safe.
 
-use super::frame::Places;
+use super::frame::Frame;
+use super::stores::Stores;
 use crate::assign::{Facts, Move, Place, Reg, Residence};
 use crate::lir::op::Value;
 use crate::table::Span;
@@ -18,7 +19,8 @@ const STEPS_PER_ELEMENT: usize = 64;
 
 struct Locator<'a> {
     facts: &'a Facts<'a>,
-    places: Places<'a>,
+    frame: &'a Frame,
+    stores: &'a Stores,
     /// The sorted jumps that have moves before them, after which the recorded state is stale.
     mended: &'a [u32],
     out: &'a mut Vec<Location>,
@@ -27,7 +29,7 @@ struct Locator<'a> {
 
 pub(super) fn locate(
     facts: &Facts<'_>,
-    places: Places<'_>,
+    (frame, stores): (&Frame, &Stores),
     residences: &mut [Residence],
     edge_moves: &[Move],
     mended: &mut Vec<u32>,
@@ -40,19 +42,21 @@ pub(super) fn locate(
     let steps_left = STEPS_PER_ELEMENT * (facts.code.num_insts() + facts.labels.len());
     let mut locator = Locator {
         facts,
-        places,
+        frame,
+        stores,
         mended,
         out,
         steps_left,
     };
     for &(vreg, from, to, label) in facts.labels {
-        if let Some(value) = facts.values.find(vreg.vreg()) {
+        if let Some((value, named_in)) = facts.values.find(vreg.vreg()) {
             let own =
                 &residences[residences.partition_point(|residence| residence.value < value)..];
             let own = &own[..own.partition_point(|residence| residence.value == value)];
             locator.label(
                 label,
                 value,
+                named_in,
                 Span {
                     start: from.0,
                     end: to.0,
@@ -78,10 +82,18 @@ pub(crate) fn tidy(locations: &mut Vec<Location>) {
 }
 
 impl Locator<'_> {
-    fn label(&mut self, label: u32, value: Value, insts: Span, residences: &[Residence]) {
+    /// The label applies only where `named_in` dominates, as it may belong to an alias of `value`.
+    fn label(
+        &mut self,
+        label: u32,
+        value: Value,
+        named_in: Block,
+        insts: Span,
+        residences: &[Residence],
+    ) {
         let code = self.facts.code;
         // A value without a slot is nowhere but in its registers.
-        let has_slot = self.places.allocation(Place::home(value)).is_some();
+        let has_slot = self.stores.index_of(value).is_some();
         let (first, last) = (
             residences.first().filter(|_| !has_slot),
             residences.last().filter(|_| !has_slot),
@@ -96,7 +108,9 @@ impl Locator<'_> {
                 break;
             }
             self.steps_left -= 1;
-            if let Some(life) = self.life(value, block, residences) {
+            if let Some(life) = self.life(value, block, residences)
+                && self.facts.cfg.dominates(named_in, block)
+            {
                 self.fill(
                     label,
                     value,
@@ -168,7 +182,12 @@ impl Locator<'_> {
                 [] => (end, Place::home(value)),
             };
             let [from, to] = [start, until.min(end)].map(|inst| ProgPoint::before(Inst(inst)));
-            let place = self.places.allocation(place);
+            let exists = place.regs().any() || self.stores.index_of(value).is_some();
+            let place = if exists {
+                self.frame.allocation(place)
+            } else {
+                Allocation::none()
+            };
             match self.out.last_mut() {
                 Some(last) if (last.0, last.2, last.3) == (label, from, place) => last.2 = to,
                 _ if place.is_some() => self.out.push((label, from, to, place)),

@@ -7,7 +7,7 @@
 use super::ParallelMove;
 use super::slots::Slots;
 use super::stores::Stores;
-use crate::assign::{Assignment, Edge, Facts, Move, Place, PlaceKind, RegSet};
+use crate::assign::{Assignment, Edge, Facts, Move, Place, RegSet};
 use crate::error::Error;
 use crate::table::{Buffer, NO_BLOCK};
 use alloc::vec::Vec;
@@ -19,7 +19,7 @@ pub(super) struct Edges {
     /// Scratch: per entry, the needed registers that its edges have been told of.
     propagated: Vec<RegSet>,
     pending: Vec<u32>,
-    parallel: ParallelMove,
+    pub parallel: ParallelMove,
 }
 
 impl Edges {
@@ -67,6 +67,7 @@ impl Edges {
         slots: &Slots,
     ) -> Result<(), Error> {
         self.moves.clear();
+        self.parallel.spares = assignment.spares;
         for edge in assignment
             .edges
             .iter()
@@ -92,9 +93,11 @@ impl Edges {
         slots: &Slots,
     ) {
         let needed = assignment.entries[edge.entry as usize].needed;
-        let actual = |place: Place| match place.kind() {
-            PlaceKind::Home(value) => slots.home(stores, value).unwrap_or(place),
-            _ => place,
+        let actual = |place: Place| {
+            place
+                .as_home()
+                .and_then(|value| slots.home(stores, value))
+                .unwrap_or(place)
         };
         for part in &assignment.transfers[edge.transfers.range()] {
             if (part.to.regs() - needed).any() {

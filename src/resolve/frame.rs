@@ -2,10 +2,11 @@
 
 use super::slots::Slots;
 use super::stores::Stores;
-use crate::assign::{Machine, Place, PlaceKind};
+use crate::assign::{Facts, Place, Reg};
 use crate::error::ErrorKind;
 use crate::limits::{MAX_FRAME_SIZE, MAX_SLOT_SIZE};
 use crate::lir::op::CLASSES;
+use crate::table::Buffer;
 use alloc::format;
 use alloc::vec::Vec;
 use regalloc2::{Allocation, SpillSlot};
@@ -50,17 +51,10 @@ impl SlotSizes {
 
 #[derive(Debug, Default)]
 pub(super) struct Frame {
+    /// By place. The homes of values that have no slot are stale.
+    places: Vec<Allocation>,
+    /// Scratch: by slot.
     slots: Vec<Allocation>,
-    spares: [Option<Allocation>; Place::SPARES],
-}
-
-/// Translates places.
-#[derive(Clone, Copy)]
-pub(super) struct Places<'a> {
-    pub frame: &'a Frame,
-    pub machine: &'a Machine,
-    pub stores: &'a Stores,
-    pub slots: &'a Slots,
 }
 
 impl Frame {
@@ -68,19 +62,26 @@ impl Frame {
     /// Large slots go first, which wastes the least on alignment.
     pub fn lay_out(
         &mut self,
+        facts: &Facts<'_>,
+        stores: &Stores,
         slots: &Slots,
         spares: u8,
         sizes: SlotSizes,
         size: &mut usize,
     ) -> Result<(), ErrorKind> {
-        self.slots.clear();
+        self.places
+            .cover(Place::FIRST_HOME + facts.values.len(), Allocation::none());
+        self.places[..Reg::COUNT].copy_from_slice(&facts.machine.allocations);
         if slots.slots.is_empty() && spares == 0 {
             return Ok(());
         }
-        self.slots.resize(slots.slots.len(), Allocation::none());
+        self.slots.cover(slots.slots.len(), Allocation::none());
         let mut classes = [0, 1, 2];
         classes.sort_unstable_by_key(|&class| (!sizes.units[class], class));
-        for class in classes {
+        for class in classes
+            .into_iter()
+            .filter(|&class| facts.values.classes[class])
+        {
             for (allocation, _) in self
                 .slots
                 .iter_mut()
@@ -89,28 +90,18 @@ impl Frame {
             {
                 *allocation = sizes.add(class, size)?;
             }
-            for spare in [2 * class, 2 * class + 1] {
-                self.spares[spare] = (spares >> spare & 1 != 0)
-                    .then(|| sizes.add(class, size))
-                    .transpose()?;
+            for which in (0..2).filter(|which| spares >> (2 * class + which) & 1 != 0) {
+                self.places[Place::spare(class, which).index()] = sizes.add(class, size)?;
             }
+        }
+        for (index, spill) in stores.spills.iter().enumerate() {
+            self.places[Place::home(spill.value).index()] = self.slots[slots.of_spill(index)];
         }
         Ok(())
     }
-}
 
-impl Places<'_> {
-    /// `Allocation::none` for the home of a value that has no slot.
     #[inline]
     pub fn allocation(&self, place: Place) -> Allocation {
-        match place.kind() {
-            PlaceKind::Reg(reg) => Some(self.machine.allocations[reg.index()]),
-            PlaceKind::Spare(spare) => self.frame.spares[spare],
-            PlaceKind::Home(value) => self
-                .stores
-                .index_of(value)
-                .map(|spill| self.frame.slots[self.slots.of_spill(spill)]),
-        }
-        .unwrap_or(Allocation::none())
+        self.places[place.index()]
     }
 }

@@ -39,6 +39,8 @@ pub(crate) struct ParallelMove {
     writes_slot: bool,
     /// By place. All `UNUSED` between parallel moves.
     users: Vec<Users>,
+    /// A bit for each spare slot that has been used since the owner last cleared them.
+    pub spares: u8,
 }
 
 /// Where the sequence goes, and which registers it may borrow.
@@ -52,6 +54,7 @@ struct Sequence<'a> {
     sources: RegSet,
     /// A class that needed a register and has none.
     starved: Option<usize>,
+    spares: u8,
 }
 
 impl Sequence<'_> {
@@ -61,6 +64,11 @@ impl Sequence<'_> {
             from,
             to,
         });
+    }
+
+    fn spare_slot(&mut self, class: usize, which: usize) -> Place {
+        self.spares |= 1 << (2 * class + which);
+        Place::spare(class, which)
     }
 
     fn temporary(&self, class: usize) -> Option<Place> {
@@ -82,7 +90,7 @@ impl Sequence<'_> {
             .iter()
             .next()
         {
-            let (borrowed, saved) = (Place::reg(reg), Place::spare(class, 1));
+            let (borrowed, saved) = (Place::reg(reg), self.spare_slot(class, 1));
             self.emit(borrowed, saved);
             self.emit(from, borrowed);
             self.emit(borrowed, to);
@@ -129,9 +137,10 @@ impl ParallelMove {
                 spare,
                 sources: self.sources,
                 starved,
+                spares: self.spares,
             };
             self.order(&mut sequence);
-            starved = sequence.starved;
+            (starved, self.spares) = (sequence.starved, sequence.spares);
         }
         self.parts.clear();
         (self.sources, self.targets, self.end, self.writes_slot) = Default::default();
@@ -155,7 +164,7 @@ impl ParallelMove {
             if self.users[part.to.index()].writer != NONE {
                 let parked = sequence
                     .temporary(part.class)
-                    .unwrap_or(Place::spare(part.class, 0));
+                    .unwrap_or_else(|| sequence.spare_slot(part.class, 0));
                 sequence.make(Part { to: parked, ..part });
                 sequence.sources = (sequence.sources - part.from.regs()) | parked.regs();
                 self.parts[index].from = parked;

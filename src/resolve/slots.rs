@@ -57,11 +57,13 @@ fn key((high, low): Position) -> u64 {
 
 impl Slots {
     /// The slot of the spill with this index.
+    #[inline]
     pub fn of_spill(&self, index: usize) -> usize {
         self.members[self.members[index].group as usize].slot as usize
     }
 
     /// The place that stands for the home slot of `value`, if it has one.
+    #[inline]
     pub fn home(&self, stores: &Stores, value: Value) -> Option<Place> {
         Some(Place::home(
             self.slots[self.of_spill(stores.index_of(value)?)].owner,

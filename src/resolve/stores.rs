@@ -59,6 +59,7 @@ struct Site {
 }
 
 impl Stores {
+    #[inline]
     pub fn index_of(&self, value: Value) -> Option<usize> {
         let index = self.indices[value] as usize;
         (self.spills.get(index)?.value == value).then_some(index)

@@ -10,11 +10,13 @@ use regalloc2::Block;
 struct Candidate(u64);
 
 impl Candidate {
+    #[inline]
     fn new(graph: &Graph<'_>, block: Block) -> Self {
         // Floats that are not negative order as their bits do.
         Self(u64::from(graph.frequency(block).to_bits()) << 32 | u64::from(!block.0))
     }
 
+    #[inline]
     fn block(self) -> Block {
         Block(!self.0 as u32)
     }
@@ -22,6 +24,7 @@ impl Candidate {
 
 /// Ends the open trace with `block` and its most frequent unplaced successors. The unplaced
 /// successors that it leaves aside go to `passed`.
+#[inline]
 fn grow_forwards(
     graph: &Graph<'_>,
     traces: &mut TraceList,

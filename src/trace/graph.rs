@@ -31,16 +31,19 @@ impl<'a> Graph<'a> {
     }
 
     /// The blocks that `block` branches to.
+    #[inline]
     pub fn successors(&self, block: Block) -> &'a [Block] {
         self.code.succs(block)
     }
 
     /// The blocks that branch to `block`, unreachable ones included.
+    #[inline]
     pub fn predecessors(&self, block: Block) -> &'a [Block] {
         self.code.preds(block)
     }
 
     /// How often `block` runs per call of the function. Zero only if it is unreachable.
+    #[inline]
     pub fn frequency(&self, block: Block) -> f32 {
         self.frequencies[block]
     }
@@ -67,6 +70,7 @@ impl<'a> Graph<'a> {
     }
 
     /// Whether `block` has no parameters and does nothing but jump.
+    #[inline]
     pub fn is_trivial(&self, block: Block) -> bool {
         self.code.blocks[block].is_trivial()
     }

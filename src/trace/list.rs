@@ -40,6 +40,7 @@ impl TraceList {
     }
 
     /// Whether `block` is in a trace already.
+    #[inline]
     pub fn contains(&self, block: Block) -> bool {
         self.trace_of
             .get(block.0 as usize)
@@ -47,11 +48,13 @@ impl TraceList {
     }
 
     /// Appends an unplaced block to the trace being built.
+    #[inline]
     pub(super) fn extend(&mut self, block: Block) {
         self.trace_of[block] = self.spans.len() as u32;
         self.blocks.push(block);
     }
 
+    #[inline]
     pub(super) fn end_trace(&mut self) {
         let start = self.spans.last().map_or(0, |span| span.end as usize);
         self.spans.push(Span::new(start, self.blocks.len()));

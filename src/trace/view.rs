@@ -96,12 +96,14 @@ impl<'a> Trace<'a> {
     }
 
     /// Its blocks, of which there is at least one.
+    #[inline]
     pub fn blocks(&self) -> &'a [Block] {
         let list = self.traces.list;
         &list.blocks[list.spans[self.index].range()]
     }
 
     /// Whether it is one block without parameters that does nothing but jump.
+    #[inline]
     pub fn is_trivial(&self) -> bool {
         matches!(*self.blocks(), [block] if self.traces.graph.is_trivial(block))
     }
