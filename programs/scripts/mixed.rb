@@ -12,3 +12,4 @@ results = Array.new(Integer(ARGV[0])) do |round|
   [fib(19), counts, text[1000, 40], points.sum(&:x), (1..300).inject(:*) % 1_000_003]
 end
 puts "checksum #{results.inspect.bytes.inject(0) { |sum, byte| (sum * 31 + byte) % 0xfffffffb }}"
+$stdout.flush

@@ -41,15 +41,17 @@ impl Tally {
     }
 }
 
-impl std::ops::AddAssign for Tally {
-    fn add_assign(&mut self, other: Self) {
-        self.functions += other.functions;
-        self.instructions += other.instructions;
-        self.time += other.time;
-        self.moves += other.moves;
-        self.spills += other.spills;
-        self.reloads += other.reloads;
-        self.frame_bytes += other.frame_bytes;
+impl std::iter::Sum for Tally {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), |sum, part| Self {
+functions: sum.functions + part.functions,
+instructions: sum.instructions + part.instructions,
+time: sum.time + part.time,
+moves: sum.moves + part.moves,
+spills: sum.spills + part.spills,
+reloads: sum.reloads + part.reloads,
+frame_bytes: sum.frame_bytes + part.frame_bytes,
+        })
     }
 }
 

@@ -131,7 +131,10 @@ impl Program {
             }
             _ => &[&work],
         };
+        let embedded = self.module() == "ruby";
         Call {
+            embedded,
+            invoke: embedded.then(|| "ruby-init: func(args: list<string>) -> ()".into()),
             program: self.module().to_owned(),
             args: args.iter().map(|arg| (*arg).to_owned()).collect(),
             stdin: Some(stdin.into()),

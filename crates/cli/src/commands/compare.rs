@@ -229,8 +229,7 @@ fn compile(
     }
     let start = Instant::now();
     let artifact = unit.compile(plug, selection)?;
-    let (time, mut tally) = (start.elapsed(), Tally::default());
-    receiver.try_iter().for_each(|function| tally += function);
+    let (time, tally) = (start.elapsed(), receiver.try_iter().sum());
     Ok(Compiled {
         artifact,
         tally,

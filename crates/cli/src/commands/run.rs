@@ -54,7 +54,7 @@ impl Guest {
             program: program.to_owned(),
             args: self.args.clone(),
             dirs: self.dir.clone(),
-            stdin: None,
+            ..Call::default()
         }
     }
 

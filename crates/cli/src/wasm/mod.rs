@@ -11,16 +11,9 @@ use target_lexicon::Triple;
 use wasmparser::{ExternalKind, KnownCustom, Name, Parser, Payload};
 use wasmtime::{Config, Engine};
 
-/// Wasmtime's defaults for `target` or this machine, with every finished proposal on.
+/// The settings of [`run::config`], for `target` or this machine.
 pub fn config(target: Option<&Triple>) -> Result<Config> {
-    let mut config = Config::new();
-    config
-        .wasm_custom_page_sizes(true)
-        .wasm_exceptions(true)
-        .wasm_function_references(true)
-        .wasm_gc(true)
-        .wasm_wide_arithmetic(true)
-        .shared_memory(true);
+    let mut config = run::config();
     if let Some(target) = target {
         config.target(&target.to_string())?;
     }

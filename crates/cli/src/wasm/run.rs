@@ -1,8 +1,11 @@
 //! Runs a compiled module with WASI preview 1.
+//!
+//! crates/runner shares this file, so it uses nothing else of this crate and no compiler.
 
 use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
 use std::time::{Duration, Instant};
-use wasmtime::{Func, Instance, Linker, Module, Store, Val, ValType};
+use wasmtime::{Config, Func, FuncType, Instance, Linker, Module, Store, Val, ValType};
 use wasmtime_wasi::p1::{self, WasiP1Ctx};
 use wasmtime_wasi::p2::pipe::{MemoryInputPipe, MemoryOutputPipe};
 use wasmtime_wasi::{FsPerms, I32Exit, WasiCtxBuilder};
@@ -10,11 +13,27 @@ use wasmtime_wasi::{FsPerms, I32Exit, WasiCtxBuilder};
 /// The most that a program may print when its output is kept.
 const MAX_OUTPUT: usize = 1 << 30;
 
+/// Wasmtime's defaults, with every finished proposal on.
+pub fn config() -> Config {
+    let mut config = Config::new();
+    config
+        .wasm_custom_page_sizes(true)
+        .wasm_exceptions(true)
+        .wasm_function_references(true)
+        .wasm_gc(true)
+        .wasm_wide_arithmetic(true)
+        .shared_memory(true);
+    config
+}
+
 /// What to run, and what it may see.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Call {
     /// The exported function to call in place of `_start`. It takes `args` as its parameters.
     pub invoke: Option<String>,
+    /// Whether `invoke` takes its command line as a list of C strings, as a library made for a
+    /// JavaScript host does. Such a module's imports from that host trap.
+    pub embedded: bool,
     /// What the program is told is its own name.
     pub program: String,
     /// The program's arguments.
@@ -26,7 +45,7 @@ pub struct Call {
 }
 
 /// How a run ended.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Outcome {
     /// The exit status.
     pub status: i32,
@@ -67,26 +86,14 @@ pub fn run(module: &Module, call: &Call) -> Result<(Outcome, Duration)> {
     store.set_epoch_deadline(1);
     let mut linker = Linker::new(module.engine());
     p1::add_to_linker_sync(&mut linker, |wasi| wasi)?;
+    if call.embedded {
+        linker.define_unknown_imports_as_traps(module)?;
+    }
     let instance = linker.instantiate(&mut store, module)?;
 
     let function = entry_point(&mut store, instance, call)?;
     let ty = function.ty(&store);
-    let args = if call.invoke.is_some() {
-        &call.args[..]
-    } else {
-        &[]
-    };
-    let wanted = ty.params().len();
-    ensure!(
-        args.len() == wanted,
-        "the function takes {wanted} arguments, but {} were given",
-        args.len()
-    );
-    let params = ty
-        .params()
-        .zip(args)
-        .map(|(ty, text)| parse_value(&ty, text));
-    let params = params.collect::<Result<Vec<_>>>()?;
+    let params = if call.embedded { string_list(&mut store, instance, call)? } else { parameters(&ty, call)? };
     let mut results = vec![Val::I32(0); ty.results().len()];
 
     let start = Instant::now();
@@ -133,6 +140,42 @@ fn entry_point(store: &mut Store<WasiP1Ctx>, instance: Instance, call: &Call) ->
         initialize.call(store, &[], &mut [])?;
     }
     Ok(function)
+}
+
+fn parameters(ty: &FuncType, call: &Call) -> Result<Vec<Val>> {
+    let args = if call.invoke.is_some() {
+        &call.args[..]
+    } else {
+        &[]
+    };
+    let wanted = ty.params().len();
+    ensure!(
+        args.len() == wanted,
+        "the function takes {wanted} arguments, but {} were given",
+        args.len()
+    );
+    let params = ty
+        .params()
+        .zip(args)
+        .map(|(ty, text)| parse_value(&ty, text));
+    params.collect()
+}
+
+/// Copies the command line into the instance as the component model's `list<string>`.
+fn string_list(store: &mut Store<WasiP1Ctx>, instance: Instance, call: &Call) -> Result<Vec<Val>> {
+    let allocate = instance.get_typed_func::<(u32, u32, u32, u32), u32>(&mut *store, "cabi_realloc")?;
+    let memory = instance.get_memory(&mut *store, "memory").context("the module exports no memory")?;
+    let mut copy = |bytes: &[u8]| {
+        let address = allocate.call(&mut *store, (0, 0, 4, bytes.len() as u32))?;
+        memory.write(&mut *store, address as usize, bytes)?;
+        anyhow::Ok(address)
+    };
+    let mut list = Vec::new();
+    for word in std::iter::once(&call.program).chain(&call.args) {
+        list.extend(copy(format!("{word}\0").as_bytes())?.to_le_bytes());
+        list.extend((word.len() as u32 + 1).to_le_bytes());
+    }
+    Ok(vec![Val::I32(copy(&list)?.cast_signed()), Val::I32(call.args.len() as i32 + 1)])
 }
 
 fn parse_value(ty: &ValType, text: &str) -> Result<Val> {

@@ -1,0 +1,96 @@
+//! Peak heap while a cold allocator works on a module's largest function, its result included.
+//!
+//! Each contender runs on a new thread, where it finds none of the buffers that it keeps.
+
+use crate::table::Table;
+use crate::{Entrant, cache};
+use anyhow::{Context, Result};
+use regalloc2::{Function, RegallocOptions};
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::sync::{Arc, Mutex};
+use target_lexicon::Triple;
+use tracera::lir::Problem;
+use tracera_cli::contender::Contender;
+use tracera_cli::{socket, wasm};
+
+thread_local! {
+    /// The bytes that this thread holds, and the most that it has held.
+    static BYTES: Cell<(isize, isize)> = const { Cell::new((0, 0)) };
+}
+
+/// The system's allocator, with a count per thread.
+struct Counting;
+
+#[global_allocator]
+static HEAP: Counting = Counting;
+
+fn count(change: isize) {
+    let (held, peak) = BYTES.get();
+    BYTES.set((held + change, peak.max(held + change)));
+}
+
+// SAFETY: every call is passed on unchanged to `System`, and counting allocates nothing.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        count(layout.size() as isize);
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        count(layout.size() as isize);
+        unsafe { System.alloc_zeroed(layout) }
+    }
+
+    unsafe fn realloc(&self, memory: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        count(size as isize - layout.size() as isize);
+        unsafe { System.realloc(memory, layout, size) }
+    }
+
+    unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
+        count(-(layout.size() as isize));
+        unsafe { System.dealloc(memory, layout) }
+    }
+}
+
+/// The function of `module` with the most instructions.
+pub fn largest(module: &str, target: &Triple) -> Result<Problem> {
+    let engine = wasm::engine(Some(target))?;
+    let text = cache::get("lir", module, &engine, &Contender::Ion, |source| {
+        let largest = Arc::new(Mutex::new(None::<Problem>));
+        let shared = largest.clone();
+        let plug = socket::after(Contender::Ion.plug(), move |request| {
+            let mut largest = shared.lock().expect("capturing does not panic");
+            if largest.as_ref().map(Problem::num_insts) < Some(request.function.num_insts()) {
+                *largest = Some(Problem::capture(request.function, request.env));
+            }
+        });
+        socket::with_plug(plug, || Ok(engine.precompile_module(source)?))?;
+        let largest = largest.lock().expect("capturing does not panic");
+        Ok(largest.as_ref().context("the module has no function")?.to_string().into())
+    })?;
+    Ok(str::from_utf8(&text)?.parse()?)
+}
+
+pub fn table(modules: &[String], target: &Triple, entrants: &[Entrant]) -> Result<()> {
+    let title = format!("Peak heap on the largest function, {}, as a share of Ion's", target.architecture);
+    let mut table = Table::new(title, &["Module (instructions)", "Ion, MB"], &entrants[1..]);
+    for module in modules {
+        let problem = largest(module, target)?;
+        let peaks = entrants.iter().map(|entrant| peak(&problem, &entrant.contender));
+        let peaks = peaks.collect::<Result<Vec<_>>>()?;
+        table.row_of_figures(&format!("{module} ({})", problem.num_insts()), &peaks, 1e6);
+    }
+    table.finish().map(drop)
+}
+
+fn peak(problem: &Problem, contender: &Contender) -> Result<f64> {
+    let allocate = || {
+        socket::with_plug(contender.plug(), || {
+            BYTES.set((0, 0));
+            regalloc2::run(problem, problem.env(), &RegallocOptions::default())?;
+            Ok(BYTES.get().1 as f64)
+        })
+    };
+    std::thread::scope(|scope| scope.spawn(allocate).join().expect("`with_plug` catches panics"))
+}
