@@ -22,8 +22,8 @@ impl Contender {
     /// The plug that allocates this way. tracera's is the one that embedders install.
     pub fn plug(&self) -> Plug {
         let algorithm = match self {
-            Self::Trace(_) => {
-                return Arc::new(|_| socket::fail("this build has no trace allocator".into()));
+            Self::Trace(options) => {
+                return socket::plug_of(|| tracera::cranelift::install(options.clone()));
             }
             Self::Ion => Algorithm::Ion,
             Self::Fastalloc => Algorithm::Fastalloc,

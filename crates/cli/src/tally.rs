@@ -44,13 +44,13 @@ impl Tally {
 impl std::iter::Sum for Tally {
     fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
         parts.fold(Self::default(), |sum, part| Self {
-functions: sum.functions + part.functions,
-instructions: sum.instructions + part.instructions,
-time: sum.time + part.time,
-moves: sum.moves + part.moves,
-spills: sum.spills + part.spills,
-reloads: sum.reloads + part.reloads,
-frame_bytes: sum.frame_bytes + part.frame_bytes,
+            functions: sum.functions + part.functions,
+            instructions: sum.instructions + part.instructions,
+            time: sum.time + part.time,
+            moves: sum.moves + part.moves,
+            spills: sum.spills + part.spills,
+            reloads: sum.reloads + part.reloads,
+            frame_bytes: sum.frame_bytes + part.frame_bytes,
         })
     }
 }

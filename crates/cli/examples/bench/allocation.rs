@@ -18,7 +18,14 @@ use tracera_cli::contender::Contender;
 use tracera_cli::{socket, testbed, wasm};
 use wasmtime::Engine;
 
-const ORDERS: [[usize; 3]; 6] = [[0, 1, 2], [1, 2, 0], [2, 0, 1], [0, 2, 1], [2, 1, 0], [1, 0, 2]];
+const ORDERS: [[usize; 3]; 6] = [
+    [0, 1, 2],
+    [1, 2, 0],
+    [2, 0, 1],
+    [0, 2, 1],
+    [2, 1, 0],
+    [1, 0, 2],
+];
 
 /// The state of one module's rounds.
 #[derive(Default)]
@@ -36,28 +43,54 @@ struct Race {
 /// Prints the table, and returns how many times as fast as Ion each column is.
 pub fn table(modules: &[String], target: &Triple, ours: &[Entrant], rounds: u32) -> Result<Means> {
     let columns = [&[Entrant::peer(Contender::Fastalloc)], ours].concat();
-    let title = format!("Allocation speed, {}: times as fast as Ion", target.architecture);
+    let title = format!(
+        "Allocation speed, {}: times as fast as Ion",
+        target.architecture
+    );
     let mut table = Table::new(title, &["Module", "Instructions", "Ion, ns each"], &columns);
     let engine = Engine::new(wasm::config(Some(target))?.parallel_compilation(false))?;
     for module in modules {
         let bytes = testbed::read(module)?.bytes;
-        let races = ours.iter().map(|entrant| race(&engine, &bytes, &entrant.contender, rounds));
+        let races = ours
+            .iter()
+            .map(|entrant| race(&engine, &bytes, &entrant.contender, rounds));
         let races = races.collect::<Result<Vec<_>>>()?;
         let mean = |figure: &dyn Fn(&[f64; 3]) -> f64| {
-            geometric_mean(&races.iter().map(|(_, times)| figure(times)).collect::<Vec<_>>())
+            geometric_mean(
+                &races
+                    .iter()
+                    .map(|(_, times)| figure(times))
+                    .collect::<Vec<_>>(),
+            )
         };
         let instructions = races[0].0;
         let ion = mean(&|times| times[0] * 1e9 / instructions as f64);
         let mut ratios = vec![mean(&|times| times[0] / times[1])];
         ratios.extend(races.iter().map(|(_, times)| times[0] / times[2]));
-        table.row(vec![module.clone(), instructions.to_string(), format!("{ion:.0}")], ratios);
+        table.row(
+            vec![
+                module.clone(),
+                instructions.to_string(),
+                format!("{ion:.0}"),
+            ],
+            ratios,
+        );
     }
     table.finish()
 }
 
 /// The module's instruction count, and the seconds of Ion, Fastalloc and `ours`.
-fn race(engine: &Engine, module: &[u8], ours: &Contender, rounds: u32) -> Result<(usize, [f64; 3])> {
-    let plugs = [Contender::Ion.plug(), Contender::Fastalloc.plug(), ours.plug()];
+fn race(
+    engine: &Engine,
+    module: &[u8],
+    ours: &Contender,
+    rounds: u32,
+) -> Result<(usize, [f64; 3])> {
+    let plugs = [
+        Contender::Ion.plug(),
+        Contender::Fastalloc.plug(),
+        ours.plug(),
+    ];
     let race = Arc::new(Mutex::new(Race::default()));
     let shared = race.clone();
     let plug: Plug = Arc::new(move |request| {
@@ -85,6 +118,11 @@ fn race(engine: &Engine, module: &[u8], ours: &Contender, rounds: u32) -> Result
         (race.next, race.round) = (0, race.round + 1);
     }
     let race = state();
-    let seconds = |index: usize| race.least.iter().map(|times| times[index].as_secs_f64()).sum();
+    let seconds = |index: usize| {
+        race.least
+            .iter()
+            .map(|times| times[index].as_secs_f64())
+            .sum()
+    };
     Ok((race.instructions, [0, 1, 2].map(seconds)))
 }

@@ -67,17 +67,26 @@ pub fn largest(module: &str, target: &Triple) -> Result<Problem> {
         });
         socket::with_plug(plug, || Ok(engine.precompile_module(source)?))?;
         let largest = largest.lock().expect("capturing does not panic");
-        Ok(largest.as_ref().context("the module has no function")?.to_string().into())
+        Ok(largest
+            .as_ref()
+            .context("the module has no function")?
+            .to_string()
+            .into())
     })?;
     Ok(str::from_utf8(&text)?.parse()?)
 }
 
 pub fn table(modules: &[String], target: &Triple, entrants: &[Entrant]) -> Result<()> {
-    let title = format!("Peak heap on the largest function, {}, as a share of Ion's", target.architecture);
+    let title = format!(
+        "Peak heap on the largest function, {}, as a share of Ion's",
+        target.architecture
+    );
     let mut table = Table::new(title, &["Module (instructions)", "Ion, MB"], &entrants[1..]);
     for module in modules {
         let problem = largest(module, target)?;
-        let peaks = entrants.iter().map(|entrant| peak(&problem, &entrant.contender));
+        let peaks = entrants
+            .iter()
+            .map(|entrant| peak(&problem, &entrant.contender));
         let peaks = peaks.collect::<Result<Vec<_>>>()?;
         table.row_of_figures(&format!("{module} ({})", problem.num_insts()), &peaks, 1e6);
     }
@@ -92,5 +101,10 @@ fn peak(problem: &Problem, contender: &Contender) -> Result<f64> {
             Ok(BYTES.get().1 as f64)
         })
     };
-    std::thread::scope(|scope| scope.spawn(allocate).join().expect("`with_plug` catches panics"))
+    std::thread::scope(|scope| {
+        scope
+            .spawn(allocate)
+            .join()
+            .expect("`with_plug` catches panics")
+    })
 }

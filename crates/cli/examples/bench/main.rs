@@ -86,7 +86,10 @@ struct Entrant {
 
 impl Entrant {
     fn peer(contender: Contender) -> Self {
-        Self { label: contender.to_string(), contender }
+        Self {
+            label: contender.to_string(),
+            contender,
+        }
     }
 }
 
@@ -100,8 +103,12 @@ impl Args {
         let mut labels = self.contender.clone();
         if self.sweep {
             let defaults = Options::default();
-            let builders = TraceBuilding::ALL.iter().filter(|&&builder| builder != defaults.trace_building);
-            let policies = PolicyKind::ALL.iter().filter(|&&policy| policy != defaults.policy);
+            let builders = TraceBuilding::ALL
+                .iter()
+                .filter(|&&builder| builder != defaults.trace_building);
+            let policies = PolicyKind::ALL
+                .iter()
+                .filter(|&&policy| policy != defaults.policy);
             labels.push("Default".into());
             labels.extend(builders.map(|builder| format!("TraceBuilding={builder}")));
             labels.extend(policies.map(|policy| format!("TraceRAPolicy={policy}")));
@@ -109,9 +116,18 @@ impl Args {
             labels = vec!["Default".into(), "TraceRAPolicy=BottomUpOnly".into()];
         }
         let entrant = |text: &String| {
-            let options = if text.eq_ignore_ascii_case("default") { Options::default() } else { text.parse()? };
-            let label = text.replace("TraceBuilding=", "").replace("TraceRAPolicy=", "");
-            Ok(Entrant { label, contender: Contender::Trace(options) })
+            let options = if text.eq_ignore_ascii_case("default") {
+                Options::default()
+            } else {
+                text.parse()?
+            };
+            let label = text
+                .replace("TraceBuilding=", "")
+                .replace("TraceRAPolicy=", "");
+            Ok(Entrant {
+                label,
+                contender: Contender::Trace(options),
+            })
         };
         labels.iter().map(entrant).collect()
     }
@@ -119,7 +135,9 @@ impl Args {
     fn targets(&self) -> Result<Vec<Triple>> {
         let triple = |name: &String| {
             let known = TARGETS.iter().find(|triple| triple.starts_with(name));
-            known.and_then(|triple| triple.parse().ok()).with_context(|| format!("no target `{name}`"))
+            known
+                .and_then(|triple| triple.parse().ok())
+                .with_context(|| format!("no target `{name}`"))
         };
         self.targets.iter().map(triple).collect()
     }
@@ -133,7 +151,10 @@ impl Args {
             _ => program.name == name,
         };
         for name in &self.programs {
-            ensure!(SUITE.iter().any(|program| means(name, program)), "no program `{name}`");
+            ensure!(
+                SUITE.iter().any(|program| means(name, program)),
+                "no program `{name}`"
+            );
         }
         let chosen = |program: &Program| self.programs.iter().any(|name| means(name, program));
         Ok(SUITE.into_iter().filter(chosen).collect())
@@ -157,7 +178,9 @@ fn main() -> Result<()> {
             running::prepare(&programs, &entrants)?;
         }
         if args.wants(Kind::Heap) {
-            args.modules.iter().try_for_each(|module| heap::largest(module, &targets[0]).map(drop))?;
+            args.modules
+                .iter()
+                .try_for_each(|module| heap::largest(module, &targets[0]).map(drop))?;
         }
         return Ok(());
     }
@@ -170,13 +193,20 @@ fn main() -> Result<()> {
         }
     }
     if args.wants(Kind::Run) {
-        let run_times = running::table(&programs, &entrants, !args.ion_only, args.rounds.unwrap_or(15))?;
+        let run_times = running::table(
+            &programs,
+            &entrants,
+            !args.ion_only,
+            args.rounds.unwrap_or(15),
+        )?;
         if let Some(path) = &args.chart {
             output::write(Some(path), |to| chart::draw(&speeds[0], &run_times, to))?;
         }
     }
     if args.wants(Kind::Size) {
-        targets.iter().try_for_each(|target| compiling::size_tables(&args.modules, target, &entrants))?;
+        targets
+            .iter()
+            .try_for_each(|target| compiling::size_tables(&args.modules, target, &entrants))?;
     }
     if args.wants(Kind::Heap) {
         heap::table(&args.modules, &targets[0], &entrants)?;

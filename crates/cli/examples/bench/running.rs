@@ -17,9 +17,12 @@ pub fn prepare(programs: &[Program], entrants: &[Entrant]) -> Result<Vec<Vec<Mod
     let modules = programs.iter().map(|program| {
         let engine = Engine::new(&program.config(None)?)?;
         let modules = entrants.iter().map(|Entrant { label, contender }| {
-            let compile = |source: &[u8]| socket::with_plug(contender.plug(), || Ok(engine.precompile_module(source)?));
+            let compile = |source: &[u8]| {
+                socket::with_plug(contender.plug(), || Ok(engine.precompile_module(source)?))
+            };
             let artifact = cache::get("cwasm", program.module(), &engine, contender, compile);
-            let artifact = artifact.with_context(|| format!("compiling {} with {label}", program.name))?;
+            let artifact =
+                artifact.with_context(|| format!("compiling {} with {label}", program.name))?;
             bar.inc(1);
             // SAFETY: the cache holds only what this program compiled.
             Ok(unsafe { Module::deserialize(&engine, artifact) }?)
@@ -30,10 +33,21 @@ pub fn prepare(programs: &[Program], entrants: &[Entrant]) -> Result<Vec<Vec<Mod
 }
 
 /// Prints the table, and returns each column's run time as a share of Ion's.
-pub fn table(programs: &[Program], entrants: &[Entrant], with_noise: bool, rounds: u32) -> Result<Means> {
+pub fn table(
+    programs: &[Program],
+    entrants: &[Entrant],
+    with_noise: bool,
+    rounds: u32,
+) -> Result<Means> {
     let mut entrants = entrants.to_vec();
     if with_noise {
-        entrants.insert(1, Entrant { label: "Ion again".into(), ..entrants[0].clone() });
+        entrants.insert(
+            1,
+            Entrant {
+                label: "Ion again".into(),
+                ..entrants[0].clone()
+            },
+        );
     }
     let modules = prepare(programs, &entrants)?;
     let mut least = vec![vec![f64::INFINITY; entrants.len()]; programs.len()];
@@ -46,7 +60,11 @@ pub fn table(programs: &[Program], entrants: &[Entrant], with_noise: bool, round
                 let (printed, time) = program.run(&modules[row][column]).with_context(what)?;
                 // Ion runs first in the first round.
                 let expected = expected[row].get_or_insert_with(|| printed.clone());
-                ensure!(printed == *expected, "{} does not print what it does with Ion", what());
+                ensure!(
+                    printed == *expected,
+                    "{} does not print what it does with Ion",
+                    what()
+                );
                 least[row][column] = least[row][column].min(time.as_secs_f64());
             }
             bar.inc(1);
@@ -61,9 +79,20 @@ pub fn table(programs: &[Program], entrants: &[Entrant], with_noise: bool, round
         table.row_of_figures(&format!("{}{mark}", program.name), times, 1e-3);
     }
     table.summarise("Worst", |_| true, greatest);
-    if programs.iter().any(|program| program.held_out != programs[0].held_out) {
-        table.summarise("Mean, tuning set", |row| !programs[row].held_out, geometric_mean);
-        table.summarise("Mean, held out", |row| programs[row].held_out, geometric_mean);
+    if programs
+        .iter()
+        .any(|program| program.held_out != programs[0].held_out)
+    {
+        table.summarise(
+            "Mean, tuning set",
+            |row| !programs[row].held_out,
+            geometric_mean,
+        );
+        table.summarise(
+            "Mean, held out",
+            |row| programs[row].held_out,
+            geometric_mean,
+        );
     }
     table.finish()
 }

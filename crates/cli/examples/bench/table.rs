@@ -21,7 +21,10 @@ impl Table {
         Self {
             title,
             header: header.iter().map(|cell| (*cell).to_owned()).collect(),
-            labels: columns.iter().map(|entrant| entrant.label.clone()).collect(),
+            labels: columns
+                .iter()
+                .map(|entrant| entrant.label.clone())
+                .collect(),
             rows: Vec::new(),
             summaries: Vec::new(),
         }
@@ -34,13 +37,28 @@ impl Table {
     /// A row from each contender's figure, Ion's first. It shows Ion's own in `unit`s.
     pub fn row_of_figures(&mut self, name: &str, figures: &[f64], unit: f64) {
         let ratios = figures[1..].iter().map(|figure| figure / figures[0]);
-        self.row(vec![name.to_owned(), format!("{:.1}", figures[0] / unit)], ratios.collect());
+        self.row(
+            vec![name.to_owned(), format!("{:.1}", figures[0] / unit)],
+            ratios.collect(),
+        );
     }
 
     /// Adds a last row that condenses each column over the rows whose positions `chosen` accepts.
-    pub fn summarise(&mut self, name: &str, chosen: impl Fn(usize) -> bool, condense: fn(&[f64]) -> f64) -> Means {
+    pub fn summarise(
+        &mut self,
+        name: &str,
+        chosen: impl Fn(usize) -> bool,
+        condense: fn(&[f64]) -> f64,
+    ) -> Means {
         let rows: Vec<_> = (0..self.rows.len()).filter(|&row| chosen(row)).collect();
-        let column = |column: usize| condense(&rows.iter().map(|&row| self.rows[row].1[column]).collect::<Vec<_>>());
+        let column = |column: usize| {
+            condense(
+                &rows
+                    .iter()
+                    .map(|&row| self.rows[row].1[column])
+                    .collect::<Vec<_>>(),
+            )
+        };
         let values: Vec<_> = (0..self.labels.len()).map(column).collect();
         let mut cells = vec![String::new(); self.header.len()];
         cells[0] = format!("**{name}**");
@@ -57,15 +75,27 @@ impl Table {
             let ratios = ratios.iter().map(|ratio| format!("{ratio:.2}"));
             lines.push(cells.iter().cloned().chain(ratios).collect());
         }
-        let width = |column: usize| lines.iter().map(|line| line[column].len()).max().unwrap_or(0);
+        let width = |column: usize| {
+            lines
+                .iter()
+                .map(|line| line[column].len())
+                .max()
+                .unwrap_or(0)
+        };
         let widths: Vec<_> = (0..header.len()).map(width).collect();
-        let rule = widths.iter().enumerate().map(|(column, &width)| format!("{:->width$}", if column == 0 { "" } else { ":" }));
+        let rule = widths
+            .iter()
+            .enumerate()
+            .map(|(column, &width)| format!("{:->width$}", if column == 0 { "" } else { ":" }));
         lines.insert(1, rule.collect());
         output::write(None, |to| {
             writeln!(to, "### {}\n", self.title)?;
             for line in &lines {
                 write!(to, "| {:1$} |", line[0], widths[0])?;
-                line.iter().zip(&widths).skip(1).try_for_each(|(cell, &width)| write!(to, " {cell:>width$} |"))?;
+                line.iter()
+                    .zip(&widths)
+                    .skip(1)
+                    .try_for_each(|(cell, &width)| write!(to, " {cell:>width$} |"))?;
                 writeln!(to)?;
             }
             Ok(writeln!(to)?)

@@ -93,7 +93,11 @@ pub fn run(module: &Module, call: &Call) -> Result<(Outcome, Duration)> {
 
     let function = entry_point(&mut store, instance, call)?;
     let ty = function.ty(&store);
-    let params = if call.embedded { string_list(&mut store, instance, call)? } else { parameters(&ty, call)? };
+    let params = if call.embedded {
+        string_list(&mut store, instance, call)?
+    } else {
+        parameters(&ty, call)?
+    };
     let mut results = vec![Val::I32(0); ty.results().len()];
 
     let start = Instant::now();
@@ -163,8 +167,11 @@ fn parameters(ty: &FuncType, call: &Call) -> Result<Vec<Val>> {
 
 /// Copies the command line into the instance as the component model's `list<string>`.
 fn string_list(store: &mut Store<WasiP1Ctx>, instance: Instance, call: &Call) -> Result<Vec<Val>> {
-    let allocate = instance.get_typed_func::<(u32, u32, u32, u32), u32>(&mut *store, "cabi_realloc")?;
-    let memory = instance.get_memory(&mut *store, "memory").context("the module exports no memory")?;
+    let allocate =
+        instance.get_typed_func::<(u32, u32, u32, u32), u32>(&mut *store, "cabi_realloc")?;
+    let memory = instance
+        .get_memory(&mut *store, "memory")
+        .context("the module exports no memory")?;
     let mut copy = |bytes: &[u8]| {
         let address = allocate.call(&mut *store, (0, 0, 4, bytes.len() as u32))?;
         memory.write(&mut *store, address as usize, bytes)?;
@@ -175,7 +182,10 @@ fn string_list(store: &mut Store<WasiP1Ctx>, instance: Instance, call: &Call) ->
         list.extend(copy(format!("{word}\0").as_bytes())?.to_le_bytes());
         list.extend((word.len() as u32 + 1).to_le_bytes());
     }
-    Ok(vec![Val::I32(copy(&list)?.cast_signed()), Val::I32(call.args.len() as i32 + 1)])
+    Ok(vec![
+        Val::I32(copy(&list)?.cast_signed()),
+        Val::I32(call.args.len() as i32 + 1),
+    ])
 }
 
 fn parse_value(ty: &ValType, text: &str) -> Result<Val> {
