@@ -137,7 +137,8 @@ impl<'a> Sketch<'a> {
     }
 
     pub fn to_problem(&self) -> Problem {
-        let mut problem = Problem::capture(&Laid::out(self), &self.env);
+        let mut problem = Problem::capture(&Laid::out(self), self.original.env());
+        problem.set_env(self.env.clone());
         problem.set_name(self.name);
         problem.set_target(self.original.target());
         let counts: Vec<_> = self.nodes.iter().filter_map(|node| node.count).collect();

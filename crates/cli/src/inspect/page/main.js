@@ -105,5 +105,5 @@ byId("function-choice").hidden = index.length === 1;
 followAddress();
 for (const view of scrolling) {
   view.panel.addEventListener("scroll", () => view.draw());
-  new ResizeObserver(() => view.draw()).observe(view.panel);
+  addEventListener("resize", () => view.draw());
 }

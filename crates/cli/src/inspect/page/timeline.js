@@ -8,13 +8,13 @@ const timeline = {
   CLASSES: ["integer", "float", "vector"],
   MARKERS: { move: "m0 -4l4 4l-4 4l-4 -4z", spill: "m-4.5 -4h9l-4.5 8z", reload: "m-4.5 4h9l-4.5 -8z" },
   panel: byId("timeline"),
-  // Pixels per instruction.
-  step: 22,
 
   // Lays the current trace out as one line of instructions.
   load() {
     this.blocks = fn.traces[state.trace].blocks;
     this.insts = this.blocks.flatMap(instsOf);
+    // Pixels per instruction. A short trace fills the panel.
+    this.step = Math.min(88, Math.max(22, (this.panel.clientWidth - this.GUTTER - 40) / this.insts.length));
     this.position = new Map(this.insts.map((inst, index) => [inst, index]));
     this.peaks = [0, 1, 2].map((kind) => largest(this.insts.map((inst) => fn.pressure[inst][kind])));
     this.sides = fn.sides.map((side) => this.joinStays(side));
@@ -127,7 +127,10 @@ const timeline = {
         const [from, to] = [Math.max(0, view.x(start / 2)), Math.min(view.width, view.x(end / 2))];
         if (from >= to) continue;
         const bar = svg("rect", { x: from, y: y + 1, width: Math.max(1, to - from - 1), height: this.ROW - 2, rx: 2 });
-        const parts = [svg("title", {}, `v${value} in ${placeName(reg)}`), bar, this.fitting(`v${value}`, from + 2, to, middles.get(reg))];
+        // The label makes way for the marker of a store straight after the def.
+        const stored = start % 2 && side.editsAt.get(this.insts[start >> 1])?.some((edit) => edit.after && edit.from === reg);
+        const label = this.fitting(`v${value}`, view.x((start + (stored ? 1 : 0)) / 2) + 2, to, middles.get(reg));
+        const parts = [svg("title", {}, `v${value} in ${placeName(reg)}`), bar, label];
         view.shapes.push(svg("g", { class: `stay${selected(value)}`, style: hue(value), "data-value": value }, parts));
       }
       view.y += this.ROW;

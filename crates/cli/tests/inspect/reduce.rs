@@ -1,0 +1,96 @@
+use crate::{LOOP, SQLITE, TRACERA, attempt, error, tracera};
+use regalloc2::Function;
+use tracera::lir::Problem;
+
+/// The largest of the captured functions.
+fn large() -> String {
+    let problems = Problem::parse_all(&std::fs::read_to_string(SQLITE).unwrap()).unwrap();
+    let largest = problems
+        .iter()
+        .max_by_key(|problem| problem.num_insts())
+        .unwrap();
+    assert!(largest.num_insts() > 500);
+    largest.to_string()
+}
+
+fn assert_short(report: &str) {
+    assert!(
+        report.lines().filter(|line| !line.is_empty()).count() <= 10,
+        "{report}"
+    );
+}
+
+#[test]
+fn a_fault_deep_in_a_real_function_shrinks_to_a_few_lines_with_the_same_cause() {
+    let text = large();
+    let (before, after) = text.rsplit_once("  ret").unwrap();
+    for (fault, cause) in [
+        ("v900000@rax, v900001@rax = op", "two values are fixed"),
+        ("op v900000", "is undefined"),
+        ("v900000@rcx = op clobbers(rcx rdx)", "also clobbered"),
+    ] {
+        let lines = before.lines().filter(|line| !line.starts_with("values"));
+        let input = format!(
+            "{}\n{fault}\nret{after}",
+            lines.collect::<Vec<_>>().join("\n")
+        );
+        let report = tracera(&["reduce", "-"], &input);
+        assert_short(&report);
+        assert!(report.lines().next().unwrap().contains(cause), "{report}");
+        assert!(error(&["alloc", "-"], &report).contains(cause), "{report}");
+    }
+}
+
+#[test]
+fn a_command_can_be_the_judge() {
+    let reloads = r#"! "$0" alloc "$1" | grep -q '+  reload'"#;
+    let report = tracera(&["reduce", "-", "--", "sh", "-c", reloads, TRACERA], LOOP);
+    let size = |text: &str| text.parse::<Problem>().unwrap().num_insts();
+    assert!(size(&report) < size(LOOP), "{report}");
+    assert!(
+        tracera(&["alloc", "-"], &report).contains("+  reload"),
+        "{report}"
+    );
+}
+
+#[test]
+fn a_function_that_does_not_fail_leaves_no_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("small.lir");
+    let message = error(&["reduce", "-", "-o", path.to_str().unwrap()], LOOP);
+    assert!(
+        message.contains("nothing to reduce: tracera does not fail"),
+        "{message}"
+    );
+    assert!(!path.exists());
+    assert!(
+        error(&["reduce", "-", "--", "./no-such-judge"], LOOP)
+            .contains("cannot run ./no-such-judge")
+    );
+}
+
+#[test]
+fn malformed_structure_is_reduced_or_kept_but_never_lost() {
+    for (old, new) in [
+        ("jump block1(v3)", "jump block9(v3)"),
+        ("jump block1(v3)", "jump block1"),
+        ("jump block1(v3)", "op"),
+        ("jump block1(v3)", ""),
+        ("block2 count=98", "block2 count=NaN"),
+        ("block2 count=98", "block2 count=98 preds(block7)"),
+        ("v3@reuse(1)", "v3@reuse(9)"),
+        ("target x86_64", "target x86_64\nentry block8"),
+        ("target x86_64", "target x86_64\nvalues 2"),
+        (
+            "target x86_64",
+            "target x86_64\nregisters rdi rsi float: rax",
+        ),
+    ] {
+        let report = tracera(&["reduce", "-"], &LOOP.replace(old, new));
+        assert!(!report.contains("panic"), "{report}");
+        assert!(
+            !attempt(&["alloc", "-"], &report).status.success(),
+            "{new}: {report}"
+        );
+    }
+}
