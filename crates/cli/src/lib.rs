@@ -8,6 +8,8 @@ pub mod commands;
 pub mod contender;
 pub mod input;
 pub mod inspect;
+#[cfg(doctest)]
+mod manual;
 pub mod names;
 pub mod output;
 pub mod problems;
