@@ -4,11 +4,12 @@ mod support;
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use support::damage::damage;
 use support::dice::Dice;
 use support::generate::{self, Style};
 use support::judge::{self, allocate, contents, judge};
 use support::raw::Raw;
-use support::{caught, seeds, shrink::shrink};
+use support::{caught, permute, seeds, shrink::shrink};
 use tracera::regalloc2::{Block, Edit, Function, InstOrEdit};
 use tracera::{Allocator, Options, TraceBuilding};
 
@@ -139,6 +140,52 @@ fn wild_functions_are_refused_only_if_impossible() {
     let (allocated, refused) = search(Style::Wild, 2, 3000);
     let too_few_seeds = allocated + refused < 300;
     assert!(too_few_seeds || (allocated > refused / 10 && refused > allocated / 10));
+}
+
+#[test]
+fn parallel_moves() {
+    for seed in seeds(3000) {
+        let mut dice = Dice::seeded(seed);
+        let (raw, options) = (permute::function(&mut dice), judge::options(&mut dice));
+        if let Some(message) = judge(&raw, &options).map_or_else(Some, |ok| (!ok).then(String::new))
+        {
+            panic!(
+                "{}",
+                report(&format!("moves-{seed}"), raw, options, &message)
+            );
+        }
+    }
+}
+
+#[test]
+fn damaged_functions_are_refused_or_allocated_rightly() {
+    let mut failures: BTreeMap<String, (usize, String)> = BTreeMap::new();
+    let mut refused = 0;
+    for seed in seeds(30_000) {
+        let mut dice = Dice::seeded(seed);
+        let style = dice.pick(&[Style::Plain, Style::Tight]);
+        let mut raw = generate::function(&mut dice, style, 4);
+        (0..1 + dice.small(3)).for_each(|_| damage(&mut dice, &mut raw));
+        let options = judge::options(&mut dice);
+        match judge::judge_any(&raw, &raw.env, raw.profile().as_ref(), &options) {
+            Ok(allocated) => refused += usize::from(!allocated),
+            Err(message) => {
+                let text = format!(
+                    "TRACERA_SEEDS={seed} {message}\n; {options}\n{}",
+                    raw.problem()
+                );
+                let smallest = failures
+                    .entry(kind(&message))
+                    .or_insert((usize::MAX, String::new()));
+                *smallest = (text.len(), text).min(smallest.clone());
+            }
+        }
+    }
+    failures
+        .values()
+        .for_each(|failure| println!("{}", failure.1));
+    assert!(failures.is_empty());
+    assert!(refused >= seeds(30_000).count() / 3);
 }
 
 #[test]

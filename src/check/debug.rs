@@ -9,14 +9,17 @@ use super::graph::Graph;
 use super::rules::Rules;
 use super::{CheckError, Fault};
 use alloc::vec::Vec;
-use regalloc2::{Function, Inst, ProgPoint, VReg};
+use regalloc2::{Function, Inst, ProgPoint, RegClass, VReg};
+
+const CLASSES: [RegClass; 3] = [RegClass::Int, RegClass::Float, RegClass::Vector];
 
 /// One entry of `Function::debug_value_labels`.
 struct Request {
     label: u32,
     start: usize,
     end: usize,
-    value: VReg,
+    /// A label goes by the number alone, whatever class it names.
+    vreg: usize,
     /// The greatest `end` of this and all earlier requests for the label.
     reach: usize,
 }
@@ -37,7 +40,11 @@ pub(super) fn check<F: Function + ?Sized>(
         }
         previous = (label, to);
         while at < end {
-            let (inst, block) = (Inst::new(at), graph.owner(Inst::new(at)));
+            let inst = Inst::new(at);
+            let Some(block) = graph.owner(inst) else {
+                at += 1;
+                continue;
+            };
             let stop = end.min(f.block_insns(block).last().index() + 1);
             let Some(rank) = graph.rank(block) else {
                 at = stop;
@@ -47,9 +54,11 @@ pub(super) fn check<F: Function + ?Sized>(
             let next = (requests[..begun].iter().rev())
                 .take_while(|request| request.label == label && request.reach > at)
                 .filter(|request| request.end > at)
-                .find_map(|request| {
-                    let cells = rules.cells(place, request.value.class()).ok()?;
-                    flow.holds(rank, inst, place, request.value).ok()?;
+                .flat_map(|request| CLASSES.map(|class| (request, class)))
+                .find_map(|(request, class)| {
+                    let cells = rules.cells(place, class).ok()?;
+                    let value = VReg::new(request.vreg, class);
+                    flow.holds(rank, inst, place, value).ok()?;
                     Some(flow.next_change(cells, at..stop.min(request.end)))
                 });
             at = next.ok_or(Fault::DebugValue(label, place).at(block, inst))?;
@@ -64,7 +73,7 @@ fn requests<F: Function + ?Sized>(f: &F) -> Vec<Request> {
         label,
         start: start.0 as usize,
         end: end.0 as usize,
-        value,
+        vreg: value.vreg(),
         reach: 0,
     };
     let mut requests: Vec<Request> = f.debug_value_labels().iter().map(request).collect();

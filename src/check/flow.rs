@@ -167,7 +167,9 @@ impl<'a, F: Function + ?Sized> Flow<'a, F> {
                 if let Err(through) = self.prove()
                     && !rules.saves_or_restores(edit as usize)
                 {
-                    return Err(Fault::UndefinedMove(from, through).at(graph.owner(inst), inst));
+                    return Err(
+                        Fault::UndefinedMove(from, through).at(graph.blocks[rank as usize], inst)
+                    );
                 }
             }
         }

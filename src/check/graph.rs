@@ -61,8 +61,10 @@ impl Graph {
         Some(self.ranks[block.index()]).filter(|&rank| rank != NONE)
     }
 
-    pub fn owner(&self, inst: Inst) -> Block {
-        self.owners[inst.index()]
+    /// An instruction in no block is never emitted.
+    pub fn owner(&self, inst: Inst) -> Option<Block> {
+        let owner = self.owners.get(inst.0 as usize);
+        owner.copied().filter(|owner| owner.is_valid())
     }
 
     pub fn preds(&self, rank: u32) -> &[(u32, u32)] {
@@ -94,7 +96,7 @@ fn owners<F: Function + ?Sized>(f: &F) -> Result<Vec<Block>, CheckError> {
         for inst in insts.iter() {
             match owners.get_mut(inst.0 as usize) {
                 Some(owner) if owner.is_invalid() => *owner = block,
-                _ => return malformed("the blocks do not divide the instructions among them"),
+                _ => return malformed("a block has an instruction that is missing or taken"),
             }
         }
         for (index, &succ) in f.block_succs(block).iter().enumerate() {
@@ -104,9 +106,6 @@ fn owners<F: Function + ?Sized>(f: &F) -> Result<Vec<Block>, CheckError> {
                 return Err(Fault::Malformed("a branch does not fit its target").at(block, last));
             }
         }
-    }
-    if owners.iter().any(|owner| owner.is_invalid()) {
-        return malformed("an instruction is in no block");
     }
     Ok(owners)
 }

@@ -43,7 +43,7 @@ impl<'a, F: Function + ?Sized> Rules<'a, F> {
         let mut offset = 0;
         for inst in insts() {
             if output.inst_alloc_offsets[inst.index()] as usize != offset {
-                return Err(Fault::Layout.at(graph.owner(inst), inst));
+                return Err(Fault::Layout.anywhere());
             }
             offset += f.inst_operands(inst).len();
         }
@@ -55,7 +55,9 @@ impl<'a, F: Function + ?Sized> Rules<'a, F> {
         let mut movable = self.allocatable | self.fixed_stack | self.scratch;
         let mut sorted = Vec::new();
         for inst in insts() {
-            let block = graph.owner(inst);
+            let Some(block) = graph.owner(inst) else {
+                continue;
+            };
             self.constraints(inst, &mut movable)
                 .and_then(|()| match graph.rank(block) {
                     Some(_) => self.overlaps(inst, &mut sorted),
@@ -130,6 +132,14 @@ impl<'a, F: Function + ?Sized> Rules<'a, F> {
 
     /// Adds the registers that values are fixed to, to `fixed`.
     fn constraints(&self, inst: Inst, fixed: &mut PRegSet) -> Result<(), Fault> {
+        let own = self
+            .operands(inst)
+            .filter_map(|(_, operand, _)| match operand.constraint() {
+                OperandConstraint::FixedReg(reg) => Some(reg),
+                _ => None,
+            });
+        let usable = self.allocatable | own.collect();
+        fixed.union_from(usable);
         let places = self.output.inst_allocs(inst);
         for (&operand, &place) in self.function.inst_operands(inst).iter().zip(places) {
             self.cells(place, operand.class())?;
@@ -145,17 +155,12 @@ impl<'a, F: Function + ?Sized> Rules<'a, F> {
                 OperandConstraint::Reuse(input) => {
                     (place.is_reg() && places.get(input) == Some(&place), false)
                 }
-                OperandConstraint::FixedReg(reg) => {
-                    if operand.as_fixed_nonallocatable().is_none() {
-                        fixed.add(reg);
-                    }
-                    (place == Allocation::reg(reg), false)
-                }
+                OperandConstraint::FixedReg(reg) => (place == Allocation::reg(reg), false),
             };
             if !met {
                 return Err(Fault::Constraint(operand, place));
             }
-            if chosen && in_register && !is_among(place, self.allocatable) {
+            if chosen && in_register && !is_among(place, usable) {
                 return Err(Fault::NotAllocatable(place));
             }
         }
@@ -211,10 +216,8 @@ impl<'a, F: Function + ?Sized> Rules<'a, F> {
     fn edits(&self, graph: &Graph, movable: PRegSet) -> Result<(), CheckError> {
         let mut previous = 0;
         for &(point, Edit::Move { from, to }) in &self.output.edits {
-            if point.to_index() as usize / 2 >= self.function.num_insts() {
-                return Err(Fault::EditOrder.anywhere());
-            }
-            let (inst, block) = (point.inst(), graph.owner(point.inst()));
+            let inst = Inst(point.to_index() / 2);
+            let block = graph.owner(inst).ok_or(Fault::EditOrder.anywhere())?;
             let is_last = inst == self.function.block_insns(block).last();
             let verdict = if point.to_index() < previous {
                 Err(Fault::EditOrder)

@@ -3,8 +3,10 @@
 use super::dice::Dice;
 use super::raw::Raw;
 use super::{caught, peer, solver};
-use tracera::regalloc2::{Edit, Output};
-use tracera::{Allocator, Error, Options, PolicyKind, TraceBuilding};
+use tracera::check::check;
+use tracera::lir::Problem;
+use tracera::regalloc2::{Edit, Function, MachineEnv, Output};
+use tracera::{Allocator, Error, Options, PolicyKind, Profile, TraceBuilding};
 
 /// Any builder, policy, thresholds and schedule, under stress half of the time.
 pub fn options(dice: &mut Dice) -> Options {
@@ -32,6 +34,23 @@ pub fn allocate<'a>(allocator: &'a mut Allocator, raw: &Raw) -> Result<&'a Outpu
     }
 }
 
+pub fn run<'a>(allocator: &'a mut Allocator, problem: &Problem) -> Result<&'a Output, Error> {
+    match problem.profile() {
+        Some(profile) => allocator.run_with_profile(problem, problem.env(), profile),
+        None => allocator.run(problem, problem.env()),
+    }
+}
+
+/// Every builder with each strategy, without stress.
+pub fn variants() -> impl Iterator<Item = Options> {
+    TraceBuilding::ALL.iter().flat_map(|builder| {
+        ["Default", "LinearScanOnly", "BottomUpOnly"].map(|policy| {
+            let text = format!("TraceBuilding={builder} TraceRAPolicy={policy}");
+            text.parse().unwrap()
+        })
+    })
+}
+
 /// `raw` is well formed. It must be allocated to the satisfaction of both checkers, or be refused
 /// for an instruction that has no allocation. True if it was allocated.
 pub fn judge(raw: &Raw, options: &Options) -> Result<bool, String> {
@@ -47,6 +66,28 @@ pub fn judge(raw: &Raw, options: &Options) -> Result<bool, String> {
             }
         },
     )
+}
+
+/// `function` may be malformed. It must be refused, or else be allocated to the satisfaction of our
+/// checker. True if it was allocated.
+pub fn judge_any(
+    function: &impl Function,
+    env: &MachineEnv,
+    profile: Option<&Profile>,
+    options: &Options,
+) -> Result<bool, String> {
+    caught(|| {
+        let mut allocator = Allocator::new(options.clone());
+        let result = match profile {
+            Some(profile) => allocator.run_with_profile(function, env, profile),
+            None => allocator.run(function, env),
+        };
+        match result {
+            Ok(output) => check(function, env, output).map(|()| true),
+            Err(_) => Ok(false),
+        }
+        .map_err(|error| format!("checker: {error}"))
+    })
 }
 
 /// Everything in `output`, in a form that can be compared.

@@ -1,36 +1,28 @@
 //! What the tests, the fuzz targets and the scaling benchmark share.
 
 // Each of them uses only a part.
-#![allow(dead_code)]
+#![allow(dead_code, unused_imports)]
 
+pub mod case;
+pub mod damage;
 pub mod dice;
 pub mod generate;
 mod graph;
 pub mod judge;
 mod operands;
 pub mod peer;
+pub mod permute;
 pub mod raw;
+mod seeds;
+pub mod shapes;
 pub mod shrink;
 pub mod solver;
 
+pub use seeds::seeds;
+
 use std::cell::RefCell;
-use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
-
-/// The seeds to try: `TRACERA_SEEDS` (`N` or `FROM..TO`), else the first `quick`, or a hundred
-/// times as many with `TRACERA_LONG=1`.
-pub fn seeds(quick: u64) -> Range<u64> {
-    let number = |text: &str| text.parse().expect("TRACERA_SEEDS is N or FROM..TO");
-    match std::env::var("TRACERA_SEEDS") {
-        Ok(text) => match text.split_once("..") {
-            Some((from, to)) => number(from)..number(to),
-            None => number(&text)..number(&text) + 1,
-        },
-        Err(_) if std::env::var("TRACERA_LONG").is_ok_and(|long| long == "1") => 0..quick * 100,
-        Err(_) => 0..quick,
-    }
-}
 
 thread_local! {
     /// Inside [`caught`]: what the panic said, if there was one.

@@ -1,11 +1,9 @@
 //! The checker accepts right allocations and rejects each kind of wrong one.
 
-mod support;
-
-use support::dice::Dice;
-use support::generate::{self, Style};
-use support::raw::Raw;
-use support::{peer, seeds};
+use crate::support::dice::Dice;
+use crate::support::generate::{self, Style};
+use crate::support::raw::Raw;
+use crate::support::{peer, seeds};
 use tracera::check::{CheckError, Fault, check};
 use tracera::lir::Problem;
 use tracera::regalloc2::{
@@ -252,12 +250,11 @@ fn debug_locations() {
 #[test]
 fn a_malformed_function_is_an_error() {
     let (problem, output) = allocated(STRAIGHT);
-    let damages: [fn(&mut Raw); 5] = [
+    let damages: [fn(&mut Raw); 4] = [
         |raw| raw.entry = Block(2),
         |raw| raw.blocks[0].succs[0] = Block::invalid(),
         |raw| raw.blocks[1].insts = 4..9,
         |raw| raw.blocks[1].insts = 3..5,
-        |raw| raw.blocks[0].insts = 1..4,
     ];
     for damage in damages {
         let mut raw = Raw::of(&problem);
@@ -284,7 +281,7 @@ fn what_ion_makes_passes() {
     for (seed, _, raw, output) in ion_cases(1000) {
         if let Err(error) = check(&raw, &raw.env, &output) {
             let fails = |raw: &Raw| peer::ion(raw).is_ok_and(|o| check(raw, &raw.env, &o).is_err());
-            let raw = support::shrink::shrink(raw, fails);
+            let raw = crate::support::shrink::shrink(raw, fails);
             let output = peer::ion(&raw).unwrap();
             panic!(
                 "seed {seed}: {error}\n{}\n{:?} {:?}",

@@ -1,0 +1,9 @@
+//! The library's tests by topic, in one program so that the generic code is compiled once.
+
+mod checker;
+mod contract;
+mod malformed;
+mod resources;
+#[path = "../support/mod.rs"]
+mod support;
+mod traces;

@@ -1,0 +1,175 @@
+//! Memory, stack and size limits. Time is the business of `benches/scaling.rs`.
+
+use crate::support::dice::Dice;
+use crate::support::generate::{self, Style};
+use crate::support::judge::{self, run};
+use crate::support::shapes::{SHAPES, elements};
+use allocation_counter::measure;
+use tracera::check::check;
+use tracera::lir::{Builder, Problem};
+use tracera::regalloc2::{Operand, RegClass};
+use tracera::target::Target;
+use tracera::{Allocator, ErrorKind, Options, TraceBuilding, limits};
+
+const TARGETS: [Target; 2] = [Target::X86_64SystemV, Target::Aarch64];
+
+#[test]
+fn peak_memory_stays_under_200_bytes_per_element() {
+    let mut over = Vec::new();
+    for (shape, target) in SHAPES
+        .iter()
+        .flat_map(|shape| TARGETS.map(|target| (shape, target)))
+    {
+        let problem = shape.problem(target, 50_000);
+        for options in [
+            "",
+            "TraceBuilding=BiDirectional",
+            "TraceBuilding=SingleBlock",
+        ] {
+            let mut allocator = Allocator::new(options.parse().unwrap());
+            let peak = measure(|| _ = run(&mut allocator, &problem).unwrap()).bytes_max;
+            let each = peak as usize / elements(&problem);
+            if each >= 200 {
+                over.push(format!("{}, {target} {options}: {each}", shape.0));
+            }
+        }
+    }
+    assert!(over.is_empty(), "{over:#?}");
+}
+
+#[test]
+fn huge_functions_are_allocated_and_checked_on_a_stack_of_256_kb() {
+    let work = || {
+        for (shape, &builder) in SHAPES.iter().zip(TraceBuilding::ALL.iter().cycle()) {
+            let problem = shape.problem(Target::X86_64SystemV, 200_000);
+            let mut options = Options::default();
+            options.trace_building = builder;
+            let mut allocator = Allocator::new(options);
+            let output = run(&mut allocator, &problem).unwrap();
+            assert_eq!(
+                check(&problem, problem.env(), output),
+                Ok(()),
+                "{}",
+                shape.0
+            );
+        }
+    };
+    let thread = std::thread::Builder::new().stack_size(256 << 10);
+    thread.spawn(work).unwrap().join().unwrap();
+}
+
+#[test]
+fn a_warm_allocator_makes_no_heap_allocation() {
+    let random = (0..300).map(|seed| {
+        let style = [Style::Plain, Style::Tight][seed as usize % 2];
+        generate::function(&mut Dice::seeded(seed), style, 30).problem()
+    });
+    let shapes = SHAPES
+        .iter()
+        .map(|shape| shape.problem(Target::Aarch64, 2000));
+    let mut dice = Dice::seeded(0);
+    let cases = random
+        .chain(shapes)
+        .map(|problem| (problem, judge::options(&mut dice)));
+    let mut cases: Vec<(Problem, Options)> = cases.collect();
+
+    let mut allocator = Allocator::new(Options::default());
+    cases.retain(|(problem, options)| {
+        allocator.set_options(options.clone());
+        run(&mut allocator, problem).is_ok()
+    });
+    assert!(cases.len() > 300);
+    for (index, (problem, options)) in cases.iter().enumerate().rev() {
+        allocator.set_options(options.clone());
+        let count = measure(|| _ = run(&mut allocator, problem).unwrap()).count_total;
+        assert_eq!(count, 0, "case {index} with {options}");
+    }
+}
+
+/// Claims to be huge without being so.
+mod boast {
+    use tracera::regalloc2::{Block, Function, Inst, InstRange, Operand, PRegSet, RegClass, VReg};
+
+    /// The numbers of instructions, blocks and values. Nothing else may be asked.
+    pub struct Boast(pub [usize; 3]);
+
+    macro_rules! refuse {
+        ($($name:ident($($arg:ty),*) -> $result:ty;)*) => {$(
+            fn $name(&self $(, _: $arg)*) -> $result {
+                panic!("{} was called on a function that is too large", stringify!($name))
+            }
+        )*};
+    }
+
+    impl Function for Boast {
+        fn num_insts(&self) -> usize {
+            self.0[0]
+        }
+        fn num_blocks(&self) -> usize {
+            self.0[1]
+        }
+        fn num_vregs(&self) -> usize {
+            self.0[2]
+        }
+        refuse! {
+            entry_block() -> Block;
+            block_insns(Block) -> InstRange;
+            block_succs(Block) -> &[Block];
+            block_preds(Block) -> &[Block];
+            block_params(Block) -> &[VReg];
+            is_ret(Inst) -> bool;
+            is_branch(Inst) -> bool;
+            branch_blockparams(Block, Inst, usize) -> &[VReg];
+            inst_operands(Inst) -> &[Operand];
+            inst_clobbers(Inst) -> PRegSet;
+            spillslot_size(RegClass) -> usize;
+        }
+    }
+}
+
+#[test]
+fn a_function_past_a_limit_is_refused_before_it_is_read() {
+    let env = Target::Aarch64.machine_env();
+    let limits = [limits::MAX_INSTS, limits::MAX_BLOCKS, limits::MAX_VALUES];
+    for (which, limit) in limits.into_iter().enumerate() {
+        for size in [limit + 1, usize::MAX] {
+            let mut sizes = [1; 3];
+            sizes[which] = size;
+            let heap = measure(|| {
+                let error = tracera::run(&boast::Boast(sizes), &env, &Options::default());
+                let error = error.unwrap_err();
+                assert!(matches!(error.kind(), ErrorKind::TooLarge(_, named) if *named == limit));
+            });
+            assert!(heap.bytes_max < 10_000);
+        }
+    }
+}
+
+/// One instruction with `count` results that are all read later, each taking `units` of the frame.
+fn results(count: usize, units: usize) -> Result<(), ErrorKind> {
+    let mut builder = Builder::for_target(Target::Aarch64);
+    builder.slot_size(RegClass::Int, units);
+    let entry = builder.block();
+    builder.start(entry);
+    let defs = (0..count).map(|_| Operand::any_def(builder.value(RegClass::Int)));
+    let defs: Vec<Operand> = defs.collect();
+    builder.inst("call", &defs);
+    for def in defs {
+        builder.inst("op", &[Operand::reg_use(def.vreg())]);
+    }
+    builder.ret(&[]);
+    let problem = builder.finish().unwrap();
+    let result = tracera::run(&problem, problem.env(), &Options::default());
+    result.map(drop).map_err(|error| error.kind().clone())
+}
+
+#[test]
+fn the_limits_of_an_instruction_and_of_the_frame_are_exact() {
+    let too_large = |result| matches!(result, Err(ErrorKind::TooLarge(..)));
+    assert!(results(limits::MAX_INST_OPERANDS, 1).is_ok());
+    assert!(too_large(results(limits::MAX_INST_OPERANDS + 1, 1)));
+    let slots = limits::MAX_FRAME_SIZE / limits::MAX_SLOT_SIZE;
+    assert!(results(slots, limits::MAX_SLOT_SIZE).is_ok());
+    assert!(too_large(results(slots + 64, limits::MAX_SLOT_SIZE)));
+    assert!(results(64, limits::MAX_SLOT_SIZE + 1).is_err());
+}
