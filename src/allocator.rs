@@ -1,7 +1,7 @@
 //! The phases, in order.
 
 use crate::assign::policy::{self, Policy, Strategy};
-use crate::assign::{Assigner, Facts, Machine, RegSet};
+use crate::assign::{Assigner, Facts, Label, Machine, RegSet};
 use crate::cfg::{Cfg, Frequencies};
 use crate::error::{Error, ErrorKind};
 use crate::lir::flat::Flat;
@@ -262,16 +262,31 @@ impl Allocator {
     }
 
     /// The phases that look at values, for the classes that the machine has numbered.
-    fn assign(
-        &mut self,
-        sizes: SlotSizes,
-        labels: &[(regalloc2::VReg, regalloc2::Inst, regalloc2::Inst, u32)],
-    ) -> Result<(), Error> {
+    fn assign(&mut self, sizes: SlotSizes, labels: &[Label]) -> Result<(), Error> {
         self.liveness
             .compute(&mut self.code, &self.cfg, &self.values);
         let (code, cfg, frequencies) = (&self.code, &self.cfg, &self.frequencies.of);
         let live = self.liveness.view(cfg, &self.values);
-        self.call_weights.compute(code, &live, frequencies);
+        if self.strategies.is_empty() {
+            let traces = Traces {
+                graph: Graph {
+                    code,
+                    cfg,
+                    frequencies,
+                },
+                list: &self.traces,
+            };
+            policy::choose(
+                traces,
+                live,
+                &self.options,
+                self.custom_policy.as_deref_mut(),
+                &mut self.strategies,
+            );
+        }
+        let is_thorough = self.strategies.contains(&Strategy::LinearScan);
+        self.call_weights
+            .compute(code, &live, frequencies, is_thorough);
         self.webs.compute(code, &live);
         self.clobbers.clear();
         self.clobbers.extend(
@@ -290,26 +305,10 @@ impl Allocator {
             machine: &self.machine,
             clobbers: &self.clobbers,
             labels,
+            is_thorough,
         };
         dump::liveness(&facts);
 
-        if self.strategies.is_empty() {
-            let traces = Traces {
-                graph: Graph {
-                    code,
-                    cfg,
-                    frequencies,
-                },
-                list: &self.traces,
-            };
-            policy::choose(
-                traces,
-                live,
-                &self.options,
-                self.custom_policy.as_deref_mut(),
-                &mut self.strategies,
-            );
-        }
         self.assigner.run(
             facts,
             &self.traces,

@@ -8,10 +8,11 @@ use crate::lir::op::{Shape, Value};
 use crate::table::NONE;
 
 /// The first use of a callee-saved register costs a save and a restore on every invocation. A
-/// value earns that by crossing calls of this summed frequency.
-pub(super) const WORTH_SAVING: f32 = 0.5;
+/// value earns that by crossing calls of this summed frequency. It is well below one because the
+/// register then serves other values too.
+pub(super) const WORTH_SAVING: f32 = 0.1;
 /// However cold a call is, spilling around it takes space. This is the frequency charged for that.
-const SPILL_SIZE: f32 = 0.1;
+pub(super) const SPILL_SIZE: f32 = 0.03;
 
 /// Distances are counted in operands. The offset keeps ratios between near uses modest.
 const NEAR: u32 = 8;
@@ -71,6 +72,7 @@ impl Preferences {
     #[cold]
     fn shrink(&mut self, salt: u64) {
         self.random = (self.random ^ salt << 32).wrapping_mul(0x9e37_79b9_7f4a_7c15) | 1;
+        self.cheap = RegSet::EMPTY;
         for class in 0..3 {
             let keep = Shape::MAX_USES as u32 + self.roll(4);
             while self.classes[class].count() > keep {
@@ -140,8 +142,18 @@ fn preserved_by_calls(facts: &Facts<'_>) -> RegSet {
 
 impl Walker<'_> {
     /// The best of the `free` registers, of which there is at least one, for a value.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pick(&mut self, track: Track, free: RegSet) -> Reg {
+        // Most values cross no call, and find a cheap register free.
+        let cheap = (free & self.preferences.cheap) - self.preferences.awaited;
+        if !track.is(Track::CROSSES_CALL) & cheap.any() {
+            return (free & track.hint.maybe_set()).or(cheap).first();
+        }
+        self.pick_carefully(track, free)
+    }
+
+    #[inline(never)]
+    fn pick_carefully(&mut self, track: Track, free: RegSet) -> Reg {
         let preferences = &mut self.preferences;
         if preferences.random != 0 {
             return preferences.at_random(free);
@@ -204,13 +216,18 @@ impl Walker<'_> {
     }
 
     /// A register for a value, freed if need be, that is not `locked`. There must be one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn obtain(&mut self, track: Track, locked: RegSet) -> Reg {
         let regs = self.preferences.class(track.class.into()) - locked;
         let free = regs - self.state.occupied;
         if free.any() {
             return self.pick(track, free);
         }
+        self.evict_one(regs)
+    }
+
+    #[inline(never)]
+    pub(super) fn evict_one(&mut self, regs: RegSet) -> Reg {
         let reg = self.victim(regs);
         self.evict(reg);
         reg

@@ -9,7 +9,7 @@ use super::constraints::Halves;
 use super::regs::{Place, Reg, RegSet};
 use super::state::Track;
 use crate::error::ErrorKind;
-use crate::lir::op::{CLASSES, Op, Value};
+use crate::lir::op::{CLASSES, Op};
 use crate::table::Span;
 
 /// The live values that change register before an instruction.
@@ -236,8 +236,7 @@ impl Walker<'_> {
 
     /// One of the `refuges` for the value in `from`, if that is better than evicting it.
     fn refuge(&mut self, from: Reg, refuges: RegSet) -> Option<Reg> {
-        let value = self.holder(from);
-        let track = *self.track(value);
+        let track = *self.track(self.holder(from));
         let is_wanted = self.is_used_ahead(&track) || !self.sees_ahead;
         let refuges = refuges & self.preferences.class(track.class.into());
         if refuges.is_empty() || (!is_wanted && self.is_stored(from)) {
@@ -254,9 +253,7 @@ impl Walker<'_> {
             return None;
         }
         let victim = self.victim(refuges);
-        let weight = |value: Value| self.facts.values.info[value].weight;
-        let holder = self.holder(victim);
-        (self.distance(holder, true) >= FAR && weight(holder) < weight(value)).then(|| {
+        (self.distance(self.holder(victim), true) >= FAR).then(|| {
             self.evict(victim);
             victim
         })
@@ -289,31 +286,5 @@ impl Walker<'_> {
             self.relocate(from, to);
         }
         Ok(())
-    }
-
-    /// Moves those results of the previous instruction that will cross calls to safe registers now,
-    /// once, rather than on each path to a call.
-    pub(super) fn shelter_results(&mut self, ops: Span) {
-        let results = self.facts.code.ops[ops.range()]
-            .iter()
-            .rev()
-            .take_while(|op| !op.is_use());
-        let regs = results.fold(RegSet::EMPTY, |regs, op| {
-            regs | self
-                .regs_of(op.value)
-                .when(self.track(op.value).is(Track::CROSSES_OFTEN))
-        });
-        let mut exposed = regs - self.preferences.safe;
-        while exposed.any() {
-            let from = self.most_needed(exposed);
-            exposed -= from.set();
-            let track = *self.track(self.holder(from));
-            let free = (self.preferences.class(track.class.into()) & self.preferences.safe)
-                - self.state.occupied;
-            if free.any() {
-                let to = self.pick(track, free);
-                self.relocate(from, to);
-            }
-        }
     }
 }

@@ -6,7 +6,7 @@
 
 use super::Walker;
 use super::machine::Machine;
-use super::regs::RegSet;
+use super::regs::{Reg, RegSet};
 use super::state::Track;
 use crate::lir::flat::BlockData;
 use crate::lir::op::{Op, Value};
@@ -70,7 +70,7 @@ impl Walker<'_> {
                 track.next = end;
                 track.wish(reg, true);
             }
-        } else if let Some(index) = self.facts.cfg.headed_by(merge) {
+        } else if let Some(index) = self.planned_loop(merge) {
             for &(value, _) in self
                 .scratch
                 .loop_uses
@@ -100,6 +100,11 @@ impl Walker<'_> {
             .map(Value)
             .zip(args)
         {
+            if self.track(param).hint == Reg::NONE
+                && let Some(reg) = self.web_place(param)
+            {
+                self.track_mut(param).wish(reg, false);
+            }
             let (param, now) = (*self.track(param), self.now);
             let track = self.track_mut(arg);
             if track.next < now {

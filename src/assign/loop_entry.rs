@@ -9,9 +9,12 @@ use super::regs::{Reg, RegSet};
 use super::state::Track;
 use crate::lir::op::Value;
 
-/// The share of iterations in which a value must be used to get a register when only this many are
+/// How often per iteration a value must be used to get a register when only this many are
 /// left. Those last ones also serve the loop's temporaries.
-const LAST_REGISTERS: [f32; 5] = [f32::INFINITY, 1.9, 0.9, 0.45, 0.2];
+const LAST_REGISTERS: [f32; 5] = [f32::INFINITY, 2.8, 1.4, 0.7, 0.3];
+/// In a caller-saved register, a value costs a reload for each call on the way round the loop. It
+/// must be used this many times as often to stay, as one reload can serve several uses.
+const USES_PER_RELOAD: f32 = 2.0;
 
 /// A value that gets a register.
 #[derive(Clone, Copy)]
@@ -70,7 +73,7 @@ impl Walker<'_> {
         } else {
             RegSet::ALL
         };
-        let idle = draft.vacant(idle & undisturbed);
+        let (exposed, idle) = (idle - undisturbed, draft.vacant(idle & undisturbed));
         for reg in (idle & self.preferences.safe)
             .iter()
             .chain((idle - self.preferences.safe).iter())
@@ -79,6 +82,12 @@ impl Walker<'_> {
             if *room > 0 {
                 *room -= 1;
                 draft.put(reg, self.holder(reg));
+            }
+        }
+        for reg in exposed.iter() {
+            let room = &mut room[usize::from(self.facts.machine.class_of[reg.index()])];
+            if *room > 0 && self.shelter(draft, self.holder(reg)) {
+                *room -= 1;
             }
         }
         // A parameter that the loop never looks at may still be passed on.
@@ -129,15 +138,13 @@ impl Walker<'_> {
             let least = LAST_REGISTERS
                 .get(left[class] as usize)
                 .map_or(0.0, |share| share * iterations);
-            let has_room =
-                left[class] > 0 && (room[class] > 0 || (arg.is_some() && left[class] > 1));
-            // Each call on the way round costs a value in an unsafe register one reload.
+
             let reloads = if crosses && !is_safe {
-                calls.min(iterations)
+                USES_PER_RELOAD * calls.min(iterations)
             } else {
                 0.0
             };
-            if left[class] == 0 || (weight < least && !has_room) || weight < reloads {
+            if left[class] == 0 || (weight < least && room[class] == 0) || weight < reloads {
                 continue;
             }
             left[class] -= 1;

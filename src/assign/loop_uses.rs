@@ -50,7 +50,7 @@ impl LoopUses {
 
     pub fn compute(&mut self, facts: &Facts<'_>) {
         let cfg = facts.cfg;
-        if cfg.loops.is_empty() {
+        if cfg.loops.is_empty() || !facts.is_thorough {
             return;
         }
         self.summaries.refill(

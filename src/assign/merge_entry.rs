@@ -7,6 +7,11 @@ use super::state::Track;
 use crate::lir::op::Value;
 use regalloc2::Block;
 
+/// A use within this many operands is taken to come before any further merge.
+const SOON: u32 = 30;
+/// The chance that a value which the segment does not use again is read before its next eviction.
+const USED_ELSEWHERE: f32 = 0.5;
+
 /// A merge's register file while it is being decided.
 pub(super) struct Draft {
     pub holders: [Value; Reg::COUNT],
@@ -32,8 +37,9 @@ impl Walker<'_> {
     pub(super) fn adopt_entry(&mut self, merge: Block) -> bool {
         let code = self.facts.code;
         if !code.blocks[merge].params.is_empty()
-            || self.facts.cfg.headed_by(merge).is_some()
+            || self.planned_loop(merge).is_some()
             || code.has_clobbering_jump
+            || self.scratch.exposure.of(merge) > 0.0
         {
             return false;
         }
@@ -53,11 +59,12 @@ impl Walker<'_> {
             occupied: RegSet::EMPTY,
             barred: self.barred(merge),
         };
-        if let Some(index) = self.facts.cfg.headed_by(merge) {
+        if let Some(index) = self.planned_loop(merge) {
             self.draft_loop_entry(&mut draft, index);
         } else {
             draft.occupied = self.entering(self.state.occupied - draft.barred, merge);
             self.draft_params(&mut draft, merge);
+            self.drop_exposed(&mut draft, merge);
         }
         if !self.facts.code.blocks[merge].params.is_empty() {
             self.settle_params(&draft, merge);
@@ -85,6 +92,59 @@ impl Walker<'_> {
             })
     }
 
+    /// Takes out of the caller-saved registers the values that are cheaper to reload at their next
+    /// use than on the edges with calls from here to there.
+    fn drop_exposed(&mut self, draft: &mut Draft, merge: Block) {
+        let (exposure, facts) = (&self.scratch.exposure, &self.facts);
+        if exposure.of(merge) == 0.0 {
+            return;
+        }
+        let (first_param, num_params) = (
+            facts.values.first_param[merge],
+            facts.code.blocks[merge].params.len(),
+        );
+        let exposed = (draft.occupied - self.preferences.safe).filter(|reg| {
+            let value = draft.holders[reg.index()];
+            let (track, index) = (
+                self.track(value),
+                value.0.wrapping_sub(first_param.0) as usize,
+            );
+            let is_used = self.is_used_ahead(track);
+            let here = if index < num_params {
+                exposure.of_param(facts, merge, index)
+            } else {
+                exposure.of(merge)
+            };
+            let calls_per_use = facts.call_weights.of[value] / facts.values.info[value].weight;
+            let later = if is_used && track.next - self.now <= SOON {
+                0.0
+            } else {
+                calls_per_use
+            };
+            here > 0.0 && here + later > if is_used { 1.0 } else { USED_ELSEWHERE }
+        });
+        draft.occupied -= exposed;
+        for reg in exposed.iter() {
+            self.shelter(draft, draft.holders[reg.index()]);
+        }
+    }
+
+    /// Puts `value` in a vacant register that calls preserve, if it deserves one.
+    pub(super) fn shelter(&mut self, draft: &mut Draft, value: Value) -> bool {
+        let track = *self.track(value);
+        let free = draft
+            .vacant(self.preferences.class(track.class.into()) & self.preferences.safe_for(&track));
+        if free.any() {
+            draft.put(self.pick(track, free), value);
+        }
+        free.any()
+    }
+
+    /// Where the latest parameter in the web of `param` was put: `Reg::NONE` for its slot.
+    pub(super) fn web_place(&self, param: Value) -> Option<Reg> {
+        self.scratch.webs[self.facts.webs.of(param)?]
+    }
+
     /// The parameters of `merge` that are used, each with its argument on the current edge.
     pub(super) fn used_params(
         &self,
@@ -104,14 +164,15 @@ impl Walker<'_> {
             let current = self.regs_of(arg);
             let is_used = self.is_used_ahead(self.track(param));
             // A variable that the surrounding code keeps in memory is best left there until it is used.
-            let lives_in_slot = self
-                .facts
-                .webs
-                .of(param)
-                .is_some_and(|web| self.scratch.webs[web] == Some(Reg::NONE));
+            let lives_in_slot = self.web_place(param) == Some(Reg::NONE);
+            // One that will cross calls moves to a safe register now, rather than on each path to a call.
+            let safe = draft.vacant(self.preferences.safe - self.state.occupied);
+            let moves = self.track(param).is(Track::CROSSES_OFTEN)
+                && (current & self.preferences.safe).is_empty()
+                && safe.any();
             if !is_used && (current.is_empty() || (lives_in_slot && self.sees_ahead)) {
                 continue;
-            } else if draft.vacant(current).any() {
+            } else if draft.vacant(current).any() && !moves {
                 draft.put(current.first(), param);
             } else {
                 unplaced.push((param, current.any()));

@@ -14,6 +14,7 @@ mod constrained;
 mod constraints;
 mod debug;
 mod edges;
+mod exposure;
 mod lookahead;
 mod loop_entry;
 mod loop_uses;
@@ -44,6 +45,9 @@ use policy::Strategy;
 use regalloc2::{Allocation, Block, Inst, VReg};
 use state::{State, Track};
 
+/// A value, the instructions from and up to which it has a debug label, and the label.
+pub(crate) type Label = (VReg, Inst, Inst, u32);
+
 /// What the earlier phases found.
 #[derive(Clone, Copy)]
 pub(crate) struct Facts<'a> {
@@ -57,7 +61,10 @@ pub(crate) struct Facts<'a> {
     pub machine: &'a Machine,
     /// What each of `code.calls` clobbers.
     pub clobbers: &'a [RegSet],
-    pub labels: &'a [(VReg, Inst, Inst, u32)],
+    pub labels: &'a [Label],
+    /// Whether some trace gets the linear scan. If none does, speed is all that is wanted: calls are
+    /// not weighed, and loop headers are treated like other merges.
+    pub is_thorough: bool,
 }
 
 /// The buffers of this phase.
@@ -87,6 +94,7 @@ struct Scratch {
     plan: constraints::Plan,
     turns: Vec<constraints::Turn>,
     loop_uses: loop_uses::LoopUses,
+    exposure: exposure::Exposure,
     parallel: ParallelMove,
 }
 
@@ -147,6 +155,7 @@ impl Assigner {
         self.scratch.postponed.clear();
         self.scratch.parallel.spares = 0;
         self.scratch.loop_uses.compute(&facts);
+        self.scratch.exposure.compute(&facts);
         let preferences = Preferences::new(&facts, stress);
         let mut walker = Walker {
             base: 1,
@@ -188,5 +197,14 @@ impl Walker<'_> {
     #[inline]
     fn frequency(&self) -> f32 {
         self.facts.frequencies[self.block]
+    }
+
+    /// The loop that `merge` heads, if its registers are to be planned.
+    #[inline]
+    fn planned_loop(&self, merge: Block) -> Option<usize> {
+        self.facts
+            .cfg
+            .headed_by(merge)
+            .filter(|_| self.facts.is_thorough)
     }
 }

@@ -5,7 +5,6 @@ use super::Walker;
 use super::regs::{Place, Reg, RegSet};
 use super::state::Track;
 use crate::lir::op::{Op, Shape, Value};
-use crate::table::NONE;
 
 impl Walker<'_> {
     /// Allocates the instruction whose operands start at `first`. Returns where they end. The
@@ -81,33 +80,27 @@ impl Walker<'_> {
     #[inline(always)]
     fn reuse(&mut self, input: Value, def: Value, inputs: RegSet, dying: RegSet) -> Reg {
         let reg = Reg(self.track(input).reg.index() as u8);
-        let track = *self.track(def);
-        // A move that the edge ahead would need is better made here: an empty edge block vanishes.
-        let wanted = (track.hint.maybe_set() - self.state.occupied)
-            .when(track.is(Track::AWAITED) & (self.next_call == NONE));
-        if dying.has(reg) & wanted.is_empty() {
-            return reg;
+        if dying.has(reg) {
+            reg
+        } else {
+            self.reuse_with_copy(reg, *self.track(def), inputs)
         }
-        self.reuse_with_copy(reg, track, inputs, dying)
     }
 
+    /// The value in `reg` lives on, so it or the def needs another register.
     #[inline(never)]
-    fn reuse_with_copy(&mut self, reg: Reg, def: Track, inputs: RegSet, dying: RegSet) -> Reg {
+    fn reuse_with_copy(&mut self, reg: Reg, def: Track, inputs: RegSet) -> Reg {
         let regs = self.preferences.class(def.class.into());
         let free = regs - self.state.occupied;
-        let copy = if free.any() && def.hint == reg && !dying.has(reg) {
-            // The def wants to stay, so the old value leaves.
+        if free.any() && def.hint == reg {
             let other = self.pick(*self.track(self.holder(reg)), free);
             self.relocate(reg, other);
             return reg;
-        } else if free.any() {
+        }
+        let copy = if free.any() {
             self.pick(def, free)
-        } else if dying.has(reg) {
-            return reg;
         } else {
-            let victim = self.victim((regs - inputs) | reg.set());
-            self.evict(victim);
-            victim
+            self.evict_one((regs - inputs) | reg.set())
         };
         if copy != reg {
             self.copy(Place::reg(reg), copy);

@@ -46,7 +46,7 @@ impl Walker<'_> {
     }
 
     fn trace(&mut self, mut blocks: &[Block], strategy: Strategy) -> Result<(), Error> {
-        let (code, cfg) = (self.facts.code, self.facts.cfg);
+        let code = self.facts.code;
         while let [head, rest @ ..] = blocks {
             if !self.can_start(*head) {
                 self.scratch.postponed.push(*head);
@@ -55,7 +55,7 @@ impl Walker<'_> {
             }
             let follows = |&&block: &&Block| {
                 !code.blocks[block].is_merge
-                    || (!self.has_entry(block) && cfg.headed_by(block).is_none())
+                    || (!self.has_entry(block) && self.planned_loop(block).is_none())
             };
             let segment;
             (segment, blocks) = blocks.split_at(1 + rest.iter().take_while(follows).count());
@@ -192,9 +192,6 @@ impl Walker<'_> {
         if self.inst < data.insts.last() {
             self.inst += 1;
             self.evacuate_if_needed()?;
-            if *call == data.calls.end && self.preferences.safe.any() {
-                self.shelter_results(ops);
-            }
         }
         Ok(ops.end as usize)
     }

@@ -17,10 +17,17 @@ pub(crate) struct CallWeights {
 }
 
 impl CallWeights {
-    pub fn compute(&mut self, code: &Flat, live: &Live<'_>, frequencies: &Table<Block, f32>) {
+    /// Leaves all weights at zero unless `is_wanted`.
+    pub fn compute(
+        &mut self,
+        code: &Flat,
+        live: &Live<'_>,
+        frequencies: &Table<Block, f32>,
+        is_wanted: bool,
+    ) {
         let (cfg, values) = (live.cfg, live.values);
         self.of.refill(values.len(), 0.0);
-        if code.calls.is_empty() {
+        if code.calls.is_empty() || !is_wanted {
             return;
         }
         self.owners.cover(live.liveness.words * 64, Value::NOTHING);
