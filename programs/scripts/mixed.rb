@@ -1,9 +1,9 @@
-# Calls, blocks, hashes, strings and big integers. Prints a checksum.
+# Calls, blocks, hashes, strings and big integers. `work` is set before it. Prints a checksum.
 def fib(n) = n < 2 ? n : fib(n - 1) + fib(n - 2)
 
 Point = Struct.new(:x, :y)
 
-results = Array.new(Integer(ARGV[0])) do |round|
+results = Array.new(work) do |round|
   seed = round
   words = Array.new(1000) { (seed = (seed * 75 + 74) % 65_537).to_s(36) }
   counts = words.group_by { |word| word[0] }.transform_values(&:size).sort

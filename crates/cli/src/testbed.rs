@@ -118,12 +118,6 @@ impl Program {
         let args: &[&str] = match self.module() {
             "quickjs" => &[&work, include_str!("../../../programs/scripts/mixed.js")],
             "lua" => &[&work, include_str!("../../../programs/scripts/mixed.lua")],
-            "ruby" => &[
-                "--disable-gems",
-                "-e",
-                include_str!("../../../programs/scripts/mixed.rb"),
-                &work,
-            ],
             "esbuild-wasi" => {
                 let sample = include_str!("../../../programs/scripts/sample.ts");
                 stdin = format!("{{\n{sample}}}\n").repeat(self.work as usize);
@@ -131,10 +125,14 @@ impl Program {
             }
             _ => &[&work],
         };
-        let embedded = self.module() == "ruby";
+        let ruby = include_str!("../../../programs/scripts/mixed.rb");
         Call {
-            embedded,
-            invoke: embedded.then(|| "ruby-init: func(args: list<string>) -> ()".into()),
+            ruby_script: (self.module() == "ruby").then(|| {
+                format!(
+                    "work = {work}
+{ruby}"
+                )
+            }),
             program: self.module().to_owned(),
             args: args.iter().map(|arg| (*arg).to_owned()).collect(),
             stdin: Some(stdin.into()),

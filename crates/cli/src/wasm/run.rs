@@ -13,6 +13,10 @@ use wasmtime_wasi::{FsPerms, I32Exit, WasiCtxBuilder};
 /// The most that a program may print when its output is kept.
 const MAX_OUTPUT: usize = 1 << 30;
 
+const RUBY_INIT: &str = "ruby-init: func(args: list<string>) -> ()";
+const RUBY_EVAL: &str =
+    "rb-eval-string-protect: func(str: string) -> tuple<handle<rb-abi-value>, s32>";
+
 /// Wasmtime's defaults, with every finished proposal on.
 pub fn config() -> Config {
     let mut config = Config::new();
@@ -31,9 +35,9 @@ pub fn config() -> Config {
 pub struct Call {
     /// The exported function to call in place of `_start`. It takes `args` as its parameters.
     pub invoke: Option<String>,
-    /// Whether `invoke` takes its command line as a list of C strings, as a library made for a
-    /// JavaScript host does. Such a module's imports from that host trap.
-    pub embedded: bool,
+    /// If set, the module is the test bed's Ruby, a library made for a JavaScript host, and this
+    /// is the script for it to evaluate.
+    pub ruby_script: Option<String>,
     /// What the program is told is its own name.
     pub program: String,
     /// The program's arguments.
@@ -86,17 +90,16 @@ pub fn run(module: &Module, call: &Call) -> Result<(Outcome, Duration)> {
     store.set_epoch_deadline(1);
     let mut linker = Linker::new(module.engine());
     p1::add_to_linker_sync(&mut linker, |wasi| wasi)?;
-    if call.embedded {
-        linker.define_unknown_imports_as_traps(module)?;
+    if call.ruby_script.is_some() {
+        linker.define_unknown_imports_as_default_values(&mut store, module)?;
     }
     let instance = linker.instantiate(&mut store, module)?;
 
     let function = entry_point(&mut store, instance, call)?;
     let ty = function.ty(&store);
-    let params = if call.embedded {
-        string_list(&mut store, instance, call)?
-    } else {
-        parameters(&ty, call)?
+    let params = match &call.ruby_script {
+        Some(script) => start_ruby(&mut store, instance, script)?,
+        None => parameters(&ty, call)?,
     };
     let mut results = vec![Val::I32(0); ty.results().len()];
 
@@ -123,7 +126,12 @@ pub fn run(module: &Module, call: &Call) -> Result<(Outcome, Duration)> {
 }
 
 fn entry_point(store: &mut Store<WasiP1Ctx>, instance: Instance, call: &Call) -> Result<Func> {
-    let name = call.invoke.as_deref().unwrap_or("_start");
+    let default = if call.ruby_script.is_some() {
+        RUBY_EVAL
+    } else {
+        "_start"
+    };
+    let name = call.invoke.as_deref().unwrap_or(default);
     let Some(function) = instance.get_func(&mut *store, name) else {
         let exports = instance.module(&*store).exports();
         let functions = exports.filter(|export| export.ty().func().is_some());
@@ -165,8 +173,8 @@ fn parameters(ty: &FuncType, call: &Call) -> Result<Vec<Val>> {
     params.collect()
 }
 
-/// Copies the command line into the instance as the component model's `list<string>`.
-fn string_list(store: &mut Store<WasiP1Ctx>, instance: Instance, call: &Call) -> Result<Vec<Val>> {
+/// Starts the interpreter, and gives the parameters with which [`RUBY_EVAL`] evaluates `script`.
+fn start_ruby(store: &mut Store<WasiP1Ctx>, instance: Instance, script: &str) -> Result<Vec<Val>> {
     let allocate =
         instance.get_typed_func::<(u32, u32, u32, u32), u32>(&mut *store, "cabi_realloc")?;
     let memory = instance
@@ -177,14 +185,17 @@ fn string_list(store: &mut Store<WasiP1Ctx>, instance: Instance, call: &Call) ->
         memory.write(&mut *store, address as usize, bytes)?;
         anyhow::Ok(address)
     };
-    let mut list = Vec::new();
-    for word in std::iter::once(&call.program).chain(&call.args) {
-        list.extend(copy(format!("{word}\0").as_bytes())?.to_le_bytes());
-        list.extend((word.len() as u32 + 1).to_le_bytes());
+    let (words, mut list) = (["ruby\0", "--disable-gems\0", "-e_=0\0"], Vec::new());
+    for word in words {
+        list.extend(copy(word.as_bytes())?.to_le_bytes());
+        list.extend((word.len() as u32).to_le_bytes());
     }
+    let (list, text) = (copy(&list)?, copy(format!("{script}\0").as_bytes())?);
+    let init = instance.get_typed_func::<(u32, u32), ()>(&mut *store, RUBY_INIT)?;
+    init.call(store, (list, words.len() as u32))?;
     Ok(vec![
-        Val::I32(copy(&list)?.cast_signed()),
-        Val::I32(call.args.len() as i32 + 1),
+        Val::I32(text.cast_signed()),
+        Val::I32(script.len() as i32),
     ])
 }
 
