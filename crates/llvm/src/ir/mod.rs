@@ -110,7 +110,7 @@ impl Value {
     /// The instructions and globals that refer to this global, directly or inside constants.
     pub fn referrers(self) -> Vec<Use> {
         let (mut found, mut pending) = (Vec::new(), vec![self]);
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = rustc_hash::FxHashSet::default();
         while let Some(value) = pending.pop() {
             for used in value.uses() {
                 if used.user.opcode().is_some() || used.user.is_global() {

@@ -4,9 +4,8 @@
 //! cycle closes, the calls to one of its members stay, which is what ends recursion. The size of
 //! the result is known before anything changes.
 
-use std::collections::{HashMap, HashSet};
-
 use inkwell::module::Module;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Warning;
 use crate::ir::Value;
@@ -23,7 +22,7 @@ const ROUNDS: usize = 8;
 /// The builtins that keep their bodies, and the inlining still to do among them.
 pub(super) struct Inliner {
     builtins: Vec<Value>,
-    index: HashMap<Value, usize>,
+    index: FxHashMap<Value, usize>,
     /// For each builtin that cannot be inlined, the reason.
     obstacles: Vec<Option<String>>,
     /// How many more instructions may be added.
@@ -156,7 +155,7 @@ impl Inliner {
     }
 
     fn warn_of_remaining_calls(&self, module: &Module<'_>, last_obstacle: &str) -> Vec<Warning> {
-        let mut warned = HashSet::new();
+        let mut warned = FxHashSet::default();
         let calls = self
             .builtins
             .iter()

@@ -51,7 +51,8 @@ impl NativeMath {
     }
 
     /// Selects the families of these builtins: `sin` is every overload of `sin` and `__clc_sin`
-    /// but not `native_sin`, and `vload4` is every width of `vload`.
+    /// but not `native_sin`, and `vload4` is every width of `vload`. Here `all` is the relational
+    /// builtin of that name.
     ///
     /// # Errors
     /// If a name is unknown, or names a builtin with no native form.

@@ -62,7 +62,7 @@ impl Pipeline {
         let can_fail = PASSES.iter().any(|(name, _)| list.contains(name));
         // SAFETY: the copy is a new module of the same context.
         let copy = can_fail.then(|| unsafe { Module::new(LLVMCloneModule(module.as_mut_ptr())) });
-        let outcome = manager.run(module).and_then(|()| verify(module));
+        let outcome = manager.run(module).and_then(|()| verify_result(module));
         if let (Err(_), Some(copy)) = (&outcome, copy) {
             *module = copy;
         }
@@ -77,7 +77,7 @@ impl Pipeline {
     pub fn transform<'ctx>(&self, module: Module<'ctx>) -> Result<Module<'ctx>, Error> {
         verify(&module)?;
         self.build(&module)?.run(&module)?;
-        verify(&module)?;
+        verify_result(&module)?;
         Ok(module)
     }
 
@@ -153,6 +153,17 @@ impl<'ctx> FunctionPipeline<'_, 'ctx> {
         self.manager.run_function(function);
         Ok(())
     }
+}
+
+/// Verifies a module after the passes, without blaming the input for what they did.
+fn verify_result(module: &Module<'_>) -> Result<(), Error> {
+    verify(module).map_err(|error| match error {
+        Error::Invalid { name, message } => {
+            let name = format!("what the passes made of {name}");
+            Error::Invalid { name, message }
+        }
+        other => other,
+    })
 }
 
 /// The place of `name` in LLVM's table of library functions.

@@ -3,11 +3,11 @@
 //! An annotation is a function followed by pairs of a key and a value. LLVM redirects the function
 //! when it is replaced; what is left to do here is the values that count arguments.
 
-use std::collections::{HashMap, HashSet};
 use std::ffi::CStr;
 
 use inkwell::llvm_sys::LLVMCallConv;
 use inkwell::module::Module;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ir::{self, Metadata, NamedMetadata, Value};
 
@@ -36,7 +36,7 @@ pub(super) fn kernels(module: &Module<'_>) -> Vec<Value> {
     let nodes = LISTS
         .iter()
         .flat_map(|name| NamedMetadata { module, name }.nodes());
-    let annotated: HashSet<_> = nodes.filter_map(marks_kernel).collect();
+    let annotated: FxHashSet<_> = nodes.filter_map(marks_kernel).collect();
     let is_kernel = |function: &Value| {
         KERNEL_CONVENTIONS.contains(&function.calling_convention()) || annotated.contains(function)
     };
@@ -44,7 +44,7 @@ pub(super) fn kernels(module: &Module<'_>) -> Vec<Value> {
 }
 
 /// Renumbers the arguments in annotations. `kept` lists the old indices that each function kept.
-pub(super) fn renumber(module: &Module<'_>, kept: &HashMap<Value, &[u32]>) {
+pub(super) fn renumber(module: &Module<'_>, kept: &FxHashMap<Value, &[u32]>) {
     for name in LISTS {
         let list = NamedMetadata { module, name };
         let nodes = list.nodes();
@@ -58,7 +58,7 @@ pub(super) fn renumber(module: &Module<'_>, kept: &HashMap<Value, &[u32]>) {
 }
 
 /// `None` if the node spoke only of removed arguments.
-fn renumber_node(node: Metadata, kept: &HashMap<Value, &[u32]>) -> Option<Metadata> {
+fn renumber_node(node: Metadata, kept: &FxHashMap<Value, &[u32]>) -> Option<Metadata> {
     let old = node.elements();
     let function = old.first().and_then(|first| first.as_function());
     let Some((&function, kept)) = function.and_then(|function| kept.get_key_value(&function))

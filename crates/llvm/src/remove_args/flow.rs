@@ -6,9 +6,9 @@
 //! reaches anything else: that is an effect. Each use is looked at once, however many kernels share it.
 
 use std::collections::hash_map::Entry;
-use std::collections::{HashMap, HashSet};
 
 use inkwell::llvm_sys::LLVMOpcode::{LLVMAddrSpaceCast, LLVMAlloca, LLVMLoad, LLVMStore};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ir::{Use, Value};
 
@@ -31,11 +31,11 @@ enum Node {
 /// Where the parameters of some functions flow.
 #[derive(Default)]
 pub(super) struct Flow {
-    successors: HashMap<Node, Vec<Node>>,
+    successors: FxHashMap<Node, Vec<Node>>,
     /// For each node that has an effect, an instruction where it does.
-    effects: HashMap<Node, Value>,
+    effects: FxHashMap<Node, Value>,
     /// The loads from each `alloca` met so far, or `None` if its address escapes.
-    slots: HashMap<Value, Option<Vec<Value>>>,
+    slots: FxHashMap<Value, Option<Vec<Value>>>,
 }
 
 /// Whether a parameter has to stay even if no instruction uses it.
@@ -51,7 +51,7 @@ impl Flow {
     /// Follows `parameters`. The module must not change until [`delete`](Self::delete).
     pub fn trace(parameters: impl Iterator<Item = Value>) -> Self {
         let mut flow = Self::default();
-        let mut predecessors: HashMap<Node, Vec<Node>> = HashMap::new();
+        let mut predecessors: FxHashMap<Node, Vec<Node>> = FxHashMap::default();
         let mut with_effect = Vec::new();
         let mut pending: Vec<_> = parameters.map(Node::Parameter).collect();
         while let Some(node) = pending.pop() {
@@ -87,7 +87,7 @@ impl Flow {
     /// are left without uses; a callee that was passed one gets poison instead.
     pub fn delete(self, parameters: impl Iterator<Item = Value>) {
         let mut pending: Vec<_> = parameters.map(Node::Parameter).collect();
-        let (mut seen, mut dead) = (HashSet::new(), Vec::new());
+        let (mut seen, mut dead) = (FxHashSet::default(), Vec::new());
         while let Some(node) = pending.pop() {
             if !seen.insert(node) {
                 continue;

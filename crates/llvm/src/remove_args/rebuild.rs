@@ -2,9 +2,8 @@
 //!
 //! [`check`] finds everything that could go wrong, so [`rebuild`] cannot fail.
 
-use std::collections::HashMap;
-
 use inkwell::module::Module;
+use rustc_hash::FxHashMap;
 
 use super::annotations;
 use crate::ir::{self, Metadata, Use, Value};
@@ -80,7 +79,7 @@ pub(super) fn rebuild(module: &Module<'_>, functions: &[(Value, &[u32])]) {
     if functions.is_empty() {
         return;
     }
-    let moved: HashMap<_, _> = functions
+    let moved: FxHashMap<_, _> = functions
         .iter()
         .map(|&(old, kept)| (old, move_function(old, kept)))
         .collect();

@@ -189,3 +189,17 @@ fn bad_lists_of_passes_are_refused() {
         assert_passes_refused(TINY, list, message);
     }
 }
+
+#[test]
+fn a_failure_inside_llvm_writes_nothing() {
+    for (list, message) in [
+        (
+            "trigger-verifier-error",
+            "what the passes made of <stdin> is not valid",
+        ),
+        ("trigger-crash-module", "crashed while running the passes"),
+        ("sample-profile", "Could not open profile"),
+    ] {
+        assert_passes_refused(TINY, list, message);
+    }
+}
