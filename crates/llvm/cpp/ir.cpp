@@ -4,7 +4,7 @@
 
 #include "llvm/Analysis/InlineCost.h"
 #include "llvm/IR/AttributeMask.h"
-#include "llvm/IR/Instructions.h"
+#include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 #include "llvm/Transforms/Utils/Local.h"
@@ -54,6 +54,18 @@ void tracera_allow_poison_argument(LLVMValueRef V, unsigned Index) {
   AttributeMask Promises = AttributeFuncs::getUBImplyingAttributes();
   Call->removeParamAttrs(Index, Promises);
   Call->getCalledFunction()->removeParamAttrs(Index, Promises);
+}
+
+LLVMValueRef tracera_scratch_for_byval(LLVMValueRef V, unsigned Index) {
+  auto *Call = unwrap<CallBase>(V);
+  Type *Copied = Call->getParamByValType(Index);
+  if (!Copied)
+    return nullptr;
+  BasicBlock &Entry = Call->getFunction()->getEntryBlock();
+  IRBuilder<> Builder(&Entry, Entry.begin());
+  AllocaInst *Scratch = Builder.CreateAlloca(Copied);
+  Scratch->setAlignment(std::max(Scratch->getAlign(), Call->getParamAlign(Index).valueOrOne()));
+  return wrap(Builder.CreateAddrSpaceCast(Scratch, Call->getArgOperand(Index)->getType()));
 }
 
 LLVMValueRef tracera_move_function(LLVMValueRef V, LLVMTypeRef Type, const unsigned *Kept,

@@ -164,6 +164,9 @@ unsafe extern "C" {
     pub fn tracera_operand_index(used: LLVMUseRef) -> c_uint;
     /// Drops, from a direct call and its callee, the attributes that a poison argument would break.
     pub fn tracera_allow_poison_argument(call: LLVMValueRef, index: c_uint);
+    /// A new, uninitialised stack slot that a call can copy its `byval` argument from. Null if the
+    /// argument is not `byval`.
+    pub fn tracera_scratch_for_byval(call: LLVMValueRef, index: c_uint) -> LLVMValueRef;
     /// Makes a function of `new_type` in the old one's place, and gives it the old one's name,
     /// properties, metadata and blocks. Its parameters stand for the old ones listed in `kept`.
     /// No use of the old function or its parameters changes.

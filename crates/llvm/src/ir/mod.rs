@@ -279,6 +279,11 @@ impl Value {
         unsafe { LLVMGetVolatile(self.0) == 0 && LLVMGetOrdering(self.0) == not_atomic }
     }
 
+    /// Whether this is a `memcpy` that is not volatile. Operand 0 is its destination, 1 its source.
+    pub fn is_plain_copy(self) -> bool {
+        unsafe { !LLVMIsAMemCpyInst(self.0).is_null() && LLVMIsNull(self.operand(3).0) != 0 }
+    }
+
     pub fn is_must_tail_call(self) -> bool {
         self.opcode() == Some(LLVMOpcode::LLVMCall)
             && unsafe { LLVMGetTailCallKind(self.0) } == LLVMTailCallKind::LLVMTailCallKindMustTail
@@ -316,14 +321,15 @@ impl Value {
         !unsafe { LLVMGetCallSiteEnumAttribute(self.0, index + 1, attribute_kind(name)) }.is_null()
     }
 
-    pub fn pass_poison(self, index: u32) {
+    /// Passes poison for an argument or, if the call copies what it points to, a pointer to garbage.
+    pub fn pass_nothing(self, index: u32) {
         unsafe {
-            ffi::tracera_allow_poison_argument(self.0, index);
-            LLVMSetOperand(
-                self.0,
-                index,
-                LLVMGetPoison(LLVMTypeOf(self.operand(index).0)),
-            );
+            let mut nothing = ffi::tracera_scratch_for_byval(self.0, index);
+            if nothing.is_null() {
+                ffi::tracera_allow_poison_argument(self.0, index);
+                nothing = LLVMGetPoison(LLVMTypeOf(self.operand(index).0));
+            }
+            LLVMSetOperand(self.0, index, nothing);
         }
     }
 

@@ -6,8 +6,11 @@
 //! reaches anything else: that is an effect. Each use is looked at once, however many kernels share it.
 
 use std::collections::hash_map::Entry;
+use std::iter::successors;
 
-use inkwell::llvm_sys::LLVMOpcode::{LLVMAddrSpaceCast, LLVMAlloca, LLVMLoad, LLVMStore};
+use inkwell::llvm_sys::LLVMOpcode::{
+    LLVMAddrSpaceCast, LLVMAlloca, LLVMGetElementPtr, LLVMLoad, LLVMStore,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ir::{Use, Value};
@@ -15,8 +18,8 @@ use crate::ir::{Use, Value};
 /// A parameter with one of these is part of the stack frame's layout, used or not.
 const STRUCTURAL: [&str; 3] = ["inalloca", "preallocated", "swifterror"];
 
-/// With one of these, the call itself reads the argument or promises something of it.
-const READ_BY_CALL: [&str; 2] = ["byval", "returned"];
+/// How many casts and offsets are looked through to find a slot. Clang needs three.
+const ADDRESS_STEPS: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Node {
@@ -34,8 +37,8 @@ pub(super) struct Flow {
     successors: FxHashMap<Node, Vec<Node>>,
     /// For each node that has an effect, an instruction where it does.
     effects: FxHashMap<Node, Value>,
-    /// The loads from each `alloca` met so far, or `None` if its address escapes.
-    slots: FxHashMap<Value, Option<Vec<Value>>>,
+    /// What may read each `alloca` met so far, or `None` if its address escapes.
+    slots: FxHashMap<Value, Option<Vec<Node>>>,
 }
 
 /// Whether a parameter has to stay even if no instruction uses it.
@@ -95,7 +98,7 @@ impl Flow {
             pending.extend(&self.successors[&node]);
             match node {
                 Node::Instruction(instruction) => dead.push(instruction),
-                Node::Argument(call, index) => call.pass_poison(index),
+                Node::Argument(call, index) => call.pass_nothing(index),
                 Node::Parameter(_) | Node::Slot(_) => {}
             }
         }
@@ -108,15 +111,10 @@ impl Flow {
     /// Where `node` flows next, or an instruction on which it has an effect.
     fn step(&mut self, node: Node) -> Result<Vec<Node>, Value> {
         match node {
-            Node::Instruction(store) if store.opcode() == Some(LLVMStore) => {
-                let slot = self.private_slot(store.operand(1)).ok_or(store)?;
-                Ok(vec![Node::Slot(slot)])
-            }
+            Node::Instruction(store) if store.opcode() == Some(LLVMStore) => self.write(store, 1),
+            Node::Instruction(copy) if copy.is_plain_copy() => self.write(copy, 0),
             Node::Parameter(value) | Node::Instruction(value) => value.uses().map(follow).collect(),
-            Node::Slot(slot) => {
-                let loads = self.slots[&slot].iter().flatten();
-                Ok(loads.copied().map(Node::Instruction).collect())
-            }
+            Node::Slot(slot) => Ok(self.slots[&slot].clone().unwrap_or_default()),
             Node::Argument(call, index) => {
                 let callee = call.callee().ok_or(call)?;
                 Ok(vec![Node::Parameter(callee.parameter(index))])
@@ -124,59 +122,68 @@ impl Flow {
         }
     }
 
-    /// The `alloca` that `address` is, if nothing but plain loads can read it.
-    fn private_slot(&mut self, address: Value) -> Option<Value> {
-        // On AMD GPUs, clang reaches each slot through a cast.
-        let is_cast = address.opcode() == Some(LLVMAddrSpaceCast);
-        let slot = if is_cast { address.operand(0) } else { address };
-        if slot.opcode() != Some(LLVMAlloca) {
-            return None;
+    /// The slot that `writer` writes through an operand. Writing anywhere else is an effect.
+    fn write(&mut self, writer: Value, operand: u32) -> Result<Vec<Node>, Value> {
+        let base = |address: &Value| derives_address(*address).then(|| address.operand(0));
+        let slot = successors(Some(writer.operand(operand)), base)
+            .take(ADDRESS_STEPS)
+            .find(|address| address.opcode() == Some(LLVMAlloca))
+            .ok_or(writer)?;
+        match self.slots.entry(slot).or_insert_with(|| readers_of(slot)) {
+            Some(_) => Ok(vec![Node::Slot(slot)]),
+            None => Err(writer),
         }
-        let loads = self.slots.entry(slot).or_insert_with(|| loads_from(slot));
-        loads.is_some().then_some(slot)
     }
 }
 
-fn follow(Use { user, index }: Use) -> Result<Node, Value> {
-    if user.opcode() == Some(LLVMStore) {
-        let is_stored_value = index == 0 && user.is_plain_access();
-        return is_stored_value
-            .then_some(Node::Instruction(user))
-            .ok_or(user);
-    }
-    if user
-        .callee()
-        .is_some_and(|callee| only_body_sees(user, callee, index))
-    {
+fn follow(used: Use) -> Result<Node, Value> {
+    let Use { user, index } = used;
+    let passes_on = if user.opcode() == Some(LLVMStore) {
+        index == 0 && user.is_plain_access()
+    } else if user.is_plain_copy() {
+        index == 1
+    } else if only_callee_sees(used) {
         return Ok(Node::Argument(user, index));
-    }
-    let is_pure = user.is_removable_if_unused();
-    is_pure.then_some(Node::Instruction(user)).ok_or(user)
-}
-
-/// Whether the callee's body, as it stands here, decides all that an operand of `call` does.
-fn only_body_sees(call: Value, callee: Value, index: u32) -> bool {
-    let is_read = |name: &&str| {
-        callee.parameter_has_attribute(index, name) || call.argument_has_attribute(index, name)
+    } else {
+        user.is_removable_if_unused()
     };
-    index < callee.parameter_count()
-        && callee.has_exact_definition()
-        && !is_pinned(callee, index)
-        && !READ_BY_CALL.iter().any(is_read)
+    passes_on.then_some(Node::Instruction(user)).ok_or(user)
 }
 
-fn loads_from(slot: Value) -> Option<Vec<Value>> {
-    let (mut loads, mut addresses) = (Vec::new(), vec![slot]);
+/// Whether this is an argument of a call, and the callee's body as it stands here decides all
+/// that the argument does.
+fn only_callee_sees(Use { user: call, index }: Use) -> bool {
+    call.callee().is_some_and(|callee| {
+        index < callee.parameter_count()
+            && callee.has_exact_definition()
+            && !is_pinned(callee, index)
+            // These promise that the result is the argument.
+            && !callee.parameter_has_attribute(index, "returned")
+            && !call.argument_has_attribute(index, "returned")
+            // Such a call cannot be given a slot of the frame that it replaces.
+            && !(call.is_must_tail_call() && call.argument_has_attribute(index, "byval"))
+    })
+}
+
+/// Whether `value` points into the same object as its first operand.
+fn derives_address(value: Value) -> bool {
+    matches!(value.opcode(), Some(LLVMAddrSpaceCast | LLVMGetElementPtr))
+}
+
+fn readers_of(slot: Value) -> Option<Vec<Node>> {
+    let (mut readers, mut addresses) = (Vec::new(), vec![slot]);
     while let Some(address) = addresses.pop() {
-        for Use { user, index } in address.uses() {
+        for used @ Use { user, index } in address.uses() {
             match user.opcode()? {
-                LLVMLoad if user.is_plain_access() => loads.push(user),
+                LLVMLoad if user.is_plain_access() => readers.push(Node::Instruction(user)),
                 LLVMStore if index == 1 => {}
-                LLVMAddrSpaceCast => addresses.push(user),
-                _ if user.is_lifetime_marker() => {}
+                _ if derives_address(user) => addresses.push(user),
+                _ if user.is_lifetime_marker() || (user.is_plain_copy() && index == 0) => {}
+                _ if user.is_plain_copy() => readers.push(Node::Instruction(user)),
+                _ if only_callee_sees(used) => readers.push(Node::Argument(user, index)),
                 _ => return None,
             }
         }
     }
-    Some(loads)
+    Some(readers)
 }

@@ -173,12 +173,26 @@ fn an_argument_that_only_goes_round_a_recursion_is_unused() {
 fn whatever_could_be_observed_is_a_use() {
     let callees = "declare void @unknown(ptr)
         define weak void @replaceable(ptr %p) { ret void }
-        define void @copies(ptr byval(i32) %p) { ret void }
+        define i32 @reads(ptr byval(i32) %p) {
+          %x = load i32, ptr %p
+          ret i32 %x
+        }
+        define ptr @echo(ptr returned %p) { unreachable }
+        @global = global i32 0
         define void @variadic(...) { ret void }";
     for body in [
         "call void @unknown(ptr %p)",
         "call void @replaceable(ptr %p)",
-        "call void @copies(ptr byval(i32) %p)",
+        "call i32 @reads(ptr byval(i32) %p)",
+        "call ptr @echo(ptr %p)",
+        "call void @llvm.memcpy(ptr @global, ptr %p, i64 4, i1 false)",
+        "call void @llvm.memcpy(ptr %p, ptr @global, i64 4, i1 false)",
+        "%slot = alloca i32\ncall void @llvm.memcpy(ptr %slot, ptr %p, i64 4, i1 true)",
+        "%slot = alloca ptr\nstore ptr %p, ptr %slot\ncall i32 @reads(ptr byval(i32) %slot)",
+        "%slot = alloca ptr\nstore ptr %p, ptr %slot
+         call void @llvm.memcpy(ptr @global, ptr %slot, i64 4, i1 false)",
+        "%slot = alloca ptr\nstore ptr %p, ptr %slot
+         %half = getelementptr i8, ptr %slot, i64 4\n%x = load i32, ptr %half\nstore i32 %x, ptr @global",
         "call void (...) @variadic(ptr %p)",
         "call void (...) @variadic() [ \"tag\"(ptr %p) ]",
         "call void %p()",

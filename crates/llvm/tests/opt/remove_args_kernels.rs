@@ -89,6 +89,41 @@ fn the_x86_kernels_run_before_and_after() {
 }
 
 #[test]
+fn unused_structs_are_found_in_unoptimised_kernels() {
+    let source = "
+        typedef struct { int a, b; } Small;
+        typedef struct { int numbers[40]; } Big;
+        kernel void k(Small small, Big big, Small pair, Big table, float2 v, global int *out) {
+          *out = pair.b + table.numbers[39];
+        }";
+    for target in KERNEL_TARGETS {
+        let after = run_passes(&opencl_to_ir(source, target, UNOPTIMISED), "remove-args");
+        let names = attachment(&after, "k", "kernel_arg_name");
+        assert_eq!(names, Some(r#"!{!"pair", !"table", !"out"}"#), "{target}");
+        if target == X86 {
+            let driver = r#"
+                declare i32 @printf(ptr, ...)
+                @pair = constant [2 x i32] [i32 1, i32 2]
+                @format = constant [3 x i8] c"%d\00"
+                define i32 @main() {
+                  %table = alloca [40 x i32]
+                  %last = getelementptr i32, ptr %table, i64 39
+                  store i32 40, ptr %last
+                  call void @k(ptr byval([2 x i32]) @pair, ptr byval([40 x i32]) %table, ptr %last)
+                  %sum = load i32, ptr %last
+                  call i32 (ptr, ...) @printf(ptr @format, i32 %sum)
+                  ret i32 0
+                }"#;
+            // IR may not call a kernel, and on x86 the convention means nothing else.
+            assert_eq!(
+                execute(&(after.replace("spir_kernel", "") + driver), "", ""),
+                "42"
+            );
+        }
+    }
+}
+
+#[test]
 fn a_use_inside_the_twin_counts() {
     let ir = opencl_to_ir(SOURCE, "spir64", UNOPTIMISED);
     let pass = "remove-args<kernel=scale;keep=110>";
