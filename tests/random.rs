@@ -122,7 +122,12 @@ fn plain_small_functions() {
 
 #[test]
 fn plain_large_functions() {
-    search(Style::Plain, 60, 300);
+    search(Style::Plain, 60, 200);
+}
+
+#[test]
+fn plain_huge_functions() {
+    search(Style::Plain, 400, 15);
 }
 
 #[test]
@@ -132,7 +137,7 @@ fn tight_small_functions() {
 
 #[test]
 fn tight_large_functions() {
-    search(Style::Tight, 40, 400);
+    search(Style::Tight, 40, 200);
 }
 
 #[test]

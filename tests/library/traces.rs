@@ -421,6 +421,7 @@ fn a_profile_moves_spill_code_off_the_path_that_really_runs() {
         block3:\n v3, v4, v5, v6 = op\n op v3, v4, v5, v6\n branch block4, block5
         block4:\n jump block3\n block5:\n jump block7\n block6:\n jump block7
         block7:\n branch block8, block9\n block8:\n jump block1\n block9:\n ret";
+    let mut saved = 0;
     for (name, text, path) in [
         (
             "an arm that uses its values less often is the hot one",
@@ -450,5 +451,10 @@ fn a_profile_moves_spill_code_off_the_path_that_really_runs() {
             "{name}: spill code runs on every trip"
         );
         assert!(guessed >= by_blocks.max(by_edges), "{name}");
+        saved += guessed - by_blocks.max(by_edges);
     }
+    assert!(
+        saved >= 1000,
+        "the estimate is no longer wrong about these functions"
+    );
 }

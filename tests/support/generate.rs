@@ -9,6 +9,9 @@ use super::operands::{self, Odds};
 use super::raw::{CLASSES, Raw, RawInst, Weights};
 use tracera::regalloc2::{Inst, MachineEnv, Operand, PReg, PRegSet, RegClass, VReg};
 
+/// From this size on, some functions have hundreds of values live throughout.
+const LARGE: usize = 20;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Style {
     /// Only what Cranelift emits, in reverse postorder.
@@ -74,6 +77,9 @@ pub fn function(dice: &mut Dice, style: Style, size: usize) -> Raw {
         old: dice.pick(&[1, 2, 4, 10]),
     };
     fill(dice, &mut raw, odds, scope);
+    if size >= LARGE && dice.one_in(4) {
+        burden(dice, &mut raw);
+    }
     weigh(dice, &mut raw);
 
     let mut order = raw.reverse_postorder();
@@ -130,7 +136,10 @@ pub fn machine(dice: &mut Dice, classes: &[RegClass], plain: bool) -> MachineEnv
 
 /// Adds parameters, instructions and arguments, to each block after its dominators.
 fn fill(dice: &mut Dice, raw: &mut Raw, odds: Odds, mut scope: Scope) {
-    let (max_params, max_insts) = (dice.pick(&[1, 3, 6, 14]), dice.pick(&[2, 4, 8, 20]));
+    let (max_params, max_insts) = (
+        dice.pick(&[1, 3, 6, 14]),
+        dice.pick(&[2, 2, 4, 4, 8, 8, 20, 60]),
+    );
     for block in &mut raw.blocks[1..] {
         if block.preds.len() > 1 || dice.one_in(6) {
             block.params = (0..dice.below(max_params))
@@ -205,6 +214,37 @@ fn arguments(dice: &mut Dice, scope: &Scope, params: &[VReg]) -> Vec<VReg> {
         }
     };
     params.iter().map(argument).collect()
+}
+
+/// Adds about as many long-lived values as the allocator's exact liveness can hold, so that some or
+/// all of the others get the approximate kind.
+fn burden(dice: &mut Dice, raw: &mut Raw) {
+    let Some(reg) = PRegSet::from(&raw.env).into_iter().next() else {
+        return;
+    };
+    let first = raw.num_vregs;
+    raw.num_vregs += 490 + dice.below(30);
+    let values = (first..raw.num_vregs).map(|number| VReg::new(number, reg.class()));
+    let order = raw.reverse_postorder();
+    for (block, operand) in [
+        (
+            order[order.len() - 1],
+            Operand::any_use as fn(VReg) -> Operand,
+        ),
+        (dice.pick(&order), Operand::any_use),
+        (0, Operand::any_def),
+    ] {
+        let at = raw.blocks[block].insts.start;
+        let inst = RawInst {
+            operands: values.clone().map(operand).collect(),
+            ..RawInst::default()
+        };
+        raw.insts.insert(at as usize, inst);
+        for insts in raw.blocks.iter_mut().map(|block| &mut block.insts) {
+            insts.start += u32::from(insts.start > at);
+            insts.end += u32::from(insts.end > at);
+        }
+    }
 }
 
 fn weigh(dice: &mut Dice, raw: &mut Raw) {

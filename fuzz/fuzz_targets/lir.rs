@@ -1,0 +1,23 @@
+//! Any text is refused with a message, or survives print and parse. The allocator then refuses it
+//! or allocates it rightly.
+
+#![no_main]
+
+#[path = "../../tests/support/mod.rs"]
+mod support;
+
+use tracera::lir::Problem;
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    match text.parse::<Problem>() {
+        Err(error) => assert!(error.to_string().contains(error.message())),
+        Ok(problem) => {
+            // As text, because a profile may hold a NaN.
+            let printed = problem.to_string();
+            let again = printed.parse::<Problem>().map(|again| again.to_string());
+            assert_eq!(again, Ok(printed));
+            let (env, profile) = (problem.env(), problem.profile());
+            support::judge::judge_any(&problem, env, profile, &Default::default()).unwrap();
+        }
+    }
+});

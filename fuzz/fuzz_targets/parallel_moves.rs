@@ -1,0 +1,20 @@
+//! The bytes choose options and a function that only shuffles its values.
+
+#![no_main]
+
+#[path = "../../tests/support/mod.rs"]
+mod support;
+
+use support::{dice::Dice, judge, permute};
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let mut dice = Dice::Bytes(bytes.iter());
+    let (options, raw) = (judge::options(&mut dice), permute::function(&mut dice));
+    let verdict = judge::judge(&raw, &options);
+    assert_eq!(
+        verdict,
+        Ok(true),
+        "\n; options: {options}\n{}",
+        raw.problem()
+    );
+});
