@@ -193,8 +193,12 @@ impl Allocator {
             }
             self.sort_edits();
         }
-        tidy_debug_locations(&mut self.output.debug_locations);
-        dump::output(&self.output);
+        if !labels.is_empty() {
+            tidy_debug_locations(&mut self.output.debug_locations);
+        }
+        if dump::is_wanted() {
+            dump::output(&self.output);
+        }
         if self.options.check {
             check::check(function, env, &self.output).map_err(ErrorKind::Check)?;
         }
@@ -219,7 +223,9 @@ impl Allocator {
             cfg: &self.cfg,
             frequencies: &self.frequencies.of,
         };
-        dump::graph(&graph);
+        if dump::is_wanted() {
+            dump::graph(&graph);
+        }
         let is_custom = self.custom_builder.is_some();
         let builder: &mut dyn TraceBuilder =
             match (&mut self.custom_builder, self.options.trace_building) {
@@ -236,13 +242,15 @@ impl Allocator {
         if self.options.schedule_trivial_traces_early {
             self.traces.schedule_trivial_early(&graph);
         }
-        dump::traces(
-            builder.name(),
-            &Traces {
-                graph,
-                list: &self.traces,
-            },
-        );
+        if dump::is_wanted() {
+            dump::traces(
+                builder.name(),
+                &Traces {
+                    graph,
+                    list: &self.traces,
+                },
+            );
+        }
         Ok(())
     }
 
@@ -307,7 +315,9 @@ impl Allocator {
             labels,
             is_thorough,
         };
-        dump::liveness(&facts);
+        if dump::is_wanted() {
+            dump::liveness(&facts);
+        }
 
         self.assigner.run(
             facts,
@@ -316,7 +326,9 @@ impl Allocator {
             self.options.stress,
             &mut self.output.allocs,
         )?;
-        dump::assignment(&facts, &self.strategies, &self.assigner.assignment);
+        if dump::is_wanted() {
+            dump::assignment(&facts, &self.strategies, &self.assigner.assignment);
+        }
         self.resolver.run(
             &facts,
             &mut self.assigner.assignment,

@@ -132,6 +132,17 @@ impl Counts {
 
     pub(crate) fn of_edits(edits: &[(ProgPoint, Edit)], env: &MachineEnv) -> Self {
         let mut counts = Self::default();
+        // Cranelift's totals come through here for every function, and it has no fixed stack slots.
+        if env.fixed_stack_slots.is_empty() {
+            let first_slot = Allocation::stack(regalloc2::SpillSlot::new(0));
+            let is_slot = |place: &Allocation| *place >= first_slot;
+            for (_, Edit::Move { from, to }) in edits {
+                counts.reloads += u64::from(is_slot(from));
+                counts.spills += u64::from(is_slot(to) & !is_slot(from));
+            }
+            counts.moves = edits.len() as u64 - counts.reloads - counts.spills;
+            return counts;
+        }
         for (_, edit) in edits {
             let kind = MoveKind::of(edit, env);
             counts.moves += u64::from(kind == MoveKind::Move);

@@ -1,4 +1,5 @@
 //! What the `log` crate is told: the traces at the `debug` level, and each phase's result at `trace`.
+//! Callers ask [`is_wanted`] first, which keeps all this code out of their way.
 
 use crate::assign::policy::Strategy;
 use crate::assign::{Assignment, Facts};
@@ -8,6 +9,12 @@ use alloc::vec::Vec;
 use log::{Level, debug, log_enabled, trace};
 use regalloc2::{Edit, Output};
 
+#[inline]
+pub(crate) fn is_wanted() -> bool {
+    Level::Debug <= log::max_level()
+}
+
+#[cold]
 pub(crate) fn graph(graph: &Graph<'_>) {
     if log_enabled!(Level::Trace) {
         trace!("after frequencies:");
@@ -22,6 +29,7 @@ pub(crate) fn graph(graph: &Graph<'_>) {
     }
 }
 
+#[cold]
 pub(crate) fn traces(builder: &str, traces: &Traces<'_>) {
     if log_enabled!(Level::Debug) {
         debug!("trace builder: {builder}");
@@ -31,6 +39,7 @@ pub(crate) fn traces(builder: &str, traces: &Traces<'_>) {
     }
 }
 
+#[cold]
 pub(crate) fn liveness(facts: &Facts<'_>) {
     if log_enabled!(Level::Trace) {
         trace!("after liveness:");
@@ -46,6 +55,7 @@ pub(crate) fn liveness(facts: &Facts<'_>) {
     }
 }
 
+#[cold]
 pub(crate) fn assignment(facts: &Facts<'_>, strategies: &[Strategy], assignment: &Assignment) {
     if log_enabled!(Level::Trace) {
         let vreg = |value: Value| facts.values.info[value].vreg();
@@ -79,6 +89,7 @@ pub(crate) fn assignment(facts: &Facts<'_>, strategies: &[Strategy], assignment:
     }
 }
 
+#[cold]
 pub(crate) fn output(output: &Output) {
     if log_enabled!(Level::Trace) {
         trace!(

@@ -1,20 +1,17 @@
 //! What walking the traces produces: everything but the stores, the slots and the edges' moves,
 //! which resolution decides once it can see all of them.
 
-use super::regs::{Move, Place, Reg, RegSet};
+use super::regs::{Move, Place, ROW, Reg, RegSet};
 use crate::lir::op::Value;
 use crate::table::{Buffer, NONE, Span, Table};
 use alloc::vec::Vec;
 use regalloc2::Block;
 
-/// Contents within this many registers are copied in one piece of constant size, which is quicker.
-const FEW: usize = 16;
-
-/// The contents of the register file, kept in [`Assignment::holders`].
+/// The contents of the register file, kept by [`Assignment::save`].
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Contents {
     pub occupied: RegSet,
-    start: u32,
+    rows: Span,
 }
 
 /// Which registers still hold what they held on entering the last merge. Reading one of them makes
@@ -30,6 +27,8 @@ pub(crate) struct Origin {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Entry {
     pub contents: Contents,
+    /// The registers that hold a parameter.
+    pub params: RegSet,
     /// The registers that are read before they are written. Edges mend only these.
     pub needed: RegSet,
     /// The latest [`Edge`] to arrive, or `NONE`.
@@ -116,7 +115,7 @@ pub(crate) struct Assignment {
     pub opened: RegSet,
     /// A bit for each spare slot that `moves` use.
     pub spares: u8,
-    holders: Vec<Value>,
+    rows: Vec<[Value; ROW]>,
 }
 
 impl Assignment {
@@ -137,34 +136,25 @@ impl Assignment {
         self.edges.clear();
         self.transfers.clear();
         self.residences.clear();
-        self.holders.clear();
+        self.rows.clear();
     }
 
     #[inline]
     pub fn save(&mut self, holders: &[Value; Reg::COUNT], occupied: RegSet) -> Contents {
-        let start = self.holders.len() as u32;
-        if occupied.end() <= FEW {
-            self.holders.extend_from_slice(&holders[..FEW]);
-        } else {
-            self.holders.extend_from_slice(&holders[..occupied.end()]);
+        let start = self.rows.len();
+        for &row in &holders.as_chunks().0[..occupied.end().div_ceil(ROW).max(1)] {
+            self.rows.push(row);
         }
-        Contents { occupied, start }
-    }
-
-    #[inline]
-    pub fn copy_holders(&self, contents: Contents, holders: &mut [Value; Reg::COUNT]) {
-        let (saved, end) = (self.holders(contents), contents.occupied.end());
-        if end <= FEW {
-            holders[..FEW].copy_from_slice(&saved[..FEW]);
-        } else {
-            holders[..end].copy_from_slice(&saved[..end]);
+        Contents {
+            occupied,
+            rows: Span::new(start, self.rows.len()),
         }
     }
 
     /// The value in each register. Only the occupied ones are meaningful.
     #[inline]
     pub fn holders(&self, contents: Contents) -> &[Value] {
-        &self.holders[contents.start as usize..]
+        self.rows[contents.rows.range()].as_flattened()
     }
 
     pub fn find(&self, contents: Contents, value: Value) -> Option<Reg> {
@@ -176,10 +166,11 @@ impl Assignment {
     }
 
     #[inline]
-    pub fn add_entry(&mut self, block: Block, contents: Contents) {
+    pub fn add_entry(&mut self, block: Block, contents: Contents, params: RegSet) {
         self.visits[block].entry = self.entries.len() as u32;
         self.entries.push(Entry {
             contents,
+            params,
             needed: RegSet::EMPTY,
             last_edge: NONE,
         });

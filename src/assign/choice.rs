@@ -52,11 +52,14 @@ impl Preferences {
             classes: machine.classes,
             safe,
             cheap: machine.preferred - safe,
-            opened: if safe.any() {
-                machine.allocatable - safe
-            } else {
-                machine.preferred
-            },
+            opened: machine.scratch.into_iter().fold(
+                if safe.any() {
+                    machine.allocatable - safe
+                } else {
+                    machine.preferred
+                },
+                |opened, scratch| opened | scratch,
+            ),
             awaited: RegSet::EMPTY,
             is_cramped: (0..3).any(is_cramped),
             regret: 0.0,
@@ -142,17 +145,20 @@ fn preserved_by_calls(facts: &Facts<'_>) -> RegSet {
 
 impl Walker<'_> {
     /// The best of the `free` registers, of which there is at least one, for a value.
-    #[inline(always)]
     pub(super) fn pick(&mut self, track: Track, free: RegSet) -> Reg {
-        // Most values cross no call, and find a cheap register free.
-        let cheap = (free & self.preferences.cheap) - self.preferences.awaited;
-        if !track.is(Track::CROSSES_CALL) & cheap.any() {
-            return (free & track.hint.maybe_set()).or(cheap).first();
-        }
-        self.pick_carefully(track, free)
+        self.pick_quickly(track, free)
+            .unwrap_or_else(|| self.pick_carefully(track, free))
     }
 
-    #[inline(never)]
+    /// Most values cross no call, and find a cheap register free.
+    #[inline(always)]
+    fn pick_quickly(&self, track: Track, free: RegSet) -> Option<Reg> {
+        let cheap = (free & self.preferences.cheap) - self.preferences.awaited;
+        (!track.is(Track::CROSSES_CALL) & cheap.any())
+            .then(|| (free & track.hint.maybe_set()).or(cheap).first())
+    }
+
+    #[inline]
     fn pick_carefully(&mut self, track: Track, free: RegSet) -> Reg {
         let preferences = &mut self.preferences;
         if preferences.random != 0 {
@@ -218,12 +224,20 @@ impl Walker<'_> {
     /// A register for a value, freed if need be, that is not `locked`. There must be one.
     #[inline(always)]
     pub(super) fn obtain(&mut self, track: Track, locked: RegSet) -> Reg {
+        let free = self.preferences.class(track.class.into()) - locked - self.state.occupied;
+        self.pick_quickly(track, free)
+            .unwrap_or_else(|| self.obtain_carefully(track, locked))
+    }
+
+    #[inline(never)]
+    fn obtain_carefully(&mut self, track: Track, locked: RegSet) -> Reg {
         let regs = self.preferences.class(track.class.into()) - locked;
         let free = regs - self.state.occupied;
         if free.any() {
-            return self.pick(track, free);
+            self.pick_carefully(track, free)
+        } else {
+            self.evict_one(regs)
         }
-        self.evict_one(regs)
     }
 
     #[inline(never)]

@@ -1,8 +1,8 @@
 //! Jumps to merges: compares the current state with the one in which the merge starts.
 
 use super::Walker;
-use super::assignment::Transfer;
-use super::regs::{Place, Reg};
+use super::assignment::{Entry, Transfer};
+use super::regs::{Place, Reg, agreeing};
 use super::state::Track;
 use crate::lir::op::Value;
 
@@ -64,10 +64,7 @@ impl Walker<'_> {
             self.out.holders(exit.contents),
         );
         let is_dead = |reg: Reg| !self.facts.live.enters(held[reg.index()], merge);
-        let agrees = (right - exit.contents.occupied).is_empty()
-            && right
-                .iter()
-                .all(|reg| wanted[reg.index()] == held[reg.index()])
+        let agrees = (right - (agreeing(wanted, held) & exit.contents.occupied)).is_empty()
             && (exit.contents.occupied - right - exit.clean)
                 .iter()
                 .all(is_dead);
@@ -78,19 +75,23 @@ impl Walker<'_> {
         agrees
     }
 
+    #[inline(never)]
     fn compare_with_entry(&mut self, merge: Block) {
         let args = self.facts.code.args(self.block);
         let first_param = self.facts.values.first_param[merge];
         let entry = self.out.visits[merge].entry;
-        let wanted = self.out.entries[entry as usize].contents;
+        let Entry {
+            contents: wanted,
+            params,
+            ..
+        } = self.out.entries[entry as usize];
         let start = self.out.transfers.len();
         // The registers that hold what is wanted there, and those whose value stays in a register.
 
-        let holders = self.out.holders(wanted);
-        let same = (wanted.occupied & self.state.occupied).filter(|reg| {
-            holders[reg.index()] == self.holder(reg)
-                && holders[reg.index()].0.wrapping_sub(first_param.0) as usize >= args.len()
-        });
+        let same = (agreeing(self.out.holders(wanted), &self.state.holders)
+            & wanted.occupied
+            & self.state.occupied)
+            - params;
         let (mut right, mut kept) = (same, same);
         for reg in (wanted.occupied - same).iter() {
             let holder = self.out.holders(wanted)[reg.index()];
@@ -110,7 +111,12 @@ impl Walker<'_> {
                 });
             }
         }
-        for (param, &value) in (first_param.0..).map(Value).zip(args) {
+        let in_slots = if args.len() > params.count() as usize {
+            args
+        } else {
+            &[]
+        };
+        for (param, &value) in (first_param.0..).map(Value).zip(in_slots) {
             if self.track(param).is(Track::BORN_IN_SLOT) {
                 let from = self.place_of(value);
                 let is_stored = self.reg_of(value).is_none_or(|reg| self.is_stored(reg));

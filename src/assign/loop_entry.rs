@@ -27,6 +27,7 @@ struct Resident {
 }
 
 impl Walker<'_> {
+    #[inline(never)]
     pub(super) fn draft_loop_entry(&mut self, draft: &mut Draft, index: usize) {
         let header = self.facts.cfg.loops[index].header;
         let summary = self.scratch.loop_uses.summaries[index];

@@ -28,6 +28,8 @@ pub(crate) struct Machine {
     /// The environment last seen, if it was valid.
     env: MachineEnv,
     encodings: Option<[Encodings; 3]>,
+    /// Per class, the hardware encodings that get a number even if no operand names them.
+    usual: [u64; 3],
     /// Per class, the hardware encodings that have a number.
     numbered: Option<[u64; 3]>,
     numbers: [Reg; PReg::NUM_INDEX],
@@ -55,6 +57,7 @@ impl Default for Machine {
                 fixed_stack_slots: Vec::new(),
             },
             encodings: None,
+            usual: [0; 3],
             numbered: None,
             numbers: [Reg::NONE; PReg::NUM_INDEX],
             allocations: [Allocation::none(); Reg::COUNT],
@@ -85,16 +88,26 @@ fn encodings_of(class: usize, regs: impl IntoIterator<Item = PReg>) -> Result<u6
 }
 
 impl Machine {
+    #[inline]
     pub fn describe(&mut self, env: &MachineEnv) -> Result<(), ErrorKind> {
-        let known = &mut self.env;
+        let known = &self.env;
         if self.encodings.is_some()
-            && known.preferred_regs_by_class == env.preferred_regs_by_class
-            && known.non_preferred_regs_by_class == env.non_preferred_regs_by_class
+            && (0..3).all(|class| {
+                known.preferred_regs_by_class[class] == env.preferred_regs_by_class[class]
+                    && known.non_preferred_regs_by_class[class]
+                        == env.non_preferred_regs_by_class[class]
+            })
             && known.scratch_by_class == env.scratch_by_class
             && known.fixed_stack_slots == env.fixed_stack_slots
         {
             return Ok(());
         }
+        self.learn(env)
+    }
+
+    #[cold]
+    fn learn(&mut self, env: &MachineEnv) -> Result<(), ErrorKind> {
+        let known = &mut self.env;
         (self.encodings, self.numbered) = (None, None);
         let mut all = [Encodings::default(); 3];
         for (class, encodings) in all.iter_mut().enumerate() {
@@ -116,17 +129,24 @@ impl Machine {
         known.non_preferred_regs_by_class = env.non_preferred_regs_by_class;
         known.scratch_by_class = env.scratch_by_class;
         known.fixed_stack_slots.clone_from(&env.fixed_stack_slots);
+        self.usual = all.map(|class| class.allocatable | class.scratch);
         self.encodings = Some(all);
         Ok(())
     }
 
     /// Numbers the registers of at least the `wanted` classes, with the `fixed` ones that operands
     /// name. Fails if they are too many, which those of one class never are.
+    #[inline]
     pub fn number(&mut self, wanted: [bool; 3], fixed: [u64; 3]) -> bool {
+        let is_usual = |class: usize| fixed[class] & !self.usual[class] == 0;
+        (self.numbered == Some(self.usual) && (0..3).all(is_usual))
+            || self.number_afresh(wanted, fixed)
+    }
+
+    #[inline(never)]
+    fn number_afresh(&mut self, wanted: [bool; 3], fixed: [u64; 3]) -> bool {
         let all = self.encodings.unwrap_or_default();
-        let mut needed: [u64; 3] = core::array::from_fn(|class| {
-            all[class].allocatable | all[class].scratch | fixed[class]
-        });
+        let mut needed: [u64; 3] = core::array::from_fn(|class| self.usual[class] | fixed[class]);
         let fits = |needed: &[u64; 3]| {
             needed
                 .iter()
@@ -146,6 +166,7 @@ impl Machine {
     }
 
     /// Within a class the preferred registers come first, so the lowest free one is the best.
+    #[cold]
     fn renumber(&mut self, all: &[Encodings; 3], needed: [u64; 3]) {
         self.numbered = Some(needed);
         self.numbers.fill(Reg::NONE);
@@ -192,10 +213,16 @@ impl Machine {
     }
 
     /// Translates a clobber set. A `PRegSet` shows its bits only one by one, hence the cache.
+    #[inline]
     pub fn clobbered(&mut self, clobbers: &PRegSet) -> RegSet {
         if let Some(known) = self.clobbers.iter().find(|known| known.0 == *clobbers) {
             return known.1;
         }
+        self.translate(clobbers)
+    }
+
+    #[cold]
+    fn translate(&mut self, clobbers: &PRegSet) -> RegSet {
         let set = clobbers.into_iter().fold(RegSet::EMPTY, |set, preg| {
             set | self.reg(preg.index()).maybe_set()
         });

@@ -2,7 +2,7 @@
 
 use super::Walker;
 use super::choice::FAR;
-use super::regs::{Reg, RegSet};
+use super::regs::{ROW, Reg, RegSet, agreeing};
 use super::state::Track;
 use crate::lir::op::Value;
 use regalloc2::Block;
@@ -43,16 +43,26 @@ impl Walker<'_> {
         {
             return false;
         }
-        // Without arguments, all that is in a register at a jump is live in its target. Only
-        // the values without a column can be in doubt.
-        if !self.facts.live.is_exact() {
-            self.state.occupied = self.entering(self.state.occupied, merge);
-        }
+        self.state.occupied = self.surviving(merge);
         let contents = self.out.save(&self.state.holders, self.state.occupied);
-        self.out.add_entry(merge, contents);
+        self.out.add_entry(merge, contents, RegSet::EMPTY);
         true
     }
 
+    /// The registers whose value is live into `merge`. Of the values at a jump only the arguments
+    /// can be dead there, or those of which liveness knows only the hull.
+    #[inline]
+    fn surviving(&self, merge: Block) -> RegSet {
+        let (live, args) = (&self.facts.live, self.facts.code.args(self.block));
+        if !live.is_exact() {
+            return self.entering(self.state.occupied, merge);
+        }
+        args.iter().fold(self.state.occupied, |regs, &arg| {
+            regs - self.regs_of(arg).when(!live.enters(arg, merge))
+        })
+    }
+
+    #[inline(never)]
     pub(super) fn decide_entry(&mut self, merge: Block) {
         let mut draft = Draft {
             holders: self.state.holders,
@@ -62,16 +72,19 @@ impl Walker<'_> {
         if let Some(index) = self.planned_loop(merge) {
             self.draft_loop_entry(&mut draft, index);
         } else {
-            draft.occupied = self.entering(self.state.occupied - draft.barred, merge);
+            draft.occupied = self.surviving(merge) - draft.barred;
             self.draft_params(&mut draft, merge);
             self.drop_exposed(&mut draft, merge);
         }
-        if !self.facts.code.blocks[merge].params.is_empty() {
-            self.settle_params(&draft, merge);
-        }
+        let has_params = !self.facts.code.blocks[merge].params.is_empty();
+        let params = if has_params {
+            self.settle_params(&draft, merge)
+        } else {
+            RegSet::EMPTY
+        };
         self.preferences.opened |= draft.occupied;
         let contents = self.out.save(&draft.holders, draft.occupied);
-        self.out.add_entry(merge, contents);
+        self.out.add_entry(merge, contents, params);
     }
 
     fn barred(&self, merge: Block) -> RegSet {
@@ -203,15 +216,18 @@ impl Walker<'_> {
     }
 
     /// Gives the used parameters that got no register their home slot, and tells their webs.
-    fn settle_params(&mut self, draft: &Draft, merge: Block) {
+    /// Returns the registers of the others.
+    fn settle_params(&mut self, draft: &Draft, merge: Block) -> RegSet {
         let first = self.facts.values.first_param[merge].0;
         let params = first..first + self.facts.code.blocks[merge].params.len() as u32;
         // Nothing has defined a parameter yet, so until now its register is `NONE`.
-        for reg in draft
-            .occupied
-            .iter()
-            .filter(|reg| params.contains(&draft.holders[reg.index()].0))
-        {
+        let placed = draft.occupied
+            - (agreeing(
+                &draft.holders[..draft.occupied.end().next_multiple_of(ROW)],
+                &self.state.holders,
+            ) & self.state.occupied);
+        let regs = placed.filter(|reg| params.contains(&draft.holders[reg.index()].0));
+        for reg in regs.iter() {
             self.track_mut(draft.holders[reg.index()]).reg = reg;
         }
         for param in params
@@ -226,5 +242,6 @@ impl Walker<'_> {
                 self.scratch.webs[web] = Some(reg);
             }
         }
+        regs
     }
 }

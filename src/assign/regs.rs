@@ -122,6 +122,28 @@ set_operator!(BitAnd bitand, BitAndAssign bitand_assign, |a, b| a & b);
 set_operator!(BitOr bitor, BitOrAssign bitor_assign, |a, b| a | b);
 set_operator!(Sub sub, SubAssign sub_assign, |a, b| a & !b);
 
+/// The contents of the register file are kept and compared in rows of this many registers, which
+/// the compiler turns into vector instructions.
+pub(crate) const ROW: usize = 16;
+
+/// The registers that hold the same value in both, as far as both go.
+#[inline]
+pub(crate) fn agreeing(ours: &[Value], theirs: &[Value]) -> RegSet {
+    let rows = ours
+        .as_chunks::<ROW>()
+        .0
+        .iter()
+        .zip(theirs.as_chunks::<ROW>().0)
+        .enumerate()
+        .map(|(row, (ours, theirs))| {
+            let bits = (0..ROW).fold(0, |bits, index| {
+                bits | u32::from(ours[index] == theirs[index]) << index
+            });
+            u64::from(bits) << (row * ROW)
+        });
+    RegSet(rows.fold(0, |all, row| all | row))
+}
+
 /// A register, a value's home slot, or one of the spare slots that parallel moves borrow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Place(u32);

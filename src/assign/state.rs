@@ -3,7 +3,7 @@
 use super::Walker;
 use super::assignment::{Contents, Eviction, Exit, Origin};
 use super::choice::WORTH_SAVING;
-use super::regs::{Move, Place, Reg, RegSet};
+use super::regs::{Move, Place, Reg, RegSet, agreeing};
 use crate::lir::op::Value;
 use crate::table::NONE;
 use regalloc2::Block;
@@ -233,9 +233,12 @@ impl Walker<'_> {
 
     #[inline]
     fn load_contents(&mut self, contents: Contents) {
-        self.out.copy_holders(contents, &mut self.state.holders);
-        for reg in contents.occupied.iter() {
-            self.tracks[self.state.holders[reg.index()].0 as usize].reg = reg;
+        let holders = self.out.holders(contents);
+        let unchanged = agreeing(holders, &self.state.holders) & self.state.occupied;
+        for reg in (contents.occupied - unchanged).iter() {
+            let value = holders[reg.index()];
+            self.state.holders[reg.index()] = value;
+            self.tracks[value.0 as usize].reg = reg;
         }
         self.state.occupied = contents.occupied;
     }

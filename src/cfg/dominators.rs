@@ -2,8 +2,22 @@
 
 use super::{Cfg, Node, UNREACHED};
 use crate::lir::flat::Flat;
-use crate::table::{Buffer, NO_BLOCK};
+use crate::table::{Buffer, NO_BLOCK, NONE};
 use regalloc2::Block;
+
+/// The quick way gives up after this many steps up the tree per block.
+const STEPS_PER_BLOCK: usize = 16;
+
+impl Node {
+    pub(super) fn new(rank: u32, idom: Block) -> Self {
+        Self {
+            rank,
+            idom,
+            dominated: 1,
+            ..UNREACHED
+        }
+    }
+}
 
 impl Cfg {
     /// Whether every path from the entry to the reachable block `b` passes `a`.
@@ -13,92 +27,67 @@ impl Cfg {
         self.nodes[b].preorder.wrapping_sub(a.preorder) < a.dominated
     }
 
-    /// The lowest block that dominates both.
-    pub fn common_dominator(&self, mut a: Block, mut b: Block) -> Block {
-        while a != b {
-            let (x, y) = (&self.nodes[a], &self.nodes[b]);
-            let lift = |node: &Node, depth| {
-                if self.nodes[node.skip].depth >= depth {
-                    node.skip
-                } else {
-                    node.idom
-                }
-            };
-            if x.depth > y.depth {
-                a = lift(x, y.depth);
-            } else if y.depth > x.depth {
-                b = lift(y, x.depth);
-            } else if x.skip != y.skip {
-                (a, b) = (x.skip, y.skip);
-            } else {
-                (a, b) = (x.idom, y.idom);
-            }
-        }
-        a
-    }
-
     /// Ranks the blocks as in `order` and builds the tree from the forward edges. Fails unless
-    /// each block has such an edge and every retreating edge is a back edge.
-    pub(super) fn find_dominators_if_reducible(&mut self, code: &Flat) -> bool {
+    /// each block has such an edge, every retreating edge is a back edge, and it is quick.
+    pub(super) fn find_dominators_quickly(&mut self, code: &Flat) -> bool {
         self.nodes.refill(code.num_blocks(), UNREACHED);
         self.retreating.clear();
-        self.nodes[code.entry].skip = code.entry;
-        for rank in 0..self.order.len() {
-            let block = self.order[rank];
+        let nodes = self.nodes.as_mut_slice();
+        let mut steps_left = STEPS_PER_BLOCK * nodes.len();
+        for (rank, &block) in (0..).zip(&self.order) {
             let mut idom = if rank == 0 { block } else { NO_BLOCK };
-            for &pred in code.preds(block) {
-                if !self.is_reachable(pred) {
+            for &(mut pred) in code.preds(block) {
+                if nodes[pred.index()].rank == NONE {
                     self.retreating.push((pred, block));
                 } else if idom == NO_BLOCK {
                     idom = pred;
                 } else {
-                    idom = self.common_dominator(idom, pred);
+                    while pred != idom {
+                        let (ours, theirs) = (&nodes[idom.index()], &nodes[pred.index()]);
+                        (idom, pred) = core::hint::select_unpredictable(
+                            ours.rank > theirs.rank,
+                            (ours.idom, pred),
+                            (idom, theirs.idom),
+                        );
+                        let Some(left) = steps_left.checked_sub(1) else {
+                            return false;
+                        };
+                        steps_left = left;
+                    }
                 }
             }
             if idom == NO_BLOCK {
                 return false;
             }
-            self.nodes[block].rank = rank as u32;
-            self.attach(block, idom);
+            nodes[block.index()] = Node::new(rank, idom);
         }
-        let nodes = &self.nodes;
-        self.retreating
-            .retain(|&(from, _)| nodes[from].dominated != 0);
-        self.number_tree();
-        self.retreating
-            .iter()
-            .all(|&(from, to)| self.dominates(to, from))
+        if self.order.len() < nodes.len() {
+            self.retreating
+                .retain(|&(from, _)| nodes[from.index()].rank != NONE);
+        }
+        self.number_tree()
     }
 
-    /// Hangs `block` under `idom`, which is in the tree already.
-    #[inline]
-    pub(super) fn attach(&mut self, block: Block, idom: Block) {
-        // Skew-binary skips: two skips of equal length, and the step to them, make one.
-        let parent = self.nodes[idom];
-        let far = self.nodes[parent.skip];
-        let doubles = parent.depth - far.depth == far.depth - self.nodes[far.skip].depth;
-        let node = &mut self.nodes[block];
-        node.idom = idom;
-        node.skip = core::hint::select_unpredictable(doubles, far.skip, idom);
-        node.depth = parent.depth + u32::from(block != idom);
-        node.dominated = 1;
-    }
-
-    /// Numbers the tree so that the blocks which one block dominates are consecutive.
-    pub(super) fn number_tree(&mut self) {
+    /// Numbers the tree so that the blocks which one block dominates are consecutive. Tells whether
+    /// every retreating edge is a back edge.
+    pub(super) fn number_tree(&mut self) -> bool {
+        let nodes = self.nodes.as_mut_slice();
         // Going down the ranks, `preorder` first holds how much of the parent's range follows.
         for &block in self.order[1..].iter().rev() {
             let Node {
                 idom, dominated, ..
-            } = self.nodes[block];
-            self.nodes[idom].dominated += dominated;
-            self.nodes[block].preorder = self.nodes[idom].dominated - 1;
+            } = nodes[block.index()];
+            nodes[idom.index()].dominated += dominated;
+            nodes[block.index()].preorder = nodes[idom.index()].dominated - 1;
         }
-        self.nodes[self.order[0]].preorder = 0;
+        nodes[self.order[0].index()].preorder = 0;
         for &block in &self.order[1..] {
-            let parent = self.nodes[self.nodes[block].idom];
-            let node = &mut self.nodes[block];
+            let parent = nodes[nodes[block.index()].idom.index()];
+            let node = &mut nodes[block.index()];
             node.preorder = parent.preorder + parent.dominated - node.preorder;
         }
+        self.retreating
+            .iter()
+            .all(|&(from, to)| self.dominates(to, from))
     }
 }

@@ -49,15 +49,23 @@ impl Frequencies {
         profile: Option<&Profile>,
     ) -> Result<(), Error> {
         self.of.refill(code.num_blocks(), 0.0);
+        let Some(profile) = profile else {
+            self.estimate.run(code, cfg, &mut self.of);
+            return Ok(());
+        };
+        self.follow(code, cfg, profile)
+    }
+
+    #[inline(never)]
+    fn follow(&mut self, code: &Flat, cfg: &Cfg, profile: &Profile) -> Result<(), Error> {
         match profile {
-            None => self.estimate.run(code, cfg, &mut self.of),
-            Some(Profile::BlockCounts(counts)) => {
+            Profile::BlockCounts(counts) => {
                 validate(counts, code.num_blocks(), "block", |index| {
                     Block(index as u32)
                 })?;
                 self.scale_counts(code, cfg, counts);
             }
-            Some(Profile::EdgeProbabilities(chances)) => {
+            Profile::EdgeProbabilities(chances) => {
                 let source = |edge| {
                     Block(
                         code.blocks
@@ -65,7 +73,7 @@ impl Frequencies {
                             as u32,
                     )
                 };
-                validate(chances, code.succs.len(), "edge", source)?;
+                validate(chances, code.num_edges(), "edge", source)?;
                 self.read_chances(code, chances);
                 self.count_trips(code, cfg);
                 self.propagate(code, cfg);

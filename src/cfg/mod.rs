@@ -7,8 +7,8 @@
 mod dominators;
 mod estimate;
 mod frequency;
-mod irreducible;
 mod loops;
+mod semi_dominators;
 
 pub(crate) use frequency::Frequencies;
 
@@ -29,10 +29,6 @@ pub(crate) struct Node {
     pub preorder: u32,
     /// How many blocks it dominates, itself included.
     dominated: u32,
-    /// The depth in the dominator tree.
-    depth: u32,
-    /// A dominator further up, chosen so that any other is a logarithmic number of steps away.
-    skip: Block,
 }
 
 const UNREACHED: Node = Node {
@@ -41,8 +37,6 @@ const UNREACHED: Node = Node {
     in_loop: NONE,
     preorder: NONE,
     dominated: 0,
-    depth: 0,
-    skip: NO_BLOCK,
 };
 
 #[derive(Clone, Copy, Debug)]
@@ -68,7 +62,7 @@ pub(crate) struct Cfg {
     pub is_reducible: bool,
     /// Scratch for walks: a block, and how many of its successors are still to be visited.
     stack: Vec<(Block, u32)>,
-    irreducible: irreducible::Dominators,
+    search: semi_dominators::Search,
 }
 
 impl Cfg {
@@ -76,17 +70,18 @@ impl Cfg {
         // Cranelift numbers its blocks in reverse postorder already, so try that order first.
         self.order.clear();
         self.order.extend(code.all_blocks());
-        self.is_reducible = code.entry.0 == 0 && self.find_dominators_if_reducible(code);
+        self.is_reducible = code.entry.0 == 0 && self.find_dominators_quickly(code);
         if !self.is_reducible {
             self.search_order(code);
-            self.is_reducible = self.find_dominators_if_reducible(code);
+            self.is_reducible = self.find_dominators_quickly(code);
         }
         if !self.is_reducible {
-            self.find_any_dominators(code);
+            self.is_reducible = self.find_any_dominators(code);
         }
         self.find_loops(code);
     }
 
+    #[inline(never)]
     fn search_order(&mut self, code: &Flat) {
         self.nodes.refill(code.num_blocks(), UNREACHED);
         self.order.clear();

@@ -1,10 +1,10 @@
 //! The caller's function, copied once into flat arrays. Blocks and instructions keep their numbers.
 
 use super::op::{Op, Shape, Value};
-use crate::error::{Error, ErrorKind};
+
 use crate::table::{NO_BLOCK, NONE, Span, Table};
 use alloc::vec::Vec;
-use regalloc2::{Block, Inst, PRegSet, VReg};
+use regalloc2::{Block, PRegSet, VReg};
 
 /// Where a block's parts are in the arrays of [`Flat`].
 #[derive(Clone, Copy, Debug, Default)]
@@ -50,6 +50,7 @@ pub(crate) struct Call {
 pub(crate) struct Flat {
     pub entry: Block,
     pub blocks: Table<Block, BlockData>,
+    /// These two have stale entries after those of the last block.
     pub succs: Vec<Block>,
     pub preds: Vec<Block>,
     pub params: Vec<VReg>,
@@ -70,8 +71,8 @@ pub(crate) struct Flat {
     pub fixed: [u64; 3],
     /// Whether some jump to a merge clobbers registers.
     pub has_clobbering_jump: bool,
-    /// Scratch: how many edges were seen to arrive at each block.
-    pub(super) arrivals: Table<Block, u32>,
+    /// Scratch: per block, the last one seen to branch to it.
+    pub(super) sources: Table<Block, Block>,
     /// Whether terminators in the middle of a block need not be looked for. They harm nothing, and
     /// the search costs two calls per instruction.
     pub trusts_terminators: bool,
@@ -99,7 +100,7 @@ impl Default for Flat {
             allow_multiple_defs: false,
             fixed: [0; 3],
             has_clobbering_jump: false,
-            arrivals: Table::default(),
+            sources: Table::default(),
             trusts_terminators: false,
         }
     }
@@ -120,6 +121,12 @@ impl Flat {
     #[inline]
     pub fn num_ops(&self) -> usize {
         self.offsets[self.num_insts()] as usize
+    }
+
+    pub fn num_edges(&self) -> usize {
+        self.blocks
+            .last()
+            .map_or(0, |block| block.succs.end as usize)
     }
 
     pub fn all_blocks(&self) -> impl DoubleEndedIterator<Item = Block> + use<> {
@@ -160,13 +167,6 @@ impl Flat {
     pub fn layout_position(&self, inst: u32) -> usize {
         self.layout
             .partition_point(|&block| self.blocks[block].insts.end <= inst)
-    }
-
-    /// Places an error at `inst` and at the block that holds it.
-    pub fn fault(&self, inst: u32, kind: ErrorKind) -> Error {
-        let block = self.layout.get(self.layout_position(inst)).copied();
-        let holder = block.filter(|&block| self.blocks[block].insts.start <= inst);
-        kind.placed(holder, Some(Inst(inst)))
     }
 
     /// Hides the operands, parameters and arguments of every class that is not `wanted`.

@@ -29,6 +29,7 @@ pub(crate) mod flat;
 pub(crate) mod op;
 mod problem;
 mod read;
+mod read_blocks;
 #[cfg(test)]
 mod tests;
 mod text;

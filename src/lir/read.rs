@@ -4,11 +4,12 @@
 //! terminator, predecessors mirror successors, no edge is critical, argument counts match, and
 //! every `Reuse` names a suitable input. Values are validated when they are numbered.
 
-use super::flat::{BlockData, Call, Flat};
-use super::op::{Constraint, Op, Shape, Tally, Value};
+use super::flat::{Call, Flat};
+use super::op::{Constraint, Op, Shape, Tally};
+use super::read_blocks::inst_span;
 use crate::error::{Error, ErrorKind};
 use crate::limits::{MAX_BLOCKS, MAX_INST_OPERANDS, MAX_INSTS, MAX_OPERANDS, MAX_VALUES};
-use crate::table::{Buffer, NONE, Span};
+use crate::table::Buffer;
 use core::hint::select_unpredictable;
 use regalloc2::{Block, Function, Inst, Operand, PRegSet, VReg};
 
@@ -16,7 +17,7 @@ use regalloc2::{Block, Function, Inst, Operand, PRegSet, VReg};
 const ROOM_AHEAD: usize = 256;
 
 #[inline]
-fn within(what: &'static str, count: usize, limit: usize) -> Result<(), ErrorKind> {
+pub(super) fn within(what: &'static str, count: usize, limit: usize) -> Result<(), ErrorKind> {
     if count > limit {
         return Err(ErrorKind::TooLarge(what, limit));
     }
@@ -30,66 +31,17 @@ impl Flat {
         within("instructions", function.num_insts(), MAX_INSTS)?;
         within("blocks", function.num_blocks(), MAX_BLOCKS)?;
         within("virtual registers", self.num_vregs, MAX_VALUES)?;
+        self.read_insts(function)
+            .map_err(|(inst, kind)| kind.placed(holder_of(function, inst), Some(inst)))?;
         self.read_blocks(function)?;
-        self.read_insts(function)?;
-        self.link_blocks(function)
+        if self.link_merges() {
+            Ok(())
+        } else {
+            self.check_edges(function)
+        }
     }
 
-    fn read_blocks<F: Function + ?Sized>(&mut self, function: &F) -> Result<(), Error> {
-        let (num_blocks, num_insts) = (function.num_blocks(), function.num_insts());
-        self.entry = function.entry_block();
-        if self.entry.0 as usize >= num_blocks {
-            return Err(ErrorKind::OutOfRange("entry block", self.entry.0 as usize).into());
-        }
-        self.blocks.clear();
-        self.blocks.reserve_exact(num_blocks);
-        self.arrivals.refill(num_blocks, 0);
-        self.succs.clear();
-        self.preds.clear();
-        self.params.clear();
-        let mut in_order = true;
-        let mut previous_end = 0;
-        for block in (0..num_blocks as u32).map(Block) {
-            let insts = inst_span(function, block, num_insts)?;
-            in_order &= insts.start >= previous_end;
-            previous_end = insts.end;
-            let succs = append(&mut self.succs, function.block_succs(block), "edges")?;
-            let preds = append(&mut self.preds, function.block_preds(block), "edges")?;
-            let params = append(&mut self.params, function.block_params(block), "parameters")?;
-            self.blocks.push(BlockData {
-                insts,
-                succs,
-                preds,
-                params,
-                is_merge: preds.len() + usize::from(block == self.entry) > 1,
-                is_cold: function.is_block_cold(block),
-                ..BlockData::default()
-            });
-        }
-        if !self.blocks[self.entry].params.is_empty() {
-            return Err(
-                ErrorKind::EntryParameters.at(self.entry, self.blocks[self.entry].insts.start)
-            );
-        }
-        self.layout.clear();
-        self.layout.extend(self.all_blocks());
-        if in_order { Ok(()) } else { self.sort_layout() }
-    }
-
-    fn sort_layout(&mut self) -> Result<(), Error> {
-        let blocks = &self.blocks;
-        self.layout
-            .sort_unstable_by_key(|&block| (blocks[block].insts.start, block));
-        for pair in self.layout.windows(2) {
-            let start = blocks[pair[1]].insts.start;
-            if start < blocks[pair[0]].insts.end {
-                return Err(ErrorKind::OverlappingBlocks(pair[0]).at(pair[1], start));
-            }
-        }
-        Ok(())
-    }
-
-    fn read_insts<F: Function + ?Sized>(&mut self, function: &F) -> Result<(), Error> {
+    fn read_insts<F: Function + ?Sized>(&mut self, function: &F) -> Result<(), (Inst, ErrorKind)> {
         let num_insts = function.num_insts();
         self.offsets.cover(num_insts + 1, 0);
         self.shapes.refill(num_insts, Shape::CONSTRAINED);
@@ -106,11 +58,11 @@ impl Flat {
             if let Some(other) = read_plain(function, tables, &mut inst, &mut start) {
                 start = self
                     .read_other(other, inst, start)
-                    .map_err(|kind| self.fault(inst as u32, kind))?;
+                    .map_err(|kind| (Inst(inst as u32), kind))?;
                 inst += 1;
             }
         }
-        within("operands", start, MAX_OPERANDS)?;
+        within("operands", start, MAX_OPERANDS).map_err(|kind| (Inst(inst as u32 - 1), kind))?;
         self.offsets[num_insts] = start as u32;
         self.ops.cover(start + 1, Op::default());
         Ok(())
@@ -170,180 +122,6 @@ impl Flat {
             link_reuses(ops)?;
         }
         Ok(end)
-    }
-
-    /// Finds each block's operands, calls and arguments, and validates its terminator and edges.
-    fn link_blocks<F: Function + ?Sized>(&mut self, function: &F) -> Result<(), Error> {
-        self.args.clear();
-        self.has_clobbering_jump = false;
-        let (blocks, offsets) = (self.blocks.as_mut_slice(), &self.offsets[..]);
-        let mut call = 0;
-        for &block in &self.layout {
-            let BlockData {
-                insts,
-                succs,
-                params,
-                ..
-            } = blocks[block.index()];
-            let at_branch = |kind: ErrorKind| kind.at(block, insts.last());
-            check_terminator(
-                function,
-                block,
-                insts,
-                succs.is_empty(),
-                self.trusts_terminators,
-            )?;
-            let mut calls_before = |inst| {
-                while self.calls.get(call).is_some_and(|call| call.inst < inst) {
-                    call += 1;
-                }
-                call
-            };
-            let calls = Span::new(calls_before(insts.start), calls_before(insts.end));
-            let ops = Span {
-                start: offsets[insts.start as usize],
-                end: offsets[insts.end as usize],
-            };
-            let (first_arg, mut merge_after) = (self.args.len(), 0);
-            for (index, &succ) in self.succs[succs.range()].iter().enumerate() {
-                let target = (blocks.get(succ.0 as usize)).ok_or_else(|| {
-                    at_branch(ErrorKind::OutOfRange("successor block", succ.0 as usize))
-                })?;
-                if target.is_merge {
-                    if succs.len() > 1 {
-                        return Err(at_branch(ErrorKind::CriticalEdge(succ)));
-                    } else if offsets[insts.last() as usize] != ops.end {
-                        return Err(at_branch(ErrorKind::OperandsOnJump(succ)));
-                    }
-                    self.has_clobbering_jump |=
-                        !calls.is_empty() && self.calls[call - 1].inst == insts.last();
-                    merge_after = succ.0 + 1;
-                } else if self.preds[target.preds.range()] != [block] {
-                    return Err(inconsistent(succ, target));
-                }
-                let args = function.branch_blockparams(block, Inst(insts.last()), index);
-                if args.len() != target.params.len() {
-                    return Err(at_branch(ErrorKind::ArgumentCount(
-                        succ,
-                        args.len(),
-                        target.params.len(),
-                    )));
-                } else if !args.is_empty() {
-                    within(
-                        "branch arguments",
-                        self.args.len() + args.len(),
-                        MAX_OPERANDS,
-                    )
-                    .map_err(at_branch)?;
-                    self.args
-                        .extend(args.iter().map(|arg| Value(arg.bits() as u32)));
-                }
-                self.arrivals[succ] += 1;
-            }
-            let data = &mut blocks[block.index()];
-            (data.calls, data.ops, data.merge_after) = (calls, ops, merge_after);
-            data.args = Span::new(first_arg, self.args.len());
-            data.is_trivial = (insts.len() == 1)
-                & (succs.len() == 1)
-                & ops.is_empty()
-                & params.is_empty()
-                & calls.is_empty();
-        }
-        self.check_predecessors()
-    }
-
-    /// A block that is no merge is known to list the source of any edge to it.
-    fn check_predecessors(&mut self) -> Result<(), Error> {
-        let (blocks, arrivals) = (self.blocks.as_slice(), self.arrivals.as_mut_slice());
-        let mut counts = blocks.iter().zip(&*arrivals);
-        if let Some(wrong) =
-            counts.position(|(data, &arrivals)| arrivals as usize != data.preds.len())
-        {
-            return Err(inconsistent(Block(wrong as u32), &blocks[wrong]));
-        }
-        for (number, data) in (0..).zip(blocks).filter(|(_, data)| data.is_merge) {
-            for pred in self.preds[data.preds.range()]
-                .iter()
-                .map(|pred| pred.0 as usize)
-            {
-                // The counts have served, so `NONE` can mark the blocks that have been listed.
-                if blocks
-                    .get(pred)
-                    .is_none_or(|pred| pred.merge_after != number + 1)
-                    || core::mem::replace(&mut arrivals[pred], NONE) == NONE
-                {
-                    return Err(inconsistent(Block(number), data));
-                }
-            }
-        }
-        Ok(())
-    }
-}
-
-fn inconsistent(block: Block, data: &BlockData) -> Error {
-    ErrorKind::InconsistentPredecessors.at(block, data.insts.start)
-}
-
-#[inline]
-fn append<T: Copy>(
-    all: &mut alloc::vec::Vec<T>,
-    items: &[T],
-    what: &'static str,
-) -> Result<Span, ErrorKind> {
-    let start = all.len();
-    within(what, start + items.len(), MAX_OPERANDS)?;
-    // Nearly always no more than two items, for which a call of `memcpy` costs more.
-    for &item in items {
-        all.push(item);
-    }
-    Ok(Span::new(start, all.len()))
-}
-
-#[inline]
-fn inst_span<F: Function + ?Sized>(
-    function: &F,
-    block: Block,
-    num_insts: usize,
-) -> Result<Span, Error> {
-    let mut insts = function.block_insns(block).iter();
-    let Some(first) = insts.next() else {
-        return Err(ErrorKind::EmptyBlock.in_block(block));
-    };
-    let last = insts.next_back().unwrap_or(first);
-    if last.0 as usize >= num_insts {
-        return Err(ErrorKind::OutOfRange("instruction", last.0 as usize).in_block(block));
-    }
-    Ok(Span {
-        start: first.0,
-        end: last.0 + 1,
-    })
-}
-
-#[inline]
-fn check_terminator<F: Function + ?Sized>(
-    function: &F,
-    block: Block,
-    insts: Span,
-    is_exit: bool,
-    is_trusted: bool,
-) -> Result<(), Error> {
-    for inst in (insts.start..insts.last())
-        .map(Inst)
-        .take_while(|_| !is_trusted)
-    {
-        if function.is_branch(inst) || function.is_ret(inst) {
-            return Err(ErrorKind::MisplacedTerminator.at(block, inst.0));
-        }
-    }
-    let last = Inst(insts.last());
-    if function.is_branch(last) {
-        Ok(())
-    } else if !function.is_ret(last) {
-        Err(ErrorKind::MissingTerminator.at(block, last.0))
-    } else if is_exit {
-        Ok(())
-    } else {
-        Err(ErrorKind::ReturnWithSuccessors.at(block, last.0))
     }
 }
 
@@ -450,4 +228,12 @@ fn link_reuses(ops: &mut [Op]) -> Result<(), ErrorKind> {
         ops[i].set_constraint(Constraint::Reuse(index));
     }
     Ok(())
+}
+
+#[cold]
+fn holder_of<F: Function + ?Sized>(function: &F, inst: Inst) -> Option<Block> {
+    let holds = |&block: &Block| {
+        inst_span(function, block).is_some_and(|insts| insts.range().contains(&inst.index()))
+    };
+    (0..function.num_blocks() as u32).map(Block).find(holds)
 }

@@ -24,7 +24,9 @@ pub(super) struct Edges {
 
 impl Edges {
     pub fn propagate_reads(&mut self, facts: &Facts<'_>, assignment: &mut Assignment) {
-        if !facts.labels.is_empty() {
+        if assignment.transfers.is_empty() {
+            return;
+        } else if !facts.labels.is_empty() {
             // A debugger may read any register.
             return assignment
                 .entries

@@ -32,11 +32,7 @@ const UNUSED: Users = Users {
 #[derive(Debug, Default)]
 pub(crate) struct ParallelMove {
     parts: Vec<Part>,
-    sources: RegSet,
-    targets: RegSet,
-    /// One more than the greatest place mentioned.
-    end: usize,
-    writes_slot: bool,
+
     /// By place. All `UNUSED` between parallel moves.
     users: Vec<Users>,
     /// A bit for each spare slot that has been used since the owner last cleared them.
@@ -106,10 +102,6 @@ impl ParallelMove {
     #[inline]
     pub fn push(&mut self, from: Place, to: Place, class: usize) {
         self.parts.push(Part { from, to, class });
-        self.sources |= from.regs();
-        self.targets |= to.regs();
-        self.writes_slot |= to.regs().is_empty();
-        self.end = self.end.max(from.index().max(to.index()) + 1);
     }
 
     /// Appends the moves to `out`, before `inst`, and starts a new parallel move. The `spare`
@@ -122,35 +114,72 @@ impl ParallelMove {
         inst: u32,
         out: &mut Vec<Move>,
     ) -> Result<(), ErrorKind> {
-        let mut starved = None;
-        if (self.targets & (self.sources | machine.stack)).is_empty() && !self.writes_slot {
-            out.extend(
-                self.parts
-                    .iter()
-                    .map(|&Part { from, to, .. }| Move { inst, from, to }),
-            );
+        if self.parts.is_empty() {
+            Ok(())
         } else {
-            let mut sequence = Sequence {
-                machine,
-                inst,
-                out,
-                spare,
-                sources: self.sources,
-                starved,
-                spares: self.spares,
-            };
-            self.order(&mut sequence);
-            (starved, self.spares) = (sequence.starved, sequence.spares);
+            self.resolve_some(machine, spare, inst, out)
         }
+    }
+
+    fn resolve_some(
+        &mut self,
+        machine: &Machine,
+        mut spare: RegSet,
+        inst: u32,
+        out: &mut Vec<Move>,
+    ) -> Result<(), ErrorKind> {
+        let (mut sources, mut targets, mut is_simple) = (RegSet::EMPTY, RegSet::EMPTY, true);
+        for part in &self.parts {
+            sources |= part.from.regs();
+            targets |= part.to.regs();
+            is_simple &= (part.to.regs() - machine.stack).any();
+        }
+        // With only registers to write, a few rounds over the few parts beat any bookkeeping.
+        while is_simple && (targets - sources).any() {
+            let blocked = sources;
+            (sources, targets) = (RegSet::EMPTY, targets & blocked);
+            let mut waiting = 0;
+            for index in 0..self.parts.len() {
+                let part @ Part { from, to, .. } = self.parts[index];
+                if (to.regs() & blocked).any() {
+                    sources |= from.regs();
+                    self.parts[waiting] = part;
+                    waiting += 1;
+                } else {
+                    out.push(Move { inst, from, to });
+                    spare -= to.regs();
+                }
+            }
+            self.parts.truncate(waiting);
+        }
+        if self.parts.is_empty() {
+            return Ok(());
+        }
+        let mut sequence = Sequence {
+            machine,
+            inst,
+            out,
+            spare,
+            sources,
+            starved: None,
+            spares: self.spares,
+        };
+        self.order(&mut sequence);
         self.parts.clear();
-        (self.sources, self.targets, self.end, self.writes_slot) = Default::default();
-        starved.map_or(Ok(()), |class| {
+        self.spares = sequence.spares;
+        sequence.starved.map_or(Ok(()), |class| {
             Err(ErrorKind::TooFewRegisters(CLASSES[class]))
         })
     }
 
+    #[inline(never)]
     fn order(&mut self, sequence: &mut Sequence<'_>) {
-        self.users.cover(self.end.max(Place::FIRST_HOME), UNUSED);
+        let greatest = self
+            .parts
+            .iter()
+            .map(|part| part.from.index().max(part.to.index()));
+        self.users
+            .cover(greatest.fold(Place::FIRST_HOME, usize::max) + 1, UNUSED);
         for (index, part) in self.parts.iter().enumerate() {
             self.users[part.from.index()].readers += 1;
             self.users[part.to.index()].writer = index as u32;

@@ -12,7 +12,7 @@ use alloc::vec::Vec;
 use regalloc2::{Allocation, Block};
 
 /// How many dominators are tried before settling for the definition.
-const MOST_STEPS: usize = 24;
+const MOST_STEPS: u32 = 24;
 /// How many times colder several stores must be than one. The margin covers wrong guesses.
 const SEVERAL_STORES: f32 = 1.5;
 /// The frequency charged for the space that each further store takes.
@@ -33,8 +33,10 @@ pub(super) struct Spill {
     /// The slot holds the value in all blocks that this one dominates; `NO_BLOCK` if each eviction
     /// has its own store.
     pub stored_in: Block,
-    /// The lowest block that dominates its evictions, their number, and their summed cost.
+    /// A low block that dominates its evictions, and how many steps up the tree were taken to find it.
     dominator: Block,
+    steps: u32,
+    /// The number of its evictions, and their summed cost.
     evictions: u32,
     cost: f32,
 }
@@ -73,6 +75,7 @@ impl Stores {
                 start: (NONE, NONE),
                 stored_in: NO_BLOCK,
                 dominator: block,
+                steps: 0,
                 evictions: 0,
                 cost: 0.0,
             });
@@ -89,7 +92,14 @@ impl Stores {
         self.indices.cover(facts.values.len(), 0);
         for &Eviction { value, block, .. } in &assignment.evictions {
             let spill = self.spill(value, block);
-            spill.dominator = cfg.common_dominator(spill.dominator, block);
+            while !cfg.dominates(spill.dominator, block) {
+                spill.steps += 1;
+                spill.dominator = if spill.steps > MOST_STEPS {
+                    facts.values.info[value].block
+                } else {
+                    cfg.nodes[spill.dominator].idom
+                };
+            }
             spill.evictions += 1;
             spill.cost += cost_in(facts, block);
         }
