@@ -136,7 +136,7 @@ impl Allocator {
         core::mem::swap(&mut self.output, output);
     }
 
-    /// Stops looking for terminators in the middle of blocks, as Cranelift makes none.
+    /// Stops checking where the terminators are, which Cranelift gets right by construction.
     #[cfg(feature = "cranelift")]
     pub(crate) fn trusting_terminators(mut self) -> Self {
         self.code.trusts_terminators = true;
@@ -295,7 +295,11 @@ impl Allocator {
         let is_thorough = self.strategies.contains(&Strategy::LinearScan);
         self.call_weights
             .compute(code, &live, frequencies, is_thorough);
-        self.webs.compute(code, &live);
+        if is_thorough {
+            self.webs.compute(code, &live);
+        } else {
+            self.webs.clear();
+        }
         self.clobbers.clear();
         self.clobbers.extend(
             code.calls
@@ -309,7 +313,7 @@ impl Allocator {
             values: &self.values,
             live,
             call_weights: &self.call_weights,
-            webs: &self.webs,
+
             machine: &self.machine,
             clobbers: &self.clobbers,
             labels,
@@ -321,6 +325,7 @@ impl Allocator {
 
         self.assigner.run(
             facts,
+            &self.webs,
             &self.traces,
             &self.strategies,
             self.options.stress,
@@ -329,8 +334,13 @@ impl Allocator {
         if dump::is_wanted() {
             dump::assignment(&facts, &self.strategies, &self.assigner.assignment);
         }
+        // Without the linear scan, webs serve only to spare the copies into parameters' slots.
+        if !is_thorough && self.assigner.assignment.has_slot_params() {
+            self.webs.compute(code, &live);
+        }
         self.resolver.run(
             &facts,
+            &self.webs,
             &mut self.assigner.assignment,
             sizes,
             &mut self.output,

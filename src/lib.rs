@@ -1,4 +1,41 @@
-//! A trace-based register allocator.
+//! A trace-based register allocator for JIT back ends.
+//!
+//! It cuts a function's block graph into [traces](trace), allocates the hottest first as
+//! straight-line code, and mends the edges between them. It speaks the types of [`regalloc2`], so a
+//! back end written for that crate changes one call, and a new one can use the [`lir::Builder`].
+//!
+//! ```
+//! use tracera::{Allocator, Options, lir::Problem};
+//!
+//! // Any `regalloc2::Function` and `MachineEnv` will do. A `Problem` holds both.
+//! let function: Problem = "
+//!     target x86_64
+//!     block0:
+//!       v0@rdi = args
+//!       v1@rax = call clobbers(call except rax)
+//!       v2@reuse(1) = add v1, v0
+//!       ret v2@rax
+//! ".parse()?;
+//!
+//! let mut allocator = Allocator::new(Options::default());
+//! let output = allocator.run(&function, function.env())?;
+//!
+//! // One move takes v0 to a register that the call preserves.
+//! assert_eq!((output.edits.len(), output.num_spillslots), (1, 0));
+//! tracera::check::check(&function, function.env(), output)?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | allocate | [`run`], [`Allocator`], [`Options`] |
+//! | use it in Cranelift or Wasmtime | the module `cranelift`, behind the feature of that name |
+//! | pass measured frequencies | [`Profile`] |
+//! | describe x86-64 or aarch64 | [`target`] |
+//! | see or choose the traces | [`trace`], [`policy`] |
+//! | verify or price an allocation | [`check`], [`cost`] |
+//!
+//! Without the default feature `std` the crate needs only `alloc`.
 
 #![no_std]
 #![forbid(unsafe_code)]

@@ -112,12 +112,50 @@ pub(crate) trait Buffer<T> {
     /// Makes it at least `len` long. What earlier functions left in it stays, so the caller must
     /// write an entry before reading it, or be able to tell a stale one.
     fn cover(&mut self, len: usize, value: T);
+    /// Empties it, and makes room for exactly `len` entries.
+    fn restart(&mut self, len: usize);
+    /// As `push`, but without doubling the memory.
+    fn add(&mut self, value: T);
+}
+
+/// How much a full buffer grows: by enough to keep the copying linear, and little more.
+fn headroom(len: usize) -> usize {
+    len / 8 + len.clamp(16, 256)
 }
 
 impl<T: Clone> Buffer<T> for Vec<T> {
-    fn refill(&mut self, len: usize, value: T) {
+    #[inline]
+    fn restart(&mut self, len: usize) {
+        #[cold]
+        fn replace<T>(buffer: &mut Vec<T>, len: usize) {
+            // Freeing first spares the copy, and holding both at once.
+            *buffer = Vec::new();
+            buffer.reserve_exact(len);
+        }
         self.clear();
-        self.reserve_exact(len);
+        if self.capacity() < len {
+            replace(self, len.max(self.capacity() + self.capacity() / 8));
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, value: T) {
+        #[cold]
+        #[inline(never)]
+        fn grow<T>(buffer: &mut Vec<T>, value: T) {
+            buffer.reserve_exact(headroom(buffer.len()));
+            buffer.push(value);
+        }
+        if self.len() == self.capacity() {
+            grow(self, value)
+        } else {
+            self.push(value)
+        }
+    }
+
+    #[inline]
+    fn refill(&mut self, len: usize, value: T) {
+        self.restart(len);
         self.resize(len, value);
     }
 
@@ -125,8 +163,7 @@ impl<T: Clone> Buffer<T> for Vec<T> {
     fn cover(&mut self, len: usize, value: T) {
         #[cold]
         fn grow<T: Clone>(buffer: &mut Vec<T>, len: usize, value: T) {
-            // A quarter more keeps growth amortised without doubling the peak memory.
-            let len = len.max(buffer.len() + buffer.len() / 4);
+            let len = len.max(buffer.len() + headroom(buffer.len()));
             buffer.reserve_exact(len - buffer.len());
             buffer.resize(len, value);
         }

@@ -1,7 +1,8 @@
 //! What walking the traces produces: everything but the stores, the slots and the edges' moves,
 //! which resolution decides once it can see all of them.
 
-use super::regs::{Move, Place, ROW, Reg, RegSet};
+use super::regs::{Move, Place, ROW, Reg, RegSet, agreeing};
+use crate::lir::flat::Flat;
 use crate::lir::op::Value;
 use crate::table::{Buffer, NONE, Span, Table};
 use alloc::vec::Vec;
@@ -17,6 +18,7 @@ pub(crate) struct Contents {
 /// Which registers still hold what they held on entering the last merge. Reading one of them makes
 /// it `needed` there.
 #[derive(Clone, Copy, Debug, Default)]
+#[repr(Rust, packed(4))]
 pub(crate) struct Origin {
     /// The index of that merge's [`Entry`].
     pub entry: u32,
@@ -29,6 +31,8 @@ pub(crate) struct Entry {
     pub contents: Contents,
     /// The registers that hold a parameter.
     pub params: RegSet,
+    /// Whether any parameter starts in its home slot.
+    pub has_slot_params: bool,
     /// The registers that are read before they are written. Edges mend only these.
     pub needed: RegSet,
     /// The latest [`Edge`] to arrive, or `NONE`.
@@ -62,11 +66,30 @@ pub(crate) struct Edge {
 /// One part of an edge's parallel move.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Transfer {
-    pub value: Value,
+    /// The value, and in the top bit whether it is known to be in its home slot.
+    value: u32,
     pub from: Place,
     pub to: Place,
-    /// Whether `value` is known to be in its home slot.
-    pub is_stored: bool,
+}
+
+impl Transfer {
+    const STORED: u32 = 1 << 31;
+
+    pub fn new(value: Value, from: Place, to: Place, is_stored: bool) -> Self {
+        Self {
+            value: value.0 | (u32::from(is_stored) * Self::STORED),
+            from,
+            to,
+        }
+    }
+
+    pub fn value(self) -> Value {
+        Value(self.value & !Self::STORED)
+    }
+
+    pub fn is_stored(self) -> bool {
+        self.value & Self::STORED != 0
+    }
 }
 
 /// A point at which a value must be in its home slot and may not be yet.
@@ -119,7 +142,10 @@ pub(crate) struct Assignment {
 }
 
 impl Assignment {
-    pub fn reset(&mut self, num_blocks: usize) {
+    pub fn reset(&mut self, code: &Flat) {
+        let num_blocks = code.num_blocks();
+        // A branch has two successors or more, so this is seldom too few.
+        let num_exits = (code.num_edges() - code.num_merge_edges).div_ceil(2);
         self.moves.clear();
         self.evictions.clear();
         self.born_in_slot.clear();
@@ -131,23 +157,37 @@ impl Assignment {
                 exit: NONE,
             },
         );
-        self.entries.clear();
-        self.exits.clear();
-        self.edges.clear();
+        self.entries.restart(code.num_merges + 1);
+        self.exits.restart(num_exits);
+        self.edges.restart(code.num_merge_edges);
         self.transfers.clear();
         self.residences.clear();
-        self.rows.clear();
+        self.rows.restart(code.num_merges + 1 + num_exits);
+    }
+
+    pub fn has_slot_params(&self) -> bool {
+        self.entries.iter().any(|entry| entry.has_slot_params)
     }
 
     #[inline]
     pub fn save(&mut self, holders: &[Value; Reg::COUNT], occupied: RegSet) -> Contents {
-        let start = self.rows.len();
-        for &row in &holders.as_chunks().0[..occupied.end().div_ceil(ROW).max(1)] {
-            self.rows.push(row);
+        let (start, count) = (self.rows.len(), occupied.end().div_ceil(ROW).max(1));
+        // A large register file is worth comparing with the last one saved.
+        if count > 1
+            && start >= count
+            && (occupied - agreeing(self.rows[start - count..].as_flattened(), holders)).is_empty()
+        {
+            return Contents {
+                occupied,
+                rows: Span::new(start - count, start),
+            };
+        }
+        for &row in &holders.as_chunks().0[..count] {
+            self.rows.add(row);
         }
         Contents {
             occupied,
-            rows: Span::new(start, self.rows.len()),
+            rows: Span::new(start, start + count),
         }
     }
 
@@ -166,11 +206,18 @@ impl Assignment {
     }
 
     #[inline]
-    pub fn add_entry(&mut self, block: Block, contents: Contents, params: RegSet) {
+    pub fn add_entry(
+        &mut self,
+        block: Block,
+        contents: Contents,
+        params: RegSet,
+        has_slot_params: bool,
+    ) {
         self.visits[block].entry = self.entries.len() as u32;
-        self.entries.push(Entry {
+        self.entries.add(Entry {
             contents,
             params,
+            has_slot_params,
             needed: RegSet::EMPTY,
             last_edge: NONE,
         });
@@ -191,13 +238,27 @@ impl Assignment {
             self.edges.len() as u32,
         );
         let transfers = Span::new(first_transfer, self.transfers.len());
-        self.edges.push(Edge {
+        self.edges.add(Edge {
             from,
             entry,
             previous,
             origin,
             right,
             transfers,
+        });
+    }
+
+    /// Sorts the residences by value and position, and joins those that touch.
+    pub fn join_residences(&mut self) {
+        self.residences
+            .sort_unstable_by_key(|residence| (residence.value, residence.insts.start));
+        self.residences.dedup_by(|next, last| {
+            let touches =
+                (last.value, last.reg, last.insts.end) == (next.value, next.reg, next.insts.start);
+            if touches {
+                last.insts.end = next.insts.end;
+            }
+            touches
         });
     }
 

@@ -4,12 +4,13 @@
 //! are evicted. All the moves before the instruction form one parallel move.
 
 use super::Walker;
-use super::choice::FAR;
+
 use super::constraints::Halves;
 use super::regs::{Place, Reg, RegSet};
 use super::state::Track;
 use crate::error::ErrorKind;
 use crate::lir::op::{CLASSES, Op};
+use crate::table::Buffer;
 use crate::table::Span;
 
 /// The live values that change register before an instruction.
@@ -18,6 +19,13 @@ struct Rescued {
     to: RegSet,
     /// The part of `to` whose value is in its home slot too.
     clean: RegSet,
+}
+
+impl Rescued {
+    fn add(&mut self, to: Reg, is_clean: bool) {
+        self.to |= to.set();
+        self.clean |= to.set().when(is_clean);
+    }
 }
 
 impl Walker<'_> {
@@ -42,7 +50,7 @@ impl Walker<'_> {
                 Reg::NONE => {
                     self.out
                         .slot_operands
-                        .push(((first + op.position()) as u32, op.value));
+                        .add(((first + op.position()) as u32, op.value));
                     self.define_in_slot(op.value);
                 }
                 reg => self.define(first, op, reg),
@@ -167,7 +175,7 @@ impl Walker<'_> {
             if reg == Reg::NONE {
                 self.out
                     .slot_operands
-                    .push(((first + op.position()) as u32, op.value));
+                    .add(((first + op.position()) as u32, op.value));
                 if let Some(reg) = self.reg_of(op.value) {
                     self.store(reg);
                 }
@@ -189,43 +197,46 @@ impl Walker<'_> {
 
     /// Finds other registers for the live values in the `displaced` ones, which have been freed,
     /// and evicts those that get none. The values go into the plan, as if they were inputs.
+    #[inline(never)]
     fn rescue(&mut self, mut displaced: RegSet) -> Rescued {
         let halves = self.scratch.plan.halves;
-        let mut rescued = Rescued {
-            to: RegSet::EMPTY,
-            clean: RegSet::EMPTY,
-        };
-        let copies = (halves.inputs & self.facts.machine.allocatable) - halves.written;
+        let mut rescued = Rescued::default();
+        // A value that is copied to an input which survives the instruction can stay there.
+        for to in ((halves.inputs & self.facts.machine.allocatable) - halves.written).iter() {
+            let from = self.track(self.scratch.plan.values[to.index()]).reg;
+            if displaced.has(from) && self.holder(from) == self.scratch.plan.values[to.index()] {
+                displaced -= from.set();
+                rescued.add(to, self.state.clean.has(from));
+            }
+        }
         let mut refuges = self.facts.machine.allocatable - halves.early - halves.late;
-        while displaced.any() {
+        let mut may_evict = self.sees_ahead;
+        while displaced.any() && (may_evict || (refuges - self.state.occupied).any()) {
             let from = self.most_needed(displaced);
             let value = self.holder(from);
             displaced -= from.set();
-            let copy = copies
-                .iter()
-                .find(|reg| self.scratch.plan.values[reg.index()] == value);
-            let Some(to) = copy.or_else(|| self.refuge(from, refuges)) else {
+            let Some(to) = self.refuge(from, refuges, &mut may_evict) else {
                 self.store(from);
                 continue;
             };
-            if copy.is_none() {
-                self.read(from.set());
-                self.scratch.parallel.push(
-                    Place::reg(from),
-                    Place::reg(to),
-                    self.track(value).class.into(),
-                );
-                self.scratch.plan.values[to.index()] = value;
-                refuges -= to.set();
-            }
-            rescued.to |= to.set();
-            rescued.clean |= to.set().when(self.state.clean.has(from));
+            self.read(from.set());
+            self.scratch.parallel.push(
+                Place::reg(from),
+                Place::reg(to),
+                self.track(value).class.into(),
+            );
+            self.scratch.plan.values[to.index()] = value;
+            refuges -= to.set();
+            rescued.add(to, self.state.clean.has(from));
         }
+        (displaced - self.state.clean)
+            .iter()
+            .for_each(|from| self.store(from));
         rescued
     }
 
     fn most_needed(&self, regs: RegSet) -> Reg {
-        if regs == regs.first().set() {
+        if regs == regs.first().set() || !self.sees_ahead {
             return regs.first();
         }
         let ranked = regs
@@ -234,8 +245,9 @@ impl Walker<'_> {
         Reg(ranked.fold(u64::MAX, u64::min) as u8)
     }
 
-    /// One of the `refuges` for the value in `from`, if that is better than evicting it.
-    fn refuge(&mut self, from: Reg, refuges: RegSet) -> Option<Reg> {
+    /// One of the `refuges` for the value in `from`, if that is better than evicting it. The values
+    /// come most needed first, so once one fails to evict another, `may_evict` is cleared.
+    fn refuge(&mut self, from: Reg, refuges: RegSet, may_evict: &mut bool) -> Option<Reg> {
         let track = *self.track(self.holder(from));
         let is_wanted = self.is_used_ahead(&track) || !self.sees_ahead;
         let refuges = refuges & self.preferences.class(track.class.into());
@@ -249,14 +261,12 @@ impl Walker<'_> {
         } else if free.any() {
             let pays = track.is(Track::CROSSES_OFTEN) || self.preferences.regrets(self.frequency());
             return pays.then(|| self.pick(track, free));
-        } else if !self.is_used_ahead(&track) {
-            return None;
         }
-        let victim = self.victim(refuges);
-        (self.distance(self.holder(victim), true) >= FAR).then(|| {
-            self.evict(victim);
-            victim
-        })
+        let unused = refuges
+            .when(*may_evict && self.is_used_ahead(&track))
+            .filter(|reg| !self.is_used_ahead(self.track(self.holder(reg))));
+        *may_evict = unused.any();
+        may_evict.then(|| self.evict_one(unused))
     }
 
     /// A value that was loaded into one of `regs` for the instruction stays there if it lives on.

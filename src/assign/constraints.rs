@@ -88,7 +88,7 @@ impl Plan {
             written,
             ..
         } = self.halves;
-        let regs = (regs & inputs).when(op.is_use())
+        let regs = (regs & inputs).when(op.is_use() & !op.is_sole())
             - written.when(op.is_late())
             - late.when(op.is_reused());
         regs.filter(|reg| self.values[reg.index()] == op.value)
@@ -102,7 +102,11 @@ impl Plan {
         halves.written |= reg.set().when(!op.is_use() | op.is_reused());
         if op.is_use() {
             halves.inputs |= reg.set();
-            self.values[reg.index()] = op.value;
+            self.values[reg.index()] = if op.is_sole() {
+                Value::NOTHING
+            } else {
+                op.value
+            };
         }
     }
 }

@@ -5,10 +5,15 @@ use super::assignment::Residence;
 use super::regs::Reg;
 use super::state::Track;
 use crate::lir::op::Value;
+use crate::table::Buffer;
 use crate::table::Span;
+
+/// So many residences are recorded before any are joined.
+const JOIN_AT_LEAST: usize = 1024;
 
 impl Walker<'_> {
     pub(super) fn mark_labelled(&mut self) {
+        self.scratch.join_residences_at = JOIN_AT_LEAST;
         for label in self.facts.labels {
             if let Some((value, _)) = self.facts.values.find(label.0.vreg()) {
                 self.track_mut(value).mark(Track::LABELLED);
@@ -50,8 +55,15 @@ impl Walker<'_> {
                 last.insts.end += 1
             }
             _ => {
+                // A trace leaves gaps that later ones fill, so joining now and then saves much memory.
+                let len = self.out.residences.len();
+                if len >= self.scratch.join_residences_at {
+                    self.out.join_residences();
+                    self.scratch.join_residences_at =
+                        self.out.residences.len() + len / 4 + JOIN_AT_LEAST;
+                }
                 *latest = self.out.residences.len() as u32;
-                self.out.residences.push(Residence {
+                self.out.residences.add(Residence {
                     value,
                     reg,
                     insts: Span {

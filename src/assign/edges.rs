@@ -5,6 +5,7 @@ use super::assignment::{Entry, Transfer};
 use super::regs::{Place, Reg, agreeing};
 use super::state::Track;
 use crate::lir::op::Value;
+use crate::table::Buffer;
 
 use crate::table::NONE;
 use regalloc2::Block;
@@ -83,6 +84,7 @@ impl Walker<'_> {
         let Entry {
             contents: wanted,
             params,
+            has_slot_params,
             ..
         } = self.out.entries[entry as usize];
         let start = self.out.transfers.len();
@@ -103,30 +105,20 @@ impl Walker<'_> {
                 right |= current;
             } else {
                 let from = self.place_of(value);
-                self.out.transfers.push(Transfer {
-                    value,
-                    from,
-                    to: Place::reg(reg),
-                    is_stored: false,
-                });
+                self.out
+                    .transfers
+                    .add(Transfer::new(value, from, Place::reg(reg), false));
             }
         }
-        let in_slots = if args.len() > params.count() as usize {
-            args
-        } else {
-            &[]
-        };
+        let in_slots = if has_slot_params { args } else { &[] };
         for (param, &value) in (first_param.0..).map(Value).zip(in_slots) {
             if self.track(param).is(Track::BORN_IN_SLOT) {
                 let from = self.place_of(value);
                 let is_stored = self.reg_of(value).is_none_or(|reg| self.is_stored(reg));
                 self.read(from.regs());
-                self.out.transfers.push(Transfer {
-                    value,
-                    from,
-                    to: Place::home(param),
-                    is_stored,
-                });
+                self.out
+                    .transfers
+                    .add(Transfer::new(value, from, Place::home(param), is_stored));
             }
         }
         for reg in self

@@ -19,13 +19,16 @@ struct Level {
 
 #[derive(Debug, Default)]
 pub(super) struct Exposure {
+    /// Empty if no merge is exposed.
     levels: Table<Block, Level>,
 }
 
 impl Exposure {
     #[inline]
     pub fn of(&self, merge: Block) -> f32 {
-        self.levels[merge].exposure
+        self.levels
+            .get(merge.index())
+            .map_or(0.0, |level| level.exposure)
     }
 
     pub fn compute(&mut self, facts: &Facts<'_>) {
@@ -35,10 +38,10 @@ impl Exposure {
             frequencies,
             ..
         } = *facts;
-        self.levels.refill(code.num_blocks(), Level::default());
         if code.calls.is_empty() || !facts.is_thorough {
-            return;
+            return self.levels.clear();
         }
+        self.levels.refill(code.num_blocks(), Level::default());
         for &block in &cfg.order {
             let data = &code.blocks[block];
             let mut level = Level {

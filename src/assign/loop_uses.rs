@@ -5,6 +5,7 @@
 
 use super::Facts;
 use crate::lir::op::Value;
+use crate::liveness::Webs;
 use crate::table::{Buffer, NO_BLOCK, Span, Table};
 use alloc::vec::Vec;
 use regalloc2::Block;
@@ -48,7 +49,7 @@ impl LoopUses {
         &self.ranked[self.summaries[index].ranked.range()]
     }
 
-    pub fn compute(&mut self, facts: &Facts<'_>) {
+    pub fn compute(&mut self, facts: &Facts<'_>, webs: &Webs) {
         let cfg = facts.cfg;
         if cfg.loops.is_empty() || !facts.is_thorough {
             return;
@@ -66,7 +67,7 @@ impl LoopUses {
         self.next.cover(facts.code.num_blocks(), NO_BLOCK);
         // Both are all zero between loops.
         self.weights.cover(facts.values.len(), 0.0);
-        self.web_weights.cover(facts.webs.len(), 0.0);
+        self.web_weights.cover(webs.len(), 0.0);
         for &block in cfg.order.iter().rev() {
             let around = cfg
                 .headed_by(block)
@@ -77,29 +78,29 @@ impl LoopUses {
         }
         for (index, current) in cfg.loops.iter().enumerate() {
             let mut summary = self.summaries[index];
-            self.scan(facts, current.header, current.header, &mut summary);
+            self.scan(facts, webs, current.header, current.header, &mut summary);
             let mut block = summary.first;
             while block != NO_BLOCK {
                 match cfg.headed_by(block) {
-                    Some(inner) => self.absorb(facts, current.header, inner, &mut summary),
-                    None => self.scan(facts, current.header, block, &mut summary),
+                    Some(inner) => self.absorb(facts, webs, current.header, inner, &mut summary),
+                    None => self.scan(facts, webs, current.header, block, &mut summary),
                 }
                 block = self.next[block];
             }
-            summary.ranked = self.rank(facts, current.header);
+            summary.ranked = self.rank(facts, webs, current.header);
             self.summaries[index] = summary;
         }
     }
 
     /// Values are numbered by rank, so those below the header's first come from outside.
     #[inline]
-    fn add(&mut self, facts: &Facts<'_>, first_inside: Value, value: Value, weight: f32) {
+    fn add(&mut self, webs: &Webs, first_inside: Value, value: Value, weight: f32) {
         if value < first_inside {
             if self.weights[value] == 0.0 {
                 self.touched.push(value);
             }
             self.weights[value] += weight;
-        } else if let Some(web) = facts.webs.of(value) {
+        } else if let Some(web) = webs.of(value) {
             if self.web_weights[web] == 0.0 {
                 self.touched_webs.push(web as u32);
             }
@@ -107,7 +108,14 @@ impl LoopUses {
         }
     }
 
-    fn scan(&mut self, facts: &Facts<'_>, header: Block, block: Block, summary: &mut Summary) {
+    fn scan(
+        &mut self,
+        facts: &Facts<'_>,
+        webs: &Webs,
+        header: Block,
+        block: Block,
+        summary: &mut Summary,
+    ) {
         let data = &facts.code.blocks[block];
         if data.ops.is_empty() && data.calls.is_empty() {
             return;
@@ -116,7 +124,7 @@ impl LoopUses {
         let first_inside = facts.values.first_param[header];
         let (mut live, mut most) = ([0i32; 4], [0i32; 4]);
         for op in &facts.code.ops[data.ops.range()] {
-            self.add(facts, first_inside, op.value, frequency);
+            self.add(webs, first_inside, op.value, frequency);
             let class = op.class();
             live[class] += i32::from(!op.is_use());
             most[class] = most[class].max(live[class]);
@@ -137,7 +145,14 @@ impl LoopUses {
         );
     }
 
-    fn absorb(&mut self, facts: &Facts<'_>, header: Block, inner: usize, summary: &mut Summary) {
+    fn absorb(
+        &mut self,
+        facts: &Facts<'_>,
+        webs: &Webs,
+        header: Block,
+        inner: usize,
+        summary: &mut Summary,
+    ) {
         let Summary {
             calls,
             pressure,
@@ -146,7 +161,7 @@ impl LoopUses {
         } = self.summaries[inner];
         for index in ranked.range() {
             let (value, weight) = self.ranked[index];
-            self.add(facts, facts.values.first_param[header], value, weight);
+            self.add(webs, facts.values.first_param[header], value, weight);
         }
         summary.calls += calls;
         Self::press(
@@ -170,22 +185,19 @@ impl LoopUses {
         }
     }
 
-    fn rank(&mut self, facts: &Facts<'_>, header: Block) -> Span {
+    fn rank(&mut self, facts: &Facts<'_>, webs: &Webs, header: Block) -> Span {
         let start = self.ranked.len();
         for value in self.touched.drain(..) {
             let weight = core::mem::take(&mut self.weights[value]);
             if value != Value::NOTHING {
-                self.ranked.push((value, weight));
+                self.ranked.add((value, weight));
             }
         }
         let params = (facts.values.first_param[header].0..).map(Value);
         for param in params.take(facts.code.blocks[header].params.len()) {
-            let weight = facts
-                .webs
-                .of(param)
-                .map_or(0.0, |web| self.web_weights[web]);
+            let weight = webs.of(param).map_or(0.0, |web| self.web_weights[web]);
             if weight > 0.0 && facts.values.info[param].weight > 0.0 {
-                self.ranked.push((param, weight));
+                self.ranked.add((param, weight));
             }
         }
         for web in self.touched_webs.drain(..) {

@@ -9,6 +9,8 @@ use regalloc2::Block;
 
 /// A use within this many operands is taken to come before any further merge.
 const SOON: u32 = 30;
+/// The cost of reloading a value at its use. At a tie that is better, as it leaves the edges empty.
+const USED_AHEAD: f32 = 0.98;
 /// The chance that a value which the segment does not use again is read before its next eviction.
 const USED_ELSEWHERE: f32 = 0.5;
 
@@ -45,7 +47,7 @@ impl Walker<'_> {
         }
         self.state.occupied = self.surviving(merge);
         let contents = self.out.save(&self.state.holders, self.state.occupied);
-        self.out.add_entry(merge, contents, RegSet::EMPTY);
+        self.out.add_entry(merge, contents, RegSet::EMPTY, false);
         true
     }
 
@@ -76,6 +78,7 @@ impl Walker<'_> {
             self.draft_params(&mut draft, merge);
             self.drop_exposed(&mut draft, merge);
         }
+        let num_in_slots = self.out.born_in_slot.len();
         let has_params = !self.facts.code.blocks[merge].params.is_empty();
         let params = if has_params {
             self.settle_params(&draft, merge)
@@ -84,7 +87,12 @@ impl Walker<'_> {
         };
         self.preferences.opened |= draft.occupied;
         let contents = self.out.save(&draft.holders, draft.occupied);
-        self.out.add_entry(merge, contents, params);
+        self.out.add_entry(
+            merge,
+            contents,
+            params,
+            self.out.born_in_slot.len() > num_in_slots,
+        );
     }
 
     fn barred(&self, merge: Block) -> RegSet {
@@ -134,7 +142,7 @@ impl Walker<'_> {
             } else {
                 calls_per_use
             };
-            here > 0.0 && here + later > if is_used { 1.0 } else { USED_ELSEWHERE }
+            here > 0.0 && here + later > if is_used { USED_AHEAD } else { USED_ELSEWHERE }
         });
         draft.occupied -= exposed;
         for reg in exposed.iter() {
@@ -155,7 +163,7 @@ impl Walker<'_> {
 
     /// Where the latest parameter in the web of `param` was put: `Reg::NONE` for its slot.
     pub(super) fn web_place(&self, param: Value) -> Option<Reg> {
-        self.scratch.webs[self.facts.webs.of(param)?]
+        self.scratch.webs[self.webs.of(param)?]
     }
 
     /// The parameters of `merge` that are used, each with its argument on the current edge.
@@ -238,7 +246,7 @@ impl Walker<'_> {
             if reg == Reg::NONE {
                 self.define_in_slot(param);
             }
-            if let Some(web) = self.facts.webs.of(param) {
+            if let Some(web) = self.webs.of(param) {
                 self.scratch.webs[web] = Some(reg);
             }
         }

@@ -57,7 +57,7 @@ pub(crate) struct Facts<'a> {
     pub values: &'a Values,
     pub live: Live<'a>,
     pub call_weights: &'a CallWeights,
-    pub webs: &'a Webs,
+
     pub machine: &'a Machine,
     /// What each of `code.calls` clobbers.
     pub clobbers: &'a [RegSet],
@@ -93,6 +93,8 @@ struct Scratch {
     unplaced: Vec<(Value, bool)>,
     plan: constraints::Plan,
     turns: Vec<constraints::Turn>,
+    /// The number of residences at which to join them next.
+    join_residences_at: usize,
     loop_uses: loop_uses::LoopUses,
     exposure: exposure::Exposure,
     parallel: ParallelMove,
@@ -101,6 +103,7 @@ struct Scratch {
 /// Walks the traces. Its methods are spread over this module's files, one concern to a file.
 struct Walker<'a> {
     facts: Facts<'a>,
+    webs: &'a Webs,
     state: State,
     preferences: Preferences,
     /// By value.
@@ -134,14 +137,15 @@ impl Assigner {
     pub fn run(
         &mut self,
         facts: Facts<'_>,
+        webs: &Webs,
         traces: &TraceList,
         strategies: &[Strategy],
         stress: u64,
         allocs: &mut [Allocation],
     ) -> Result<(), Error> {
         let Facts { code, values, .. } = facts;
-        self.assignment.reset(code.num_blocks());
-        self.tracks.clear();
+        self.assignment.reset(code);
+        self.tracks.restart(values.len());
         self.tracks.extend(
             values
                 .info
@@ -151,16 +155,17 @@ impl Assigner {
         );
         self.next_uses.cover(code.num_ops(), 0);
         self.scratch.arg_next_uses.cover(code.args.len(), 0);
-        self.scratch.webs.refill(facts.webs.len(), None);
+        self.scratch.webs.refill(webs.len(), None);
         self.scratch.postponed.clear();
         self.scratch.parallel.spares = 0;
-        self.scratch.loop_uses.compute(&facts);
+        self.scratch.loop_uses.compute(&facts, webs);
         self.scratch.exposure.compute(&facts);
         let preferences = Preferences::new(&facts, stress);
         let mut walker = Walker {
             base: 1,
             is_special: preferences.is_cramped || !facts.labels.is_empty(),
             facts,
+            webs,
             state: State::default(),
             preferences,
             tracks: &mut self.tracks,

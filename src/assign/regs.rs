@@ -129,19 +129,23 @@ pub(crate) const ROW: usize = 16;
 /// The registers that hold the same value in both, as far as both go.
 #[inline]
 pub(crate) fn agreeing(ours: &[Value], theirs: &[Value]) -> RegSet {
-    let rows = ours
-        .as_chunks::<ROW>()
-        .0
-        .iter()
-        .zip(theirs.as_chunks::<ROW>().0)
-        .enumerate()
-        .map(|(row, (ours, theirs))| {
-            let bits = (0..ROW).fold(0, |bits, index| {
-                bits | u32::from(ours[index] == theirs[index]) << index
-            });
-            u64::from(bits) << (row * ROW)
-        });
-    RegSet(rows.fold(0, |all, row| all | row))
+    let rows = ours.as_chunks().0.iter().zip(theirs.as_chunks().0).rev();
+    RegSet(rows.fold(0, |later, (ours, theirs)| {
+        later << ROW | u64::from(agreeing_in_row(ours, theirs))
+    }))
+}
+
+/// On its own, so that nothing around it keeps the compiler from using vector instructions.
+#[inline(never)]
+fn agreeing_in_row(ours: &[Value; ROW], theirs: &[Value; ROW]) -> u32 {
+    let bits: [u32; ROW] = core::array::from_fn(|index| {
+        if ours[index] == theirs[index] {
+            1 << index
+        } else {
+            0
+        }
+    });
+    bits.iter().sum()
 }
 
 /// A register, a value's home slot, or one of the spare slots that parallel moves borrow.

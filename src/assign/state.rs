@@ -5,6 +5,7 @@ use super::assignment::{Contents, Eviction, Exit, Origin};
 use super::choice::WORTH_SAVING;
 use super::regs::{Move, Place, Reg, RegSet, agreeing};
 use crate::lir::op::Value;
+use crate::table::Buffer;
 use crate::table::NONE;
 use regalloc2::Block;
 
@@ -135,7 +136,10 @@ impl Walker<'_> {
         state.holders[reg.index()] = value;
         state.occupied |= reg.set();
         state.clean = (state.clean - reg.set()) | reg.set().when(is_clean);
-        state.origin.untouched -= reg.set();
+        state.origin = Origin {
+            untouched: state.origin.untouched - reg.set(),
+            ..state.origin
+        };
         self.preferences.opened |= reg.set();
         self.track_mut(value).reg = reg;
     }
@@ -157,7 +161,7 @@ impl Walker<'_> {
             return;
         }
         let (value, origin) = (self.holder(reg), self.state.origin);
-        self.out.evictions.push(Eviction {
+        self.out.evictions.add(Eviction {
             value,
             block: self.block,
             store: self.out.moves.len() as u32,
@@ -167,7 +171,7 @@ impl Walker<'_> {
                 NONE
             },
         });
-        self.out.moves.push(Move {
+        self.out.moves.add(Move {
             inst: self.inst,
             from: Place::reg(reg),
             to: Place::UNDECIDED,
@@ -186,7 +190,7 @@ impl Walker<'_> {
     #[inline]
     pub(super) fn copy(&mut self, from: Place, to: Reg) {
         self.read(from.regs());
-        self.out.moves.push(Move {
+        self.out.moves.add(Move {
             inst: self.inst,
             from,
             to: Place::reg(to),
@@ -203,7 +207,7 @@ impl Walker<'_> {
     /// Defines `value` in its home slot.
     pub(super) fn define_in_slot(&mut self, value: Value) {
         self.track_mut(value).mark(Track::BORN_IN_SLOT);
-        self.out.born_in_slot.push(value);
+        self.out.born_in_slot.add(value);
     }
 
     /// Tells the last merge which of its registers have been read.
@@ -224,7 +228,7 @@ impl Walker<'_> {
         } = self.state;
         let contents = self.out.save(&self.state.holders, occupied);
         self.out.visits[self.block].exit = self.out.exits.len() as u32;
-        self.out.exits.push(Exit {
+        self.out.exits.add(Exit {
             contents,
             clean,
             origin,

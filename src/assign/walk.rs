@@ -22,7 +22,7 @@ impl Walker<'_> {
     ) -> Result<(), Error> {
         let (code, cfg) = (self.facts.code, self.facts.cfg);
         let empty = self.out.save(&self.state.holders, RegSet::EMPTY);
-        self.out.add_entry(code.entry, empty, RegSet::EMPTY);
+        self.out.add_entry(code.entry, empty, RegSet::EMPTY, false);
         for (span, &strategy) in traces.spans.iter().zip(strategies) {
             let blocks = &traces.blocks[span.range()];
             if strategy != Strategy::Trivial || self.is_special || !self.pass_through(blocks[0]) {

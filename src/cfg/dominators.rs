@@ -38,7 +38,7 @@ impl Cfg {
             let mut idom = if rank == 0 { block } else { NO_BLOCK };
             for &(mut pred) in code.preds(block) {
                 if nodes[pred.index()].rank == NONE {
-                    self.retreating.push((pred, block));
+                    self.retreating.add((pred, block));
                 } else if idom == NO_BLOCK {
                     idom = pred;
                 } else {

@@ -3,6 +3,7 @@
 
 use super::{Cfg, Loop};
 use crate::lir::flat::Flat;
+use crate::table::Buffer;
 use crate::table::NONE;
 use regalloc2::Block;
 
@@ -17,7 +18,7 @@ impl Cfg {
             if self.nodes[header].in_loop == NONE {
                 let index = self.loops.len() as u32;
                 self.nodes[header].in_loop = index;
-                self.loops.push(Loop {
+                self.loops.add(Loop {
                     header,
                     parent: NONE,
                     depth: 1,
@@ -35,7 +36,7 @@ impl Cfg {
 
     fn claim_body(&mut self, code: &Flat, latch: Block, index: u32) {
         self.stack.clear();
-        self.stack.push((latch, 0));
+        self.stack.add((latch, 0));
         while let Some((mut block, _)) = self.stack.pop() {
             match self.nodes[block].in_loop {
                 NONE if !self.is_reachable(block) => continue,
@@ -51,7 +52,7 @@ impl Cfg {
                 }
             }
             for &pred in code.preds(block) {
-                self.stack.push((pred, 0));
+                self.stack.add((pred, 0));
             }
         }
     }

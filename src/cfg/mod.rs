@@ -68,7 +68,7 @@ pub(crate) struct Cfg {
 impl Cfg {
     pub fn analyse(&mut self, code: &Flat) {
         // Cranelift numbers its blocks in reverse postorder already, so try that order first.
-        self.order.clear();
+        self.order.restart(code.num_blocks());
         self.order.extend(code.all_blocks());
         self.is_reducible = code.entry.0 == 0 && self.find_dominators_quickly(code);
         if !self.is_reducible {
@@ -84,13 +84,13 @@ impl Cfg {
     #[inline(never)]
     fn search_order(&mut self, code: &Flat) {
         self.nodes.refill(code.num_blocks(), UNREACHED);
-        self.order.clear();
+        self.order.restart(code.num_blocks());
         self.stack.clear();
         let mut next = Some(code.entry);
         loop {
             if let Some(block) = next.take().filter(|&block| !self.is_reachable(block)) {
                 self.nodes[block].rank = 0;
-                self.stack.push((block, code.succs(block).len() as u32));
+                self.stack.add((block, code.succs(block).len() as u32));
             }
             // The last successor is searched first, so that it comes last in the order.
             match self.stack.last_mut() {

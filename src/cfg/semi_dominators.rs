@@ -33,9 +33,9 @@ pub(super) struct Search {
 impl Search {
     fn number(&mut self, code: &Flat, stack: &mut Vec<(Block, u32)>) {
         self.numbers.refill(code.num_blocks(), NONE);
-        self.visits.clear();
+        self.visits.restart(code.num_blocks());
         stack.clear();
-        stack.push((code.entry, 0));
+        stack.add((code.entry, 0));
         while let Some((block, parent)) = stack.pop() {
             if self.numbers[block] == NONE {
                 let number = self.visits.len() as u32;

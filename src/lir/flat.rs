@@ -69,12 +69,15 @@ pub(crate) struct Flat {
     pub allow_multiple_defs: bool,
     /// Per class, the hardware encodings that fixed operands name.
     pub fixed: [u64; 3],
+    /// How many merges there are, and how many edges lead to them.
+    pub num_merges: usize,
+    pub num_merge_edges: usize,
     /// Whether some jump to a merge clobbers registers.
     pub has_clobbering_jump: bool,
     /// Scratch: per block, the last one seen to branch to it.
     pub(super) sources: Table<Block, Block>,
-    /// Whether terminators in the middle of a block need not be looked for. They harm nothing, and
-    /// the search costs two calls per instruction.
+    /// Whether each block may be taken to end in its only terminator. Allocation does not depend on
+    /// that, and finding out costs two calls per instruction.
     pub trusts_terminators: bool,
 }
 
@@ -99,6 +102,8 @@ impl Default for Flat {
             num_vregs: 0,
             allow_multiple_defs: false,
             fixed: [0; 3],
+            num_merges: 0,
+            num_merge_edges: 0,
             has_clobbering_jump: false,
             sources: Table::default(),
             trusts_terminators: false,

@@ -54,6 +54,8 @@ const REUSED: u32 = 1 << 12;
 const INERT: u32 = 1 << 13;
 /// It is a fixed or reused use.
 const HINTS: u32 = 1 << 14;
+/// An early def reuses this use, so not even another use of its value may share the register.
+const SOLE: u32 = 1 << 15;
 
 /// The width of the register number in an `Operand`: regalloc2 0.14 packs it into 32 bits, 0.15
 /// into 64.
@@ -220,8 +222,13 @@ impl Op {
     }
 
     #[inline]
-    pub fn set_reused(&mut self) {
-        self.bits |= REUSED | HINTS;
+    pub fn is_sole(self) -> bool {
+        self.bits & SOLE != 0
+    }
+
+    #[inline]
+    pub fn set_reused_by(&mut self, def: Op) {
+        self.bits |= REUSED | HINTS | (u32::from(!def.is_late()) * SOLE);
     }
 
     pub fn set_hints(&mut self) {
@@ -237,7 +244,7 @@ impl Op {
     pub fn make_inert(&mut self) {
         self.value = Value::NOTHING;
         self.set_constraint(Constraint::Any);
-        self.bits = (self.bits & !(KILL | REUSED | HINTS)) | INERT;
+        self.bits = (self.bits & !(KILL | REUSED | HINTS | SOLE)) | INERT;
     }
 }
 

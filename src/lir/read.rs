@@ -84,7 +84,7 @@ impl Flat {
         within("operands", end, MAX_OPERANDS)?;
         self.ops.cover(end, Op::default());
         if clobbers != PRegSet::empty() {
-            self.calls.push(Call {
+            self.calls.add(Call {
                 inst: inst as u32,
                 clobbers,
             });
@@ -186,7 +186,7 @@ fn copy_plain<const N: usize>(
         {
             return None;
         }
-        input.set_reused();
+        input.set_reused_by(def);
         ops[N - 1].set_constraint(Constraint::Reuse(index));
     }
     Some(shape)
@@ -224,7 +224,7 @@ fn link_reuses(ops: &mut [Op]) -> Result<(), ErrorKind> {
                 return invalid("reuses an input that another def reuses");
             }
         }
-        ops[index].set_reused();
+        ops[index].set_reused_by(op);
         ops[i].set_constraint(Constraint::Reuse(index));
     }
     Ok(())

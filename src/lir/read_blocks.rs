@@ -17,8 +17,7 @@ impl Flat {
         if self.entry.0 as usize >= num_blocks {
             return Err(ErrorKind::OutOfRange("entry block", self.entry.0 as usize).into());
         }
-        self.blocks.clear();
-        self.blocks.reserve_exact(num_blocks);
+        self.blocks.restart(num_blocks);
         self.sources.refill(num_blocks, NO_BLOCK);
         self.params.clear();
         self.args.clear();
@@ -48,13 +47,9 @@ impl Flat {
             );
 
             let targets = function.block_succs(block);
-            check_terminator(
-                function,
-                block,
-                insts,
-                targets.is_empty(),
-                self.trusts_terminators,
-            )?;
+            if !self.trusts_terminators {
+                check_terminator(function, block, insts, targets.is_empty())?;
+            }
             let succs = append(&mut self.succs, last.succs.end, targets).map_err(at_branch)?;
             let mut args = Span {
                 start: last.args.end,
@@ -118,7 +113,7 @@ impl Flat {
         if !entry.params.is_empty() {
             return Err(ErrorKind::EntryParameters.at(self.entry, entry.insts.start));
         }
-        self.layout.clear();
+        self.layout.restart(num_blocks);
         self.layout.extend(self.all_blocks());
         if in_order { Ok(()) } else { self.sort_layout() }
     }
@@ -143,7 +138,11 @@ impl Flat {
     pub(super) fn link_merges(&mut self) -> bool {
         let blocks = self.blocks.as_mut_slice();
         let (mut is_right, mut unclaimed_args) = (true, self.args.len());
-        self.has_clobbering_jump = false;
+        (
+            self.num_merges,
+            self.num_merge_edges,
+            self.has_clobbering_jump,
+        ) = (0, 0, false);
         for (block, &source) in (0..).map(Block).zip(self.sources.iter()) {
             let BlockData {
                 preds,
@@ -162,6 +161,8 @@ impl Flat {
                     & params.is_empty();
                 continue;
             }
+            self.num_merges += 1;
+            self.num_merge_edges += preds.len();
             for pred in &self.preds[preds.range()] {
                 let Some(pred) = blocks.get_mut(pred.0 as usize) else {
                     return false;
@@ -252,7 +253,7 @@ impl Flat {
 }
 
 /// Writes `items` to `all` at `start`, and leaves at least one entry after them.
-#[inline]
+#[inline(always)]
 fn append(all: &mut Vec<Block>, start: u32, items: &[Block]) -> Result<Span, ErrorKind> {
     let (start, end) = (start as usize, start as usize + items.len());
     all.cover(start + 3, NO_BLOCK);
@@ -262,13 +263,18 @@ fn append(all: &mut Vec<Block>, start: u32, items: &[Block]) -> Result<Span, Err
         [first, ..] if items.len() <= 2 => {
             all[start..start + 2].copy_from_slice(&[first, items[items.len() - 1]])
         }
-        _ => {
-            within("edges", end, MAX_OPERANDS)?;
-            all.cover(end + 1, NO_BLOCK);
-            all[start..end].copy_from_slice(items);
-        }
+        _ => append_many(all, start, items)?,
     }
     Ok(Span::new(start, end))
+}
+
+#[inline(never)]
+fn append_many(all: &mut Vec<Block>, start: usize, items: &[Block]) -> Result<(), ErrorKind> {
+    let end = start + items.len();
+    within("edges", end, MAX_OPERANDS)?;
+    all.cover(end + 1, NO_BLOCK);
+    all[start..end].copy_from_slice(items);
+    Ok(())
 }
 
 /// The instructions of `block`, if it has any.
@@ -288,11 +294,9 @@ fn check_terminator<F: Function + ?Sized>(
     block: Block,
     insts: Span,
     is_exit: bool,
-    is_trusted: bool,
 ) -> Result<(), Error> {
-    if !is_trusted
-        && let Some(inst) = (insts.start..insts.last())
-            .find(|&inst| function.is_branch(Inst(inst)) || function.is_ret(Inst(inst)))
+    if let Some(inst) = (insts.start..insts.last())
+        .find(|&inst| function.is_branch(Inst(inst)) || function.is_ret(Inst(inst)))
     {
         return Err(ErrorKind::MisplacedTerminator.at(block, inst));
     }

@@ -186,10 +186,10 @@ impl Values {
         frequencies: &Table<Block, f32>,
     ) -> Result<(), Error> {
         self.names.advance(self.info.len(), code.num_vregs);
-        self.info.clear();
+        // In real code a third of the operands are defs.
         self.info
-            .reserve_exact(code.num_insts() + code.params.len() + 1);
-        self.info.push(ValueInfo::new(
+            .restart(code.num_ops() / 3 + code.params.len() + 2);
+        self.info.add(ValueInfo::new(
             u32::MAX,
             0,
             code.entry,
@@ -276,7 +276,7 @@ impl Values {
                     break;
                 }
                 *entry = base + ((value as u32) << KIND_BITS | class);
-                self.info.push(ValueInfo::new(op.value.0, class, block, i));
+                self.info.add(ValueInfo::new(op.value.0, class, block, i));
                 op.value = Value(value as u32);
             }
             i += 1;
@@ -332,7 +332,7 @@ impl Values {
             return Err(ErrorKind::ClassMismatch(vreg));
         }
         let value = self.len() as u32;
-        self.info.push(ValueInfo::new(vreg as u32, kind, block, op));
+        self.info.add(ValueInfo::new(vreg as u32, kind, block, op));
         self.names.entries[vreg] = self.names.base + (value << KIND_BITS | kind);
         Ok(Value(value))
     }
@@ -531,7 +531,7 @@ impl Values {
                                 block,
                                 ops.start,
                             );
-                            self.info.push(copy);
+                            self.info.add(copy);
                         }
                         op.value = self.copies[value];
                     } else if code.ops[i].is_inert() {
@@ -605,6 +605,10 @@ impl Values {
 
 /// The constraint that meets those of two defs. If it is `Reuse`, also the new one of its input.
 fn meet_both(a: Op, b: Op, uses: &[Op]) -> Option<(Constraint, Option<Constraint>)> {
+    // An early def cannot be in the register of an input that it does not itself reuse.
+    if a.is_reuse() != b.is_reuse() && [a, b].iter().any(|op| !op.is_reuse() && !op.is_late()) {
+        return None;
+    }
     match (a.constraint(), b.constraint()) {
         (a, b) if a == b => Some((a, None)),
         (Constraint::Reuse(input), other) | (other, Constraint::Reuse(input)) => {

@@ -108,7 +108,7 @@ impl Hulls {
                 end = end.max(inner.end);
             }
             self.innermost[unclaimed as usize..end as usize + 1].fill(index);
-            self.regions.push(Region {
+            self.regions.add(Region {
                 start,
                 end,
                 outer: NONE,

@@ -9,6 +9,7 @@
 //! hull. That can cost a move but is never wrong.
 
 mod calls;
+mod flow;
 mod hull;
 mod webs;
 
@@ -21,32 +22,30 @@ use crate::lir::op::Value;
 use crate::lir::values::Values;
 use crate::table::{Buffer, NONE, Table};
 use alloc::vec::Vec;
+use flow::flow;
 use regalloc2::Block;
 
 /// The column of values that stay in their block. Its bit is never set.
 const LOCAL: u16 = 0;
 /// In place of a column: the hull has to do.
 const NO_COLUMN: u16 = u16::MAX;
-/// The most words of columns. Real functions of 160,000 instructions rarely need more.
+/// The most words of columns. Their number is a power of two.
 const MOST_WORDS: usize = 8;
-/// An irreducible graph that needs more passes than this gets no columns.
-const MOST_PASSES: usize = 16;
 
 /// One word of a block's sets.
 #[derive(Clone, Copy, Debug, Default)]
 struct Sets {
     live_in: u64,
+    /// Until the sets are propagated, the values that the block defines.
     live_out: u64,
-    defined: u64,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Liveness {
     columns: Table<Value, u16>,
     hulls: hull::Hulls,
-    /// The first word of every block, then the second, and so on.
+    /// All the words of one block, then of the next.
     sets: Vec<Sets>,
-    num_blocks: usize,
     words: usize,
     /// Whether every global value has a column.
     is_exact: bool,
@@ -54,6 +53,8 @@ pub(crate) struct Liveness {
     ending: Vec<u32>,
     next_ending: Vec<u32>,
     free_columns: Vec<u16>,
+    /// Scratch for irreducible graphs: the sets before propagation.
+    defined: Vec<Sets>,
 }
 
 /// Answers questions about liveness.
@@ -61,7 +62,7 @@ pub(crate) struct Liveness {
 pub(crate) struct Live<'a> {
     columns: &'a [u16],
     sets: &'a [Sets],
-    num_blocks: usize,
+    words: usize,
     /// Whether every global value has a column in the first word.
     is_one_word: bool,
     liveness: &'a Liveness,
@@ -72,18 +73,18 @@ pub(crate) struct Live<'a> {
 impl Liveness {
     /// Also marks the operands after which a global value is dead.
     pub fn compute(&mut self, code: &mut Flat, cfg: &Cfg, values: &Values) {
-        self.num_blocks = code.num_blocks();
         self.hulls.compute(cfg, values);
-        // Each word costs 24 bytes per block, which the rest of the function has to outweigh.
-        let affordable = 1 + (code.num_insts() + code.num_ops()) / code.num_blocks();
-        self.assign_columns(cfg, values, affordable.min(MOST_WORDS) * 64);
+        // Each word costs 16 bytes per block, which the rest of the function has to outweigh.
+        let affordable = (code.num_insts() + code.num_ops()) / code.num_blocks();
+        self.assign_columns(cfg, values, 64 << affordable.min(MOST_WORDS).ilog2());
         if !self.solve(code, cfg, values) {
             self.assign_columns(cfg, values, 0);
             self.solve(code, cfg, values);
         }
         let live = self.view(cfg, values);
+        let ops = &mut code.ops[..];
         for mention in values.mentions() {
-            code.ops[mention.op as usize].set_kill(!live.at_exit(mention.value, mention.block));
+            ops[mention.op as usize].set_kill(!live.at_exit(mention.value, mention.block));
         }
     }
 
@@ -91,7 +92,7 @@ impl Liveness {
         Live {
             columns: &self.columns,
             sets: &self.sets,
-            num_blocks: self.num_blocks,
+            words: self.words,
             is_one_word: self.is_exact && self.words == 1,
             liveness: self,
             cfg,
@@ -138,69 +139,35 @@ impl Liveness {
                 self.next_ending[index] = core::mem::replace(ending, index as u32);
             }
         }
-        self.words = used.div_ceil(64);
+        self.words = used.div_ceil(64).next_power_of_two();
     }
 
     /// Fills the sets, unless that takes too many passes.
     fn solve(&mut self, code: &Flat, cfg: &Cfg, values: &Values) -> bool {
         self.sets
-            .refill(self.words * self.num_blocks, Sets::default());
+            .refill(self.words * code.num_blocks(), Sets::default());
         if values.globals.is_empty() {
             return true;
         }
+        let (columns, info, all) = (
+            self.columns.as_slice(),
+            values.info.as_slice(),
+            &mut self.sets[..],
+        );
         for mention in values.mentions() {
-            let column = self.columns[mention.value];
+            let column = columns[mention.value.0 as usize];
             if column != NO_COLUMN {
-                let sets = &mut self.sets
-                    [usize::from(column / 64) * self.num_blocks + mention.block.index()];
-                let defines = values.info[mention.value].block == mention.block;
-                sets.defined |= u64::from(defines) << (column % 64);
+                let sets = &mut all[mention.block.index() * self.words + usize::from(column / 64)];
+                let defines = info[mention.value.0 as usize].block == mention.block;
+                sets.live_out |= u64::from(defines) << (column % 64);
                 sets.live_in |= u64::from(!defines) << (column % 64);
             }
         }
-        self.sets.chunks_exact_mut(self.num_blocks).all(|sets| {
-            if cfg.is_reducible {
-                flow_backwards(code, cfg, sets);
-                spread_over_loops(cfg, sets);
-                true
-            } else {
-                (0..MOST_PASSES).any(|_| !flow_backwards(code, cfg, sets))
-            }
-        })
-    }
-}
-
-/// One pass from the last rank to the first. Tells whether anything became live.
-fn flow_backwards(code: &Flat, cfg: &Cfg, sets: &mut [Sets]) -> bool {
-    let mut new = 0;
-    for &block in cfg.order.iter().rev() {
-        let live_out = code
-            .succs(block)
-            .iter()
-            .fold(0, |live, succ| live | sets[succ.index()].live_in);
-        let sets = &mut sets[block.index()];
-        new |= live_out & !sets.live_out;
-        sets.live_out = live_out;
-        sets.live_in |= live_out & !sets.defined;
-    }
-    new != 0
-}
-
-/// In SSA form, what is live into a loop's header is live throughout the loop. With that, one
-/// backward pass is enough for a reducible graph.
-fn spread_over_loops(cfg: &Cfg, sets: &mut [Sets]) {
-    for current in cfg.loops.iter().rev() {
-        if let Some(parent) = cfg.loops.get(current.parent as usize) {
-            sets[current.header.index()].live_in |= sets[parent.header.index()].live_in;
-        }
-    }
-    if !cfg.loops.is_empty() {
-        for (block, node) in cfg.nodes.iter().enumerate() {
-            if let Some(around) = cfg.loops.get(node.in_loop as usize) {
-                let carried = sets[around.header.index()].live_in;
-                sets[block].live_in |= carried;
-                sets[block].live_out |= carried;
-            }
+        match self.words {
+            1 => flow::<1>(code, cfg, &mut self.sets, &mut self.defined),
+            2 => flow::<2>(code, cfg, &mut self.sets, &mut self.defined),
+            4 => flow::<4>(code, cfg, &mut self.sets, &mut self.defined),
+            _ => flow::<MOST_WORDS>(code, cfg, &mut self.sets, &mut self.defined),
         }
     }
 }
@@ -208,12 +175,12 @@ fn spread_over_loops(cfg: &Cfg, sets: &mut [Sets]) {
 impl Live<'_> {
     #[inline]
     fn word(&self, column: u16, block: Block) -> &Sets {
-        &self.sets[usize::from(column / 64) * self.num_blocks + block.index()]
+        &self.sets[block.index() * self.words + usize::from(column / 64)]
     }
 
     #[inline]
     fn words(&self, block: Block) -> impl Iterator<Item = &Sets> {
-        (0..self.liveness.words as u16).map(move |word| self.word(word * 64, block))
+        self.sets[block.index() * self.words..][..self.words].iter()
     }
 
     /// Whether `value`, which is live or defined in a predecessor of `block`, is live into it.
@@ -229,7 +196,7 @@ impl Live<'_> {
     /// A faster [`Live::enters`] for one block, if one word holds all its answers, as it mostly does.
     #[inline]
     pub fn quick_enters(&self, block: Block) -> Option<impl Fn(Value) -> bool> {
-        let (columns, word) = (self.columns, self.sets[block.index()].live_in);
+        let (columns, word) = (self.columns, self.word(0, block).live_in);
         self.is_one_word
             .then_some(move |value: Value| word >> (columns[value.0 as usize] % 64) & 1 != 0)
     }

@@ -32,18 +32,29 @@ impl Webs {
         self.webs.len()
     }
 
+    #[inline]
     pub fn of(&self, value: Value) -> Option<usize> {
-        Some(self.webs.get(self.first[value] as usize)?.parent as usize)
+        Some(
+            self.webs
+                .get(*self.first.get(value.0 as usize)? as usize)?
+                .parent as usize,
+        )
+    }
+
+    /// Leaves every value in no web.
+    pub fn clear(&mut self) {
+        self.first.clear();
+        self.webs.clear();
     }
 
     pub fn compute(&mut self, code: &Flat, live: &Live<'_>) {
         let (cfg, values) = (live.cfg, live.values);
-        self.first.refill(values.len(), NONE);
-        self.webs.clear();
-        self.latest.refill(code.params.len(), NO_BLOCK);
+        self.clear();
         if code.params.is_empty() {
             return;
         }
+        self.first.refill(values.len(), NONE);
+        self.latest.refill(code.params.len(), NO_BLOCK);
         for &block in &cfg.order {
             let data = &code.blocks[block];
             if data.params.is_empty() || !data.is_merge {
@@ -53,7 +64,7 @@ impl Webs {
             for param in params.clone().take(data.params.len()) {
                 if self.first[param] == NONE {
                     self.first[param] = self.webs.len() as u32;
-                    self.webs.push(Web {
+                    self.webs.add(Web {
                         parent: self.first[param],
                         block,
                     });
@@ -79,6 +90,7 @@ impl Webs {
     }
 
     /// Two webs with parameters in one block are two variables, whatever one assigns to the other.
+    #[inline]
     fn join(&mut self, param: Value, arg: Value, block: Block) {
         if self.first[arg] == NONE {
             self.first[arg] = self.first[param];
@@ -94,6 +106,7 @@ impl Webs {
         }
     }
 
+    #[inline]
     fn root(&mut self, mut index: u32) -> u32 {
         loop {
             let parent = self.webs[index as usize].parent;

@@ -8,6 +8,7 @@ use super::frame::Frame;
 use super::stores::Stores;
 use crate::assign::{Facts, Move, Place, Reg, Residence};
 use crate::lir::op::Value;
+use crate::table::Buffer;
 use crate::table::Span;
 use alloc::vec::Vec;
 use regalloc2::{Allocation, Block, Inst, ProgPoint};
@@ -27,15 +28,15 @@ struct Locator<'a> {
     steps_left: usize,
 }
 
+#[cold]
 pub(super) fn locate(
     facts: &Facts<'_>,
     (frame, stores): (&Frame, &Stores),
-    residences: &mut [Residence],
+    residences: &[Residence],
     edge_moves: &[Move],
     mended: &mut Vec<u32>,
     out: &mut Vec<Location>,
 ) {
-    residences.sort_unstable_by_key(|residence| (residence.value, residence.insts.start));
     mended.clear();
     mended.extend(edge_moves.iter().map(|step| step.inst));
     mended.sort_unstable();
@@ -190,7 +191,7 @@ impl Locator<'_> {
             };
             match self.out.last_mut() {
                 Some(last) if (last.0, last.2, last.3) == (label, from, place) => last.2 = to,
-                _ if place.is_some() => self.out.push((label, from, to, place)),
+                _ if place.is_some() => self.out.add((label, from, to, place)),
                 _ => {}
             }
             start = until;

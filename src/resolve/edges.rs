@@ -106,18 +106,21 @@ impl Edges {
                 continue;
             }
             let to = actual(part.to);
-            if to.regs().is_empty() && slots.home(stores, part.value) == Some(to) {
+            if to.regs().is_empty() && slots.home(stores, part.value()) == Some(to) {
                 let stored_in = stores
-                    .index_of(part.value)
+                    .index_of(part.value())
                     .map_or(NO_BLOCK, |index| stores.spills[index].stored_in);
-                if part.is_stored
+                if part.is_stored()
                     || (stored_in != NO_BLOCK && facts.cfg.dominates(stored_in, edge.from))
                 {
                     continue;
                 }
             }
-            self.parallel
-                .push(actual(part.from), to, facts.values.info[part.value].class());
+            self.parallel.push(
+                actual(part.from),
+                to,
+                facts.values.info[part.value()].class(),
+            );
         }
     }
 }

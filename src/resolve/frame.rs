@@ -86,7 +86,7 @@ impl Frame {
                 .slots
                 .iter_mut()
                 .zip(&slots.slots)
-                .filter(|(_, slot)| slot.class == class)
+                .filter(|(_, slot)| usize::from(slot.class) == class)
             {
                 *allocation = sizes.add(class, size)?;
             }

@@ -15,6 +15,7 @@ pub(crate) use parallel::ParallelMove;
 use crate::assign::{Assignment, Facts, Move, Place};
 use crate::error::Error;
 use crate::lir::values::Echo;
+use crate::liveness::Webs;
 use crate::table::Buffer;
 use alloc::vec::Vec;
 use frame::Frame;
@@ -36,13 +37,18 @@ impl Resolver {
     pub fn run(
         &mut self,
         facts: &Facts<'_>,
+        webs: &Webs,
         assignment: &mut Assignment,
         sizes: SlotSizes,
         output: &mut Output,
     ) -> Result<(), Error> {
         self.stores.place(facts, assignment, &output.allocs);
         self.edges.propagate_reads(facts, assignment);
-        self.slots.assign(facts, &self.stores);
+        self.slots.assign(
+            facts,
+            &self.stores,
+            assignment.has_slot_params().then_some(webs),
+        );
         self.edges
             .mend(facts, assignment, &self.stores, &self.slots)?;
 
@@ -73,10 +79,11 @@ impl Resolver {
             };
         }
         if !facts.labels.is_empty() {
+            assignment.join_residences();
             debug::locate(
                 facts,
                 (&self.frame, &self.stores),
-                &mut assignment.residences,
+                &assignment.residences,
                 &self.edges.moves,
                 &mut self.counts,
                 &mut output.debug_locations,
@@ -105,6 +112,7 @@ fn write_edits(
         from: Allocation::none(),
         to: Allocation::none(),
     };
+    edits.reserve_exact(end as usize - edits.len());
     edits.resize(end as usize, (ProgPoint::from_index(0), nothing));
     let edits = &mut edits[..];
     for list in moves {

@@ -55,7 +55,7 @@ struct Sequence<'a> {
 
 impl Sequence<'_> {
     fn emit(&mut self, from: Place, to: Place) {
-        self.out.push(Move {
+        self.out.add(Move {
             inst: self.inst,
             from,
             to,
@@ -146,7 +146,7 @@ impl ParallelMove {
                     self.parts[waiting] = part;
                     waiting += 1;
                 } else {
-                    out.push(Move { inst, from, to });
+                    out.add(Move { inst, from, to });
                     spare -= to.regs();
                 }
             }

@@ -6,6 +6,7 @@
 use super::stores::{Position, Stores};
 use crate::assign::{Facts, Place};
 use crate::lir::op::Value;
+use crate::liveness::Webs;
 use crate::table::{Buffer, NONE};
 use alloc::collections::BinaryHeap;
 use alloc::vec::Vec;
@@ -34,7 +35,7 @@ struct Member {
 /// One slot of the frame.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Slot {
-    pub class: usize,
+    pub class: u8,
     /// One of the values that live in it. Its home stands for the slot in parallel moves.
     pub owner: Value,
 }
@@ -70,9 +71,10 @@ impl Slots {
         ))
     }
 
-    pub fn assign(&mut self, facts: &Facts<'_>, stores: &Stores) {
+    /// Groups are formed only if `webs` are given.
+    pub fn assign(&mut self, facts: &Facts<'_>, stores: &Stores, webs: Option<&Webs>) {
         self.slots.clear();
-        self.members.clear();
+        self.members.restart(stores.spills.len());
         if stores.spills.is_empty() {
             return;
         }
@@ -85,18 +87,21 @@ impl Slots {
                 end: facts.live.hull_end(spill.value).max(spill.start),
                 slot: NONE,
             }));
-        self.form_groups(facts, stores);
+        if let Some(webs) = webs {
+            self.form_groups(facts, stores, webs);
+        }
         self.share_slots(facts, stores);
     }
 
     /// In SSA form a value can only interfere with one whose definition dominates its own, and if it
     /// does with any member of a group then with the nearest such. So one test per try is enough.
-    fn form_groups(&mut self, facts: &Facts<'_>, stores: &Stores) {
+    #[inline(never)]
+    fn form_groups(&mut self, facts: &Facts<'_>, stores: &Stores, webs: &Webs) {
         let (code, cfg, values) = (facts.code, facts.cfg, facts.values);
         self.sorted.clear();
         for (index, spill) in (0..)
             .zip(&stores.spills)
-            .filter(|(_, spill)| facts.webs.of(spill.value).is_some())
+            .filter(|(_, spill)| webs.of(spill.value).is_some())
         {
             self.sorted.push((
                 key((
@@ -107,7 +112,7 @@ impl Slots {
             ));
         }
         self.sorted.sort_unstable();
-        self.web_groups.refill(facts.webs.len(), NONE);
+        self.web_groups.refill(webs.len(), NONE);
         for position in 0..self.sorted.len() {
             let (order, index) = self.sorted[position];
             let value = Value(order as u32);
@@ -124,7 +129,7 @@ impl Slots {
                         code.args(pred)[(value.0 - values.first_param[info.block].0) as usize],
                     )
                 });
-            let Some(web) = facts.webs.of(value) else {
+            let Some(web) = webs.of(value) else {
                 continue;
             };
             let joined = args.any(|arg| {
@@ -132,7 +137,7 @@ impl Slots {
                 let is_earlier =
                     cfg.nodes[values.info[arg_value].block].preorder < (order >> 32) as u32;
                 is_earlier
-                    && facts.webs.of(arg_value).is_some()
+                    && webs.of(arg_value).is_some()
                     && self.join(facts, stores, index, self.members[arg].group)
             });
             if !joined && self.web_groups[web] != NONE {
@@ -173,7 +178,7 @@ impl Slots {
     }
 
     fn share_slots(&mut self, facts: &Facts<'_>, stores: &Stores) {
-        self.sorted.clear();
+        self.sorted.restart(self.members.len());
         let groups = (0..)
             .zip(&self.members)
             .filter(|(index, member)| member.group == *index);
@@ -195,7 +200,10 @@ impl Slots {
                 continue;
             }
             group.slot = self.slots.len() as u32;
-            self.slots.push(Slot { class, owner });
+            self.slots.add(Slot {
+                class: class as u8,
+                owner,
+            });
             self.taken[class].push(Reverse((group.end, group.slot)));
         }
     }

@@ -70,7 +70,7 @@ impl Stores {
     fn spill(&mut self, value: Value, block: Block) -> &mut Spill {
         let index = self.index_of(value).unwrap_or_else(|| {
             self.indices[value] = self.spills.len() as u32;
-            self.spills.push(Spill {
+            self.spills.add(Spill {
                 value,
                 start: (NONE, NONE),
                 stored_in: NO_BLOCK,
@@ -114,7 +114,7 @@ impl Stores {
                 best_site(facts, assignment, allocs, spill).filter(|site| site.cost <= limit)
             {
                 (spill.start, spill.stored_in) = (position(site.block, site.inst), site.block);
-                self.moves.push(Move {
+                self.moves.add(Move {
                     inst: site.inst,
                     from: Place::reg(site.reg),
                     to: Place::home(spill.value),

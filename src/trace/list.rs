@@ -57,11 +57,11 @@ impl TraceList {
     #[inline]
     pub(super) fn end_trace(&mut self) {
         let start = self.spans.last().map_or(0, |span| span.end as usize);
-        self.spans.push(Span::new(start, self.blocks.len()));
+        self.spans.add(Span::new(start, self.blocks.len()));
     }
 
     pub(crate) fn reset(&mut self, num_blocks: usize) {
-        self.blocks.clear();
+        self.blocks.restart(num_blocks);
         self.spans.clear();
         self.trace_of.refill(num_blocks, NONE);
         self.fault = None;
@@ -107,20 +107,20 @@ impl TraceList {
 
     /// Moves each trivial trace to just after the first trace that leads to it, and renumbers.
     pub(crate) fn schedule_trivial_early(&mut self, graph: &Graph<'_>) {
-        core::mem::swap(&mut self.spans, &mut self.unscheduled);
-        self.spans.clear();
+        self.unscheduled.restart(self.spans.len());
+        self.unscheduled.append(&mut self.spans);
         for next in 0..self.unscheduled.len() {
             // Taking a span leaves an empty one, which marks the trace as scheduled.
             let span = core::mem::take(&mut self.unscheduled[next]);
             if span.is_empty() {
                 continue;
             }
-            self.spans.push(span);
+            self.spans.add(span);
             for &block in &self.blocks[span.range()] {
                 for &succ in graph.successors(block) {
                     let other = &mut self.unscheduled[self.trace_of[succ] as usize];
                     if other.len() == 1 && graph.is_trivial(succ) {
-                        self.spans.push(core::mem::take(other));
+                        self.spans.add(core::mem::take(other));
                     }
                 }
             }
