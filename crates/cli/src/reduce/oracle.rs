@@ -62,38 +62,30 @@ impl Oracle {
 
     /// The failure on `problem`, if there is one.
     pub fn judge(&self, problem: &Problem) -> Result<Option<Failure>> {
-        // Other judges may do anything on a malformed function, so being malformed is part of the kind.
-        let validate = || {
-            Allocator::new(Options::default())
-                .build_traces(problem, problem.profile())
-                .err()
+        let failure = match &self.command[..] {
+            [] => self.allocate(problem),
+            [program, args @ ..] => run(program, args, problem)?,
         };
-        let fault = panic::catch_unwind(AssertUnwindSafe(validate)).unwrap_or_default();
-        let fault = fault.map(|error| Failure {
-            kind: shape(&error.kind().to_string()),
-            message: error.to_string(),
-        });
-        let [program, args @ ..] = &self.command[..] else {
-            return Ok(fault.or_else(|| self.allocate(problem)));
-        };
-        let mut file = tempfile::Builder::new().suffix(".lir").tempfile()?;
-        file.write_all(problem.to_string().as_bytes())?;
-        let mut command = Command::new(program);
-        command.args(args).arg(file.path());
-        command
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null());
-        let status = command
-            .status()
-            .with_context(|| format!("cannot run {}", program.display()))?;
-        Ok((!status.success()).then(|| Failure {
-            kind: format!(
-                "{status} {}",
-                fault.map(|fault| fault.kind).unwrap_or_default()
-            ),
-            message: status.to_string(),
+        Ok(failure.map(|failure| Failure {
+            kind: format!("{} {}", failure.kind, self.fault(problem)),
+            ..failure
         }))
+    }
+
+    /// What is wrong with the function itself. Other judges than tracera may do anything on a
+    /// malformed function, so a valid one must not shrink into one.
+    fn fault(&self, problem: &Problem) -> String {
+        let mut allocator = Allocator::default();
+        let validate = || match (&self.contender, self.command.is_empty()) {
+            (Contender::Trace(_), true) => None,
+            (_, true) => allocator.run(problem, problem.env()).err(),
+            // The command may be after a hang in allocation, so only the graph is looked at.
+            (_, false) => allocator.build_traces(problem, problem.profile()).err(),
+        };
+        let error = panic::catch_unwind(AssertUnwindSafe(validate)).unwrap_or_default();
+        error
+            .map(|error| shape(&error.kind().to_string()))
+            .unwrap_or_default()
     }
 
     fn allocate(&self, problem: &Problem) -> Option<Failure> {
@@ -118,6 +110,24 @@ impl Oracle {
         };
         Some(Failure { kind, message })
     }
+}
+
+fn run(program: &OsString, args: &[OsString], problem: &Problem) -> Result<Option<Failure>> {
+    let mut file = tempfile::Builder::new().suffix(".lir").tempfile()?;
+    file.write_all(problem.to_string().as_bytes())?;
+    let mut command = Command::new(program);
+    command.args(args).arg(file.path());
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    let status = command
+        .status()
+        .with_context(|| format!("cannot run {}", program.display()))?;
+    Ok((!status.success()).then(|| Failure {
+        kind: status.to_string(),
+        message: status.to_string(),
+    }))
 }
 
 /// A message without the words that hold a digit, which name blocks, values and registers.

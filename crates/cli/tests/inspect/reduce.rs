@@ -94,3 +94,13 @@ fn malformed_structure_is_reduced_or_kept_but_never_lost() {
         );
     }
 }
+
+#[test]
+fn a_panic_is_reduced_to_a_function_that_is_still_valid() {
+    // Fastalloc does not implement limits.
+    let input = LOOP.replace("add v2, v0", "add v2, v0@limit(8)");
+    let report = tracera(&["reduce", "-", "--allocator", "fastalloc"], &input);
+    assert_short(&report);
+    assert!(report.starts_with("; Fastalloc: "), "{report}");
+    assert!(tracera(&["alloc", "-", "--check"], &report).contains("trace 0"));
+}
