@@ -1,5 +1,5 @@
-//! Runs the Rust snippets of the manual as tests. They live here because this crate has Cranelift
-//! and Wasmtime in reach.
+//! Runs the Rust snippets of the README and the manual as tests. They live here because this crate
+//! has Cranelift and Wasmtime in reach.
 
 #[doc = include_str!("../../../docs/adopting.md")]
 mod adopting {}
@@ -9,3 +9,6 @@ mod extending {}
 
 #[doc = include_str!("../../../docs/options.md")]
 mod options {}
+
+#[doc = include_str!("../../../README.md")]
+mod readme {}

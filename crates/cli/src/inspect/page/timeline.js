@@ -128,7 +128,8 @@ const timeline = {
         if (from >= to) continue;
         const bar = svg("rect", { x: from, y: y + 1, width: Math.max(1, to - from - 1), height: this.ROW - 2, rx: 2 });
         // The label makes way for the marker of a store straight after the def.
-        const stored = start % 2 && side.editsAt.get(this.insts[start >> 1])?.some((edit) => edit.after && edit.from === reg);
+        const stores = (after) => side.editsAt.get(this.insts[(start >> 1) + 1 - after])?.some((edit) => edit.after === after && edit.from === reg);
+        const stored = start % 2 && (stores(0) || stores(1));
         const label = this.fitting(`v${value}`, view.x((start + (stored ? 1 : 0)) / 2) + 2, to, middles.get(reg));
         const parts = [svg("title", {}, `v${value} in ${placeName(reg)}`), bar, label];
         view.shapes.push(svg("g", { class: `stay${selected(value)}`, style: hue(value), "data-value": value }, parts));
