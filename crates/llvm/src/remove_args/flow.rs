@@ -153,16 +153,18 @@ fn follow(used: Use) -> Result<Node, Value> {
 /// Whether this is an argument of a call, and the callee's body as it stands here decides all
 /// that the argument does.
 fn only_callee_sees(Use { user: call, index }: Use) -> bool {
-    call.callee().is_some_and(|callee| {
-        index < callee.parameter_count()
-            && callee.has_exact_definition()
-            && !is_pinned(callee, index)
-            // These promise that the result is the argument.
-            && !callee.parameter_has_attribute(index, "returned")
-            && !call.argument_has_attribute(index, "returned")
-            // Such a call cannot be given a slot of the frame that it replaces.
-            && !(call.is_must_tail_call() && call.argument_has_attribute(index, "byval"))
-    })
+    let Some(callee) = call
+        .callee()
+        .filter(|callee| index < callee.parameter_count())
+    else {
+        return false;
+    };
+    let is_result = callee.parameter_has_attribute(index, "returned")
+        || call.argument_has_attribute(index, "returned");
+    // Such a call cannot be given a slot of the frame that it replaces.
+    let copies_in_place = call.is_must_tail_call() && call.argument_has_attribute(index, "byval");
+    let matters_anyway = is_result || copies_in_place || is_pinned(callee, index);
+    callee.has_exact_definition() && !matters_anyway
 }
 
 /// Whether `value` points into the same object as its first operand.
