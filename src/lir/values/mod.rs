@@ -7,13 +7,20 @@
 //! The parameter of a block with one predecessor is just another name for its argument, so only
 //! merges have parameters from here on.
 
+mod echo;
+mod names;
+mod unreachable;
+
+pub(crate) use echo::Echo;
+
 use super::flat::{BlockData, Flat};
-use super::op::{Constraint, Op, Shape, Value};
+use super::op::{Op, Value};
 use crate::cfg::Cfg;
 use crate::error::{Error, ErrorKind};
 use crate::table::{Buffer, NO_BLOCK, Table};
 use alloc::vec::Vec;
-use regalloc2::{Block, PReg, VReg};
+use names::{Names, decode, is_current};
+use regalloc2::Block;
 
 /// In place of a class: the entry is another name for the value in its `def_op`.
 const ALIAS: u32 = 4;
@@ -61,15 +68,6 @@ const NO_MENTION: Mention = Mention {
     op: 0,
 };
 
-/// Where an inert operand gets its place from.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Echo {
-    /// It names a register that is not allocated.
-    Register(PReg),
-    /// It repeats the def at this index of `Output::allocs`.
-    Def(u32),
-}
-
 #[derive(Debug, Default)]
 pub(crate) struct Values {
     pub info: Table<Value, ValueInfo>,
@@ -86,39 +84,6 @@ pub(crate) struct Values {
     names: Names,
     /// Scratch for unreachable code: each value's latest private copy.
     copies: Table<Value, Value>,
-}
-
-/// Maps virtual register numbers to values. Those numbers are sparse, so the table is not cleared
-/// between functions: each function's entries lie above those of the last.
-#[derive(Debug, Default)]
-struct Names {
-    /// `base` plus the value, then its class or `ALIAS`.
-    entries: Vec<u32>,
-    base: u32,
-}
-
-impl Names {
-    /// Forgets the last function's `count` values.
-    fn advance(&mut self, count: usize, num_vregs: usize) {
-        self.base += (count as u32 + 1) << KIND_BITS;
-        if self.base > u32::MAX / 4 {
-            self.entries.fill(0);
-            self.base = 1 << KIND_BITS;
-        }
-        self.entries.cover(num_vregs, 0);
-    }
-}
-
-/// The value in a table entry, if it has this kind. Otherwise a number above all values.
-#[inline]
-fn decode(entry: u32, base: u32, kind: u32) -> usize {
-    (entry.wrapping_sub(base) ^ kind).rotate_right(KIND_BITS) as usize
-}
-
-/// Whether a table entry belongs to one of the function's `count` values.
-#[inline]
-fn is_current(entry: u32, base: u32, count: usize) -> bool {
-    ((entry.wrapping_sub(base) >> KIND_BITS) as usize) < count
 }
 
 impl ValueInfo {
@@ -499,138 +464,5 @@ impl Values {
             }
             None => Ok(()),
         }
-    }
-
-    /// Gives each unreachable instruction private copies of its values. It never runs, so its
-    /// places need only meet its own constraints.
-    #[cold]
-    fn number_unreachable(&mut self, code: &mut Flat, cfg: &Cfg) -> Result<(), Error> {
-        for block in cfg.unreachable() {
-            self.define_params(code, block)?;
-            for i in code.blocks[block].ops.range() {
-                if !code.ops[i].is_use() {
-                    self.number_def(code, block, i as u32)?;
-                }
-            }
-        }
-        self.copies.refill(self.info.len(), Value::NOTHING);
-        for block in cfg.unreachable() {
-            self.pass_args(code, cfg, block, 0.0)?;
-            for inst in code.blocks[block].insts.range() {
-                let (ops, first_copy) = (code.inst_ops(inst as u32), Value(self.len() as u32));
-                for i in ops.range() {
-                    let mut op = code.ops[i];
-                    if op.is_use()
-                        && let Some(value) = self.number_use(code, cfg, block, i as u32)?
-                    {
-                        if self.copies[value] < first_copy {
-                            self.copies[value] = Value(self.info.len() as u32);
-                            let copy = ValueInfo::new(
-                                self.info[value].vreg() as u32,
-                                op.class() as u32,
-                                block,
-                                ops.start,
-                            );
-                            self.info.add(copy);
-                        }
-                        op.value = self.copies[value];
-                    } else if code.ops[i].is_inert() {
-                        continue;
-                    }
-                    op.set_kill(true);
-                    code.ops[i] = op;
-                    self.info[op.value].last_op = ops.last();
-                    self.classes[op.class()] = true;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Whether operand `i` is inert. One that names a register that is not allocated becomes so.
-    fn is_inert(&mut self, code: &mut Flat, block: Block, i: u32) -> bool {
-        let op = &mut code.ops[i as usize];
-        if op.is_inert() {
-            op.value = Value::NOTHING;
-        } else if op.is_fixed() && op.value.0 as usize == VReg::MAX && op.class() != 3 {
-            let preg = PReg::from_index(op.fixed_index());
-            self.echo(code, block, i, Echo::Register(preg));
-        }
-        code.ops[i as usize].is_inert()
-    }
-
-    /// Makes the def `i` inert if it may repeat another def of its instruction, which then has to
-    /// meet the constraints of both.
-    #[cold]
-    fn echo_def(&mut self, code: &mut Flat, block: Block, i: u32) -> bool {
-        let op = code.ops[i as usize];
-        let start = code.inst_ops(code.inst_of(block, i)).start;
-        let Some(info) = self
-            .entry(op.value.0 as usize)
-            .map(|value| self.info[value])
-        else {
-            return false;
-        };
-        if !code.allow_multiple_defs
-            || info.vreg % (1 << KIND_BITS) != op.class() as u32
-            || !(start..i).contains(&info.def_op)
-        {
-            return false;
-        }
-        let uses = &code.ops[start as usize..];
-        let mut first = code.ops[info.def_op as usize];
-        let Some((constraint, input)) = meet_both(first, op, uses) else {
-            return false;
-        };
-        first.set_constraint(constraint);
-        if !op.is_late() {
-            first.set_early();
-        }
-        code.ops[info.def_op as usize] = first;
-        if let (Constraint::Reuse(index), Some(input)) = (constraint, input) {
-            code.ops[start as usize + index].set_constraint(input);
-        }
-        self.echo(code, block, i, Echo::Def(start + first.position() as u32));
-        true
-    }
-
-    fn echo(&mut self, code: &mut Flat, block: Block, i: u32, echo: Echo) {
-        let inst = code.inst_of(block, i);
-        let position = code.inst_ops(inst).start + code.ops[i as usize].position() as u32;
-        self.echoes.push((position, echo));
-        code.ops[i as usize].make_inert();
-        code.shapes[inst as usize] = Shape::CONSTRAINED;
-    }
-}
-
-/// The constraint that meets those of two defs. If it is `Reuse`, also the new one of its input.
-fn meet_both(a: Op, b: Op, uses: &[Op]) -> Option<(Constraint, Option<Constraint>)> {
-    // An early def cannot be in the register of an input that it does not itself reuse.
-    if a.is_reuse() != b.is_reuse() && [a, b].iter().any(|op| !op.is_reuse() && !op.is_late()) {
-        return None;
-    }
-    match (a.constraint(), b.constraint()) {
-        (a, b) if a == b => Some((a, None)),
-        (Constraint::Reuse(input), other) | (other, Constraint::Reuse(input)) => {
-            let narrowed =
-                meet(uses[input].constraint(), other).filter(|&met| met != Constraint::Stack)?;
-            Some((Constraint::Reuse(input), Some(narrowed)))
-        }
-        (a, b) => Some((meet(a, b)?, None)),
-    }
-}
-
-fn meet(a: Constraint, b: Constraint) -> Option<Constraint> {
-    use Constraint::{Any, Fixed, Limit, Reg, Reuse, Stack};
-    match (a, b) {
-        (Reuse(_), _) | (_, Reuse(_)) => None,
-        (Any, other) | (other, Any) => Some(other),
-        (Stack, other) | (other, Stack) => (other == Stack).then_some(Stack),
-        (Reg, other) | (other, Reg) => Some(other),
-        (Limit(a), Limit(b)) => Some(Limit(a.min(b))),
-        (Limit(log), Fixed(encoding)) | (Fixed(encoding), Limit(log)) => {
-            (encoding >> log == 0).then_some(Fixed(encoding))
-        }
-        (Fixed(a), Fixed(b)) => (a == b).then_some(Fixed(a)),
     }
 }
