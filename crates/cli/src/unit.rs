@@ -80,8 +80,8 @@ impl Unit {
         let name = input.name.clone();
         let (triple, source) = match input.kind {
             Kind::Wasm => {
-                let source =
-                    Source::Wasm(Arc::new(wasm::Binary::parse(input)?), wasm::engine(target)?);
+                let module = Arc::new(wasm::Binary::parse(input)?);
+                let source = Source::Wasm(module.clone(), module.engine(target)?);
                 (target.cloned().unwrap_or_else(Triple::host), source)
             }
             Kind::Clif => {

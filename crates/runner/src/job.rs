@@ -4,7 +4,7 @@ use super::run::{self, Call, Outcome};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
-use wasmtime::{Engine, Module, Trap};
+use wasmtime::{Engine, Module};
 
 /// Calls into one artifact, each on a new instance.
 #[derive(Serialize, Deserialize)]
@@ -15,7 +15,7 @@ pub struct Job {
     pub calls: Vec<Call>,
 }
 
-/// A call's outcome, or its trap.
+/// A call's outcome, or its trap or uncaught exception.
 pub type Ending = Result<Outcome, String>;
 
 impl Job {
@@ -24,9 +24,9 @@ impl Job {
         // SAFETY: whoever writes the job vouches for the artifact.
         let module = unsafe { Module::deserialize_file(&engine, &self.artifact) }?;
         let ending = |call| match run::run(&module, call) {
-            Ok((outcome, _)) => Ok(Ok(outcome)),
-            Err(error) => Ok(Err(error.downcast::<Trap>()?.to_string())),
+            Ok((outcome, _)) => Ok(outcome),
+            Err(error) => Err(error.root_cause().to_string()),
         };
-        self.calls.iter().map(ending).collect()
+        Ok(self.calls.iter().map(ending).collect())
     }
 }

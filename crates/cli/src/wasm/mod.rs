@@ -9,11 +9,14 @@ use std::collections::HashMap;
 use std::path::Path;
 use target_lexicon::Triple;
 use wasmparser::{ExternalKind, KnownCustom, Name, Parser, Payload};
-use wasmtime::{Config, Engine};
+use wasmtime::{Config, Engine, Module};
 
 /// The settings of [`run::config`], for `target` or this machine.
 pub fn config(target: Option<&Triple>) -> Result<Config> {
-    let mut config = run::config();
+    for_target(run::config(), target)
+}
+
+fn for_target(mut config: Config, target: Option<&Triple>) -> Result<Config> {
     if let Some(target) = target {
         config.target(&target.to_string())?;
     }
@@ -90,6 +93,17 @@ impl Binary {
             }
         }
         Ok(())
+    }
+
+    /// An engine that compiles this module. An artifact loads only where all of its engine's
+    /// proposals are on, so the engine has Wasmtime's defaults unless the module needs more.
+    pub fn engine(&self, target: Option<&Triple>) -> Result<Engine> {
+        let mut defaults = for_target(Config::new(), target)?;
+        let plain = Engine::new(defaults.shared_memory(true))?;
+        match Module::validate(&plain, &self.bytes) {
+            Ok(()) => Ok(plain),
+            Err(_) => engine(target),
+        }
     }
 
     /// The name that the module gives to function `index`, else `function[index]`.
