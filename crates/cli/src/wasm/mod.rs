@@ -7,7 +7,7 @@ use crate::input::Input;
 use anyhow::{Context, Result};
 use std::collections::HashMap;
 use std::path::Path;
-use target_lexicon::Triple;
+use target_lexicon::{Architecture, Triple};
 use wasmparser::{ExternalKind, KnownCustom, Name, Parser, Payload};
 use wasmtime::{Config, Engine, Module};
 
@@ -19,6 +19,11 @@ pub fn config(target: Option<&Triple>) -> Result<Config> {
 fn for_target(mut config: Config, target: Option<&Triple>) -> Result<Config> {
     if let Some(target) = target {
         config.target(&target.to_string())?;
+        if matches!(target.architecture, Architecture::Riscv64(_)) {
+            // Without the vector extension, Cranelift panics on any 128-bit store.
+            // SAFETY: Wasmtime refuses to load the artifact on a machine that lacks it.
+            unsafe { config.cranelift_flag_enable("has_v") };
+        }
     }
     Ok(config)
 }
