@@ -13,7 +13,7 @@ use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{FuncId, Module, default_libcall_names};
 use cranelift_reader::{IsaSpec, RunCommand};
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 use std::time::{Duration, Instant};
 use target_lexicon::Triple;
 
@@ -110,12 +110,9 @@ pub fn run(
     let tests: Vec<_> = tests.collect();
     let mut trampolines = HashMap::new();
     for test in &tests {
-        if !trampolines.contains_key(&test.function) {
+        if let Entry::Vacant(entry) = trampolines.entry(test.function) {
             let signature = &file.functions[test.function].signature;
-            trampolines.insert(
-                test.function,
-                trampoline(&mut module, ids[test.function], signature)?,
-            );
+            entry.insert(trampoline(&mut module, ids[test.function], signature)?);
         }
     }
     module.finalize_definitions()?;

@@ -146,9 +146,10 @@ fn report(input: &Input, verdicts: &[Verdict]) -> Result<()> {
     }
     let written = output::write(None, |to| {
         to.write_all(printed.as_bytes())?;
-        Ok(if failures.is_empty() {
-            writeln!(to, "{}: {passed} passed", input.name)?
-        })
+        if failures.is_empty() {
+            writeln!(to, "{}: {passed} passed", input.name)?;
+        }
+        Ok(())
     });
     // A failed line matters more than a closed pipe.
     if !failures.is_empty() {
