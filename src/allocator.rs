@@ -294,7 +294,7 @@ impl Allocator {
         }
         let is_thorough = self.strategies.contains(&Strategy::LinearScan);
         self.call_weights
-            .compute(code, &live, frequencies, is_thorough);
+            .compute(code, &live, &self.frequencies, is_thorough);
         if is_thorough {
             self.webs.compute(code, &live);
         } else {
@@ -312,6 +312,7 @@ impl Allocator {
             frequencies,
             values: &self.values,
             live,
+            call_costs: &self.frequencies,
             call_weights: &self.call_weights,
 
             machine: &self.machine,

@@ -11,8 +11,6 @@ use crate::table::NONE;
 /// value earns that by crossing calls of this summed frequency. It is well below one because the
 /// register then serves other values too.
 pub(super) const WORTH_SAVING: f32 = 0.1;
-/// However cold a call is, spilling around it takes space. This is the frequency charged for that.
-pub(super) const SPILL_SIZE: f32 = 0.03;
 
 /// Distances are counted in operands. The offset keeps ratios between near uses modest.
 const NEAR: u32 = 8;
@@ -110,10 +108,10 @@ impl Preferences {
             | self.safe.when(track.is(Track::CROSSES_OFTEN))
     }
 
-    /// Notes a spill around a call of this frequency. Tells whether such spills have by now cost
+    /// Notes a spill around a call, of this cost. Tells whether such spills have by now cost
     /// as much as opening a register does.
-    pub fn regrets(&mut self, frequency: f32) -> bool {
-        self.regret += frequency.max(SPILL_SIZE);
+    pub fn regrets(&mut self, cost: f32) -> bool {
+        self.regret += cost;
         let enough = self.regret >= WORTH_SAVING;
         if enough {
             self.regret = 0.0;

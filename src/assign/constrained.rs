@@ -259,7 +259,10 @@ impl Walker<'_> {
         if opened.any() {
             return Some(self.pick(track, opened));
         } else if free.any() {
-            let pays = track.is(Track::CROSSES_OFTEN) || self.preferences.regrets(self.frequency());
+            let pays = track.is(Track::CROSSES_OFTEN)
+                || self
+                    .preferences
+                    .regrets(self.facts.call_costs.of_call(self.facts.code, self.block));
             return pays.then(|| self.pick(track, free));
         }
         let unused = refuges

@@ -5,10 +5,12 @@
 //! *exposure* is the cost of those reloads, in units of one reload after the merge.
 
 use super::Facts;
-use super::choice::SPILL_SIZE;
 
 use crate::table::{Buffer, Table};
 use regalloc2::Block;
+
+/// The frequency charged for the space that a reload takes.
+const RELOAD_SIZE: f32 = 0.03;
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Level {
@@ -58,7 +60,7 @@ impl Exposure {
                 }
                 let frequency = frequencies[block];
                 level.calls += (weighted / frequency).min(1.0);
-                level.exposure = (weighted + SPILL_SIZE * edges) / (frequency + SPILL_SIZE);
+                level.exposure = (weighted + RELOAD_SIZE * edges) / (frequency + RELOAD_SIZE);
             }
             level.calls += f32::from(!data.calls.is_empty());
             self.levels[block] = level;
@@ -83,8 +85,8 @@ impl Exposure {
             .map(|&pred| {
                 let defined = self.levels[values.info[code.args(pred)[index]].block].calls;
                 (self.levels[pred].calls - defined.max(before)).clamp(0.0, 1.0)
-                    * (frequencies[pred] + SPILL_SIZE)
+                    * (frequencies[pred] + RELOAD_SIZE)
             });
-        costs.sum::<f32>() / (frequencies[merge] + SPILL_SIZE)
+        costs.sum::<f32>() / (frequencies[merge] + RELOAD_SIZE)
     }
 }

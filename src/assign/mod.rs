@@ -30,7 +30,7 @@ pub(crate) use assignment::{Assignment, Edge, Eviction, Residence};
 pub(crate) use machine::Machine;
 pub(crate) use regs::{Move, Place, Reg, RegSet};
 
-use crate::cfg::Cfg;
+use crate::cfg::{Cfg, Frequencies};
 use crate::error::Error;
 use crate::lir::flat::Flat;
 use crate::lir::op::Value;
@@ -56,6 +56,8 @@ pub(crate) struct Facts<'a> {
     pub frequencies: &'a Table<Block, f32>,
     pub values: &'a Values,
     pub live: Live<'a>,
+    /// See [`Frequencies::of_call`].
+    pub call_costs: &'a Frequencies,
     pub call_weights: &'a CallWeights,
 
     pub machine: &'a Machine,

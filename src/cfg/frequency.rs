@@ -16,6 +16,10 @@ use regalloc2::Block;
 pub(super) const LEAST: f32 = 1e-12;
 pub(super) const GREATEST: f32 = 1e18;
 
+/// However rare a call is guessed to be, spilling around it takes space and the guess may be wrong.
+/// This is the frequency charged for both.
+const CALL_SURCHARGE: f32 = 0.08;
+
 /// A loop that the profile never leaves is taken to run this many times.
 const MOST_TRIPS: f64 = 1e9;
 
@@ -32,6 +36,7 @@ struct Scale {
 #[derive(Debug, Default)]
 pub(crate) struct Frequencies {
     pub of: Table<Block, f32>,
+    is_estimated: bool,
     estimate: Estimate,
     /// Scratch: the chance that a block's only predecessor goes to it.
     chance: Table<Block, f64>,
@@ -49,11 +54,23 @@ impl Frequencies {
         profile: Option<&Profile>,
     ) -> Result<(), Error> {
         self.of.refill(code.num_blocks(), 0.0);
+        self.is_estimated = profile.is_none();
         let Some(profile) = profile else {
             self.estimate.run(code, cfg, &mut self.of);
             return Ok(());
         };
         self.follow(code, cfg, profile)
+    }
+
+    /// What it costs to spill around a call in `block`. The caller's word that it is rare is final.
+    #[inline]
+    pub fn of_call(&self, code: &Flat, block: Block) -> f32 {
+        self.of[block]
+            + if self.is_estimated && !code.blocks[block].is_cold {
+                CALL_SURCHARGE
+            } else {
+                0.0
+            }
     }
 
     #[inline(never)]

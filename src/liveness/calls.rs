@@ -2,6 +2,7 @@
 //! register. Only blocks with calls are visited.
 
 use super::{Live, NO_COLUMN};
+use crate::cfg::Frequencies;
 use crate::lir::flat::Flat;
 use crate::lir::op::Value;
 use crate::table::{Buffer, Table, bits};
@@ -10,7 +11,7 @@ use regalloc2::Block;
 
 #[derive(Debug, Default)]
 pub(crate) struct CallWeights {
-    /// The summed frequency of the calls that each value outlives.
+    /// The summed cost of spilling each value around the calls that it outlives.
     pub of: Table<Value, f32>,
     /// Scratch: the value that has each column at the current rank.
     owners: Vec<Value>,
@@ -22,7 +23,7 @@ impl CallWeights {
         &mut self,
         code: &Flat,
         live: &Live<'_>,
-        frequencies: &Table<Block, f32>,
+        frequencies: &Frequencies,
         is_wanted: bool,
     ) {
         let (cfg, values) = (live.cfg, live.values);
@@ -40,11 +41,11 @@ impl CallWeights {
             let started = |value: &&Value| cfg.rank(values.info[**value].block) <= cfg.rank(block);
             while let Some(&value) = globals.next_if(started) {
                 match live.columns[value.0 as usize] {
-                    NO_COLUMN => self.of[value] = frequencies[values.info[value].block],
+                    NO_COLUMN => self.of[value] = frequencies.of[values.info[value].block],
                     column => self.owners[usize::from(column)] = value,
                 }
             }
-            self.visit(code, live, block, frequencies[block]);
+            self.visit(code, live, block, frequencies.of_call(code, block));
         }
     }
 
