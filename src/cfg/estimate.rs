@@ -143,7 +143,6 @@ mod tests {
     use crate::Allocator;
     use crate::lir::Problem;
     use alloc::format;
-    use alloc::string::String;
     use alloc::vec::Vec;
 
     /// The frequencies of a function whose lines are separated by semicolons.
