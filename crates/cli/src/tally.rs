@@ -21,7 +21,7 @@ pub struct Tally {
     pub spills: u64,
     /// Inserted loads.
     pub reloads: u64,
-    /// See [`frame_bytes`].
+    /// Spill slots and saved registers.
     pub frame_bytes: u64,
 }
 
