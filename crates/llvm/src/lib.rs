@@ -30,6 +30,7 @@
 //! ```
 
 mod bridge;
+mod collectives;
 mod error;
 mod ffi;
 mod ir;
@@ -47,6 +48,7 @@ mod warning;
 /// The version of inkwell whose modules this crate takes.
 pub use inkwell;
 
+pub use crate::collectives::{check_collectives, instrument_collectives};
 pub use crate::error::Error;
 pub use crate::native_math::{NativeMath, NativeMathReport};
 pub use crate::pipeline::{FunctionPipeline, Pipeline, PipelineOptions};

@@ -3,7 +3,7 @@
 
 use inkwell::module::Module;
 
-use crate::{Error, native_math, remove_args};
+use crate::{Error, collectives, native_math, remove_args};
 
 /// A module pass, ready to run. It is given a module that verifies and leaves one that verifies.
 /// It returns whether it changed the module, and changes nothing if it fails.
@@ -16,9 +16,11 @@ pub(crate) type Constructor = fn(&str) -> Result<Pass, Error>;
 pub(crate) const PASSES: &[(&str, Constructor)] = &[
     (native_math::NAME, native_math::construct),
     (remove_args::NAME, remove_args::construct),
+    (collectives::CHECK, collectives::check_pass),
+    (collectives::INSTRUMENT, collectives::instrument_pass),
 ];
 
 /// The passes that the plugin puts at the start of the host's default pipelines, at every level,
 /// unless the variable `TRACERA_PASSES` names others.
 #[cfg(feature = "plugin")]
-pub(crate) const PLUGIN_DEFAULT: &[&str] = &[];
+pub(crate) const PLUGIN_DEFAULT: &[&str] = &[collectives::INSTRUMENT];

@@ -1,0 +1,254 @@
+//! The collectives, by name: each one's colour, its communicator and what it writes.
+//!
+//! `runtime/mpi_collectives.def` gives MPI's collectives the same colours.
+
+/// The colour of leaving: `MPI_Finalize`, an exit, or the end of a parallel region.
+pub const LEAVING: u32 = 0;
+/// Added to a colour for the collective's non-blocking form.
+const NON_BLOCKING: u32 = 100;
+const FIRST_OPENMP: u32 = 200;
+const FIRST_UPC: u32 = 220;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Model {
+    Mpi,
+    OpenMp,
+    Upc,
+}
+
+/// Who belongs to a new communicator.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Members {
+    /// Those of the parent, in the same order.
+    Duplicate,
+    /// Those of the parent, in any order.
+    Reordered,
+    /// Those of the parent who gave the same colour.
+    ByColour,
+    /// Some of the parent's.
+    Subset,
+    /// Those who make the call.
+    Callers,
+    /// Possibly more than the parent's.
+    Wider,
+}
+
+/// A buffer, by the indices of its address, its count and its datatype.
+#[derive(Clone, Copy, Debug)]
+pub struct Buffer(pub usize, pub Option<usize>, pub Option<usize>);
+
+#[derive(Clone, Copy, Debug)]
+pub enum Output {
+    Nothing,
+    /// Every rank gets the same data.
+    Agreed(Buffer),
+    /// Each rank gets data of its own.
+    Own(Buffer),
+    /// A communicator is stored through the argument with this index.
+    Comm(usize, Members),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Collective {
+    pub model: Model,
+    pub colour: u32,
+    /// The index of the communicator argument.
+    pub comm: Option<usize>,
+    pub output: Output,
+}
+
+const fn agreed(address: usize, count: Option<usize>, datatype: usize) -> Output {
+    Output::Agreed(Buffer(address, count, Some(datatype)))
+}
+
+const fn own(address: usize, count: Option<usize>, datatype: usize) -> Output {
+    Output::Own(Buffer(address, count, Some(datatype)))
+}
+
+/// Name, index of the communicator, output. The colour is the position, counted from 1.
+const MPI: &[(&str, usize, Output)] = &[
+    ("Barrier", 0, Output::Nothing),
+    ("Bcast", 4, agreed(0, Some(1), 2)),
+    ("Reduce", 6, own(1, Some(2), 3)),
+    ("Allreduce", 5, agreed(1, Some(2), 3)),
+    ("Reduce_scatter", 5, own(1, None, 3)),
+    ("Reduce_scatter_block", 5, own(1, Some(2), 3)),
+    ("Scan", 5, own(1, Some(2), 3)),
+    ("Exscan", 5, own(1, Some(2), 3)),
+    ("Gather", 7, own(3, None, 5)),
+    ("Gatherv", 8, own(3, None, 6)),
+    ("Scatter", 7, own(3, Some(4), 5)),
+    ("Scatterv", 8, own(4, Some(5), 6)),
+    ("Allgather", 6, agreed(3, None, 5)),
+    ("Allgatherv", 7, agreed(3, None, 6)),
+    ("Alltoall", 6, own(3, None, 5)),
+    ("Alltoallv", 8, own(4, None, 7)),
+    ("Alltoallw", 8, Output::Own(Buffer(4, None, None))),
+    ("Neighbor_allgather", 6, own(3, None, 5)),
+    ("Neighbor_allgatherv", 7, own(3, None, 6)),
+    ("Neighbor_alltoall", 6, own(3, None, 5)),
+    ("Neighbor_alltoallv", 8, own(4, None, 7)),
+    ("Neighbor_alltoallw", 8, Output::Own(Buffer(4, None, None))),
+    ("Comm_dup", 0, Output::Comm(1, Members::Duplicate)),
+    ("Comm_dup_with_info", 0, Output::Comm(2, Members::Duplicate)),
+    ("Comm_split", 0, Output::Comm(3, Members::ByColour)),
+    ("Comm_split_type", 0, Output::Comm(4, Members::Subset)),
+    ("Comm_create", 0, Output::Comm(2, Members::Subset)),
+    ("Cart_create", 0, Output::Comm(5, Members::Reordered)),
+    ("Cart_sub", 0, Output::Comm(2, Members::Subset)),
+    ("Graph_create", 0, Output::Comm(5, Members::Reordered)),
+    ("Dist_graph_create", 0, Output::Comm(8, Members::Reordered)),
+    (
+        "Dist_graph_create_adjacent",
+        0,
+        Output::Comm(9, Members::Reordered),
+    ),
+    ("Intercomm_create", 0, Output::Comm(5, Members::Wider)),
+    ("Intercomm_merge", 0, Output::Comm(2, Members::Wider)),
+    ("Win_create", 4, Output::Nothing),
+    ("Win_create_dynamic", 1, Output::Nothing),
+    ("Win_allocate", 3, Output::Nothing),
+    ("Win_allocate_shared", 3, Output::Nothing),
+    ("File_open", 0, Output::Nothing),
+];
+
+/// The calls in which libomp makes a team wait.
+const OPENMP: &[&str] = &[
+    "barrier",
+    "cancel_barrier",
+    "reduce",
+    "reduce_nowait",
+    "copyprivate",
+];
+
+/// What follows `upc_all_`. A name that only starts with one, as `reduceD` does, counts as it.
+const UPC: &[&str] = &[
+    "broadcast",
+    "scatter",
+    "gather_all",
+    "gather",
+    "exchange",
+    "permute",
+    "reduce",
+    "prefix_reduce",
+    "sort",
+    "alloc",
+    "free",
+    "lock_alloc",
+    "lock_free",
+    "",
+];
+
+impl Collective {
+    pub fn named(name: &str) -> Option<Self> {
+        let plain = |model, colour| Self {
+            model,
+            colour,
+            comm: None,
+            output: Output::Nothing,
+        };
+        if name == "MPI_Finalize" {
+            return Some(plain(Model::Mpi, LEAVING));
+        }
+        if let Some(rest) = name.strip_prefix("MPI_") {
+            return Self::mpi(rest.strip_suffix("_c").unwrap_or(rest));
+        }
+        if let Some(rest) = name.strip_prefix("__kmpc_") {
+            let index = OPENMP.iter().position(|known| *known == rest)?;
+            // The two barriers match each other.
+            return Some(plain(Model::OpenMp, FIRST_OPENMP + index.max(1) as u32));
+        }
+        // GNU UPC prefixes `__upc_`; Berkeley UPC prefixes `_upcr_`, and its barrier is a wait.
+        let bare = name.trim_start_matches('_');
+        let rest = bare.strip_prefix("upc_").or(bare.strip_prefix("upcr_"))?;
+        if rest == "barrier" || rest == "wait" {
+            return Some(plain(Model::Upc, FIRST_UPC));
+        }
+        let rest = rest.strip_prefix("all_")?;
+        let index = UPC.iter().position(|known| rest.starts_with(known))?;
+        Some(plain(Model::Upc, FIRST_UPC + 1 + index as u32))
+    }
+
+    fn mpi(name: &str) -> Option<Self> {
+        let find = |name: &str, extra| {
+            let index = MPI
+                .iter()
+                .position(|row| row.0.eq_ignore_ascii_case(name))?;
+            let (_, comm, output) = MPI[index];
+            let colour = index as u32 + 1 + extra;
+            Some(Self {
+                model: Model::Mpi,
+                colour,
+                comm: Some(comm),
+                output,
+            })
+        };
+        match name {
+            "Comm_idup" => find("Comm_dup", NON_BLOCKING),
+            "Comm_idup_with_info" => find("Comm_dup_with_info", NON_BLOCKING),
+            _ => find(name, 0).or_else(|| find(name.strip_prefix('I')?, NON_BLOCKING)),
+        }
+    }
+
+    pub fn blocks(&self) -> bool {
+        !(NON_BLOCKING..FIRST_OPENMP).contains(&self.colour)
+    }
+}
+
+/// A way to leave the program. The numbers are those of `enum way` in `runtime/runtime.h`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Way {
+    Finalize = 0,
+    /// Exit handlers still run, and may finalize.
+    Exit = 1,
+    /// Nothing more runs.
+    Abort = 2,
+}
+
+/// How the function `name` leaves, and the index of its exit status.
+pub fn way_out(name: &str) -> Option<(Way, Option<usize>)> {
+    Some(match name {
+        "MPI_Finalize" => (Way::Finalize, None),
+        "exit" => (Way::Exit, Some(0)),
+        "_exit" | "_Exit" | "quick_exit" => (Way::Abort, Some(0)),
+        "MPI_Abort" => (Way::Abort, Some(1)),
+        "abort" => (Way::Abort, None),
+        _ => return None,
+    })
+}
+
+/// The index of the argument of `name` that a new team of threads runs.
+pub fn forked_argument(name: &str) -> Option<usize> {
+    matches!(name, "__kmpc_fork_call" | "__kmpc_fork_teams").then_some(2)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_runtime_has_the_same_colours_and_communicators() {
+        let table = include_str!("../../runtime/mpi_collectives.def").replace('\n', " ");
+        let mut rows = 0;
+        for row in table.split(" ROW(").skip(1) {
+            let fields: Vec<_> = row.splitn(5, ',').map(str::trim).collect();
+            let [_, colour, name, other, rest] = fields[..] else {
+                panic!("short row: {row}");
+            };
+            let collective = Collective::named(&format!("MPI_{name}")).unwrap();
+            assert_eq!(collective.colour.to_string(), colour, "{name}");
+            let before_comm = rest.split("MPI_Comm comm").next().unwrap();
+            assert_eq!(
+                collective.comm,
+                Some(before_comm.matches(',').count()),
+                "{name}"
+            );
+            if other != "none" {
+                let other = Collective::named(&format!("MPI_{other}")).unwrap();
+                assert_eq!(other.colour, collective.colour + NON_BLOCKING, "{name}");
+            }
+            rows += 1;
+        }
+        assert_eq!(rows, MPI.len());
+    }
+}

@@ -1,0 +1,114 @@
+//! The shape of the inlined program before any value is known: its edges and dominators, its call
+//! graph, and the blocks from which a rank can only fail.
+
+use cranelift_entity::SecondaryMap;
+
+use super::graph::{Dominators, Edges, components, reach, reversed};
+use super::program::*;
+use super::terms::Op;
+
+pub struct Flow {
+    pub predecessors: Edges<Block>,
+    pub dominators: Dominators,
+    pub callees: Edges<Function>,
+    /// The strong components of the call graph, callees first. Only functions with blocks.
+    pub bottom_up: Vec<Vec<Function>>,
+    /// Whether a function, or one that it calls, uses memory, the rank or a collective.
+    pub has_state: SecondaryMap<Function, bool>,
+    /// From here a collective, a return or a successful exit can be reached.
+    pub survives: SecondaryMap<Block, bool>,
+    /// From here an abort or a failing exit can be reached; a failed assertion does not count.
+    pub may_fail: SecondaryMap<Block, bool>,
+}
+
+impl Flow {
+    pub fn new(program: &Program) -> Self {
+        let functions = || {
+            program
+                .functions
+                .keys()
+                .filter(|&f| !program.functions[f].blocks.is_empty())
+        };
+        let entries: Vec<_> = functions().map(|f| program.functions[f].entry()).collect();
+        let mut successors = Edges::new();
+        for (block, data) in program.blocks.iter() {
+            successors[block] = data.end.successors();
+        }
+        let mut is_reached = SecondaryMap::new();
+        reach(&successors, entries.iter().copied(), &mut is_reached);
+        for block in program.blocks.keys().filter(|&block| !is_reached[block]) {
+            successors[block].clear();
+        }
+        let predecessors = reversed(&successors);
+        let dominators = Dominators::new(&entries, &successors, &predecessors);
+
+        let mut callees = Edges::new();
+        for function in functions() {
+            callees[function] = program.callees(function).collect();
+        }
+        let bottom_up = components(&callees, functions());
+
+        let is_collective = |inst: &Inst| matches!(inst, Inst::Collective { .. });
+        let callers = reversed(&callees);
+        let calling = |test: &dyn Fn(&Inst) -> bool| {
+            let direct = program
+                .blocks
+                .values()
+                .filter(|data| data.insts.iter().any(test));
+            let mut seen = SecondaryMap::new();
+            reach(&callers, direct.map(|data| data.function), &mut seen);
+            seen
+        };
+        let has_collectives = calling(&is_collective);
+        let has_state = calling(&|inst| match inst {
+            Inst::Compute { op, .. } => !(op.is_arithmetic() || matches!(op, Op::Function(_))),
+            Inst::Offset { .. } | Inst::Call(_) => false,
+            _ => true,
+        });
+
+        let outcome = |data: &BlockData| match data.end {
+            End::Jump(to, ref args) if to == program.functions[data.function].exit() => {
+                Some(args[1])
+            }
+            _ => None,
+        };
+        let fails = |data: &BlockData| outcome(data) == Some(Operand::Int(FAILS));
+        let carries_on = |data: &BlockData| {
+            let mut callees = data
+                .calls()
+                .filter_map(|call| program.function_at(call.callee));
+            outcome(data).is_some() && !fails(data)
+                || data.insts.iter().any(is_collective)
+                || callees.any(|callee| has_collectives[callee])
+        };
+        let leading_to = |test: &dyn Fn(&BlockData) -> bool| {
+            let (goals, mut seen) = (
+                program.blocks.iter().filter(|(_, data)| test(data)),
+                SecondaryMap::new(),
+            );
+            reach(&predecessors, goals.map(|(block, _)| block), &mut seen);
+            seen
+        };
+        let (survives, may_fail) = (leading_to(&carries_on), leading_to(&fails));
+        Self {
+            predecessors,
+            dominators,
+            callees,
+            bottom_up,
+            has_state,
+            survives,
+            may_fail,
+        }
+    }
+
+    /// Whether the edge goes against reverse postorder, as one that closes a loop does.
+    pub fn goes_back(&self, from: Block, to: Block) -> bool {
+        self.dominators.rank[to] <= self.dominators.rank[from]
+    }
+
+    pub fn heads_loop(&self, block: Block) -> bool {
+        self.predecessors[block]
+            .iter()
+            .any(|&from| self.goes_back(from, block))
+    }
+}

@@ -1,0 +1,291 @@
+//! Inserts the calls of the runtime: before each collective, before each way out of the program,
+//! and at the end of each parallel region.
+//!
+//! It plans first, so a module that it refuses is left as it was. A call that has its check
+//! already gets no second one. `runtime/runtime.h` declares what is called.
+
+use std::ffi::CString;
+
+use inkwell::llvm_sys::core::*;
+use inkwell::llvm_sys::debuginfo::*;
+use inkwell::llvm_sys::prelude::*;
+use inkwell::llvm_sys::target::{LLVMGetModuleDataLayout, LLVMIntPtrTypeInContext};
+use inkwell::llvm_sys::{LLVMOpcode, LLVMTypeKind};
+use inkwell::module::Module;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::INSTRUMENT;
+use super::blame::Finding;
+use super::catalog::{Collective, LEAVING, Model, Way, forked_argument, way_out};
+use super::ir::{Places, Value};
+use super::program::Place;
+use crate::Error;
+
+/// What a shell reports for a process that `abort` ends.
+const ABORT_STATUS: u64 = 134;
+/// What a function can no longer promise once it calls the runtime.
+const BROKEN_PROMISES: [&str; 4] = ["memory", "nosync", "nofree", "willreturn"];
+
+enum Kind<'m> {
+    /// With the communicator.
+    Mpi(Value<'m>),
+    OpenMp,
+    Upc,
+    /// With the exit status.
+    Return(Way, Option<Value<'m>>),
+}
+
+impl Kind<'_> {
+    fn function(&self) -> &'static str {
+        match self {
+            Self::Mpi(_) => "check_collective_MPI",
+            Self::OpenMp => "check_collective_OMP",
+            Self::Upc => "check_collective_UPC",
+            Self::Return(..) => "check_collective_return",
+        }
+    }
+}
+
+struct Check<'m> {
+    function: Value<'m>,
+    before: Value<'m>,
+    kind: Kind<'m>,
+    colour: u32,
+    name: &'m str,
+    place: Place,
+    warning: String,
+}
+
+pub fn instrument(module: &Module<'_>, findings: &[Finding]) -> Result<(), Error> {
+    let checks = plan(module, findings)?;
+    let mut inserter = Inserter::new(module);
+    checks.iter().for_each(|check| inserter.insert(check));
+    Ok(())
+}
+
+fn is_scalar(value: &Value<'_>) -> bool {
+    value.is_pointer() || value.type_kind() == LLVMTypeKind::LLVMIntegerTypeKind
+}
+
+fn plan<'m>(module: &'m Module<'_>, findings: &[Finding]) -> Result<Vec<Check<'m>>, Error> {
+    let mut texts = FxHashMap::<usize, Vec<String>>::default();
+    for finding in findings {
+        for &ordinal in &finding.ordinals {
+            texts
+                .entry(ordinal)
+                .or_default()
+                .push(finding.warning().to_string());
+        }
+    }
+    let instructions = |function: Value<'m>| function.blocks().flat_map(Value::instructions);
+    let forked = |call: Value<'m>| {
+        call.arguments()
+            .get(forked_argument(call.callee_name()?)?)
+            .copied()
+    };
+    let regions: FxHashSet<_> = Value::functions(module)
+        .flat_map(instructions)
+        .filter_map(forked)
+        .collect();
+
+    let (mut checks, mut places, mut ordinals) = (Vec::new(), Places::new(module), 0..);
+    for function in Value::functions(module) {
+        places.visit(function);
+        let mut previous: Option<Value<'m>> = None;
+        for inst in instructions(function) {
+            places.visit(inst);
+            let name = inst.callee_name().unwrap_or("");
+            let collective = Collective::named(name);
+            let warning = collective.and_then(|_| texts.get(&ordinals.next()?));
+            let argument =
+                |index: Option<usize>| inst.arguments().get(index?).copied().filter(is_scalar);
+            let returns = inst.opcode() == Some(LLVMOpcode::LLVMRet);
+            let found = match (way_out(name), collective) {
+                (Some((way, status)), _) => {
+                    Some((Kind::Return(way, argument(status)), LEAVING, name))
+                }
+                (
+                    None,
+                    Some(Collective {
+                        model,
+                        colour,
+                        comm,
+                        ..
+                    }),
+                ) => {
+                    let kind = match model {
+                        Model::Mpi => Kind::Mpi(argument(comm).ok_or_else(|| {
+                            let place = places.here();
+                            Error::pass(
+                                INSTRUMENT,
+                                format!("{place}: the call of {name} has no communicator"),
+                            )
+                        })?),
+                        Model::OpenMp => Kind::OpenMp,
+                        Model::Upc => Kind::Upc,
+                    };
+                    Some((kind, colour, name))
+                }
+                _ if returns && regions.contains(&function) => {
+                    Some((Kind::OpenMp, LEAVING, "the end of the parallel region"))
+                }
+                _ if returns && function.name() == "main" => Some((
+                    Kind::Return(Way::Exit, inst.operands().find(is_scalar)),
+                    LEAVING,
+                    "the end of main",
+                )),
+                _ => None,
+            };
+            let previous = previous.replace(inst);
+            // Nothing may come between a call that must be a tail call and its return.
+            let is_barred = previous.is_some_and(|call| returns && call.must_be_tail_call());
+            let is_checked = previous
+                .and_then(Value::callee_name)
+                .is_some_and(|name| name.starts_with("check_collective_"));
+            if let Some((kind, colour, name)) = found.filter(|_| !is_checked && !is_barred) {
+                let warning = warning.map(|lines| lines.join("\n")).unwrap_or_default();
+                checks.push(Check {
+                    function,
+                    before: inst,
+                    kind,
+                    colour,
+                    name,
+                    place: places.here(),
+                    warning,
+                });
+            }
+        }
+    }
+
+    let needed: FxHashSet<_> = checks.iter().map(|check| check.kind.function()).collect();
+    match Value::globals(module)
+        .map(Value::name)
+        .find(|name| needed.contains(name))
+    {
+        Some(name) => Err(Error::pass(
+            INSTRUMENT,
+            format!("the module has a variable named {name}, as the runtime's function is"),
+        )),
+        None => Ok(checks),
+    }
+}
+
+struct Inserter {
+    module: LLVMModuleRef,
+    context: LLVMContextRef,
+    builder: LLVMBuilderRef,
+    strings: FxHashMap<String, LLVMValueRef>,
+}
+
+// SAFETY, for both blocks: the module outlives the inserter, and every value is one of its own.
+impl Inserter {
+    fn new(module: &Module<'_>) -> Self {
+        let module = module.as_mut_ptr();
+        let context = unsafe { LLVMGetModuleContext(module) };
+        Self {
+            module,
+            context,
+            builder: unsafe { LLVMCreateBuilderInContext(context) },
+            strings: FxHashMap::default(),
+        }
+    }
+
+    fn string(&mut self, text: &str) -> LLVMValueRef {
+        *self
+            .strings
+            .entry(text.to_owned())
+            .or_insert_with(|| unsafe {
+                LLVMBuildGlobalString(
+                    self.builder,
+                    c_string(text).as_ptr(),
+                    c"collective.text".as_ptr(),
+                )
+            })
+    }
+
+    fn cast(&self, value: Value<'_>, ty: LLVMTypeRef) -> LLVMValueRef {
+        match value.is_pointer() {
+            true => unsafe { LLVMBuildPtrToInt(self.builder, value.raw(), ty, c"".as_ptr()) },
+            false => unsafe { LLVMBuildIntCast2(self.builder, value.raw(), ty, 0, c"".as_ptr()) },
+        }
+    }
+
+    fn insert(&mut self, check: &Check<'_>) {
+        BROKEN_PROMISES
+            .iter()
+            .for_each(|promise| check.function.remove_attribute(promise));
+        unsafe {
+            LLVMPositionBuilderBefore(self.builder, check.before.raw());
+            let mut location = LLVMInstructionGetDebugLoc(check.before.raw());
+            let scope = LLVMGetSubprogram(check.function.raw());
+            if location.is_null() && !scope.is_null() {
+                location = LLVMDIBuilderCreateDebugLocation(
+                    self.context,
+                    0,
+                    0,
+                    scope,
+                    std::ptr::null_mut(),
+                );
+            }
+            LLVMSetCurrentDebugLocation2(self.builder, location);
+
+            let int_type = LLVMInt32TypeInContext(self.context);
+            let int = |value| LLVMConstInt(int_type, value, 0);
+            let mut args = vec![
+                int(check.colour.into()),
+                self.string(check.name),
+                int((check.place.line as u32).into()),
+                self.string(&check.warning),
+                self.string(&check.place.file),
+            ];
+            match check.kind {
+                Kind::Mpi(comm) => {
+                    args.push(self.cast(
+                        comm,
+                        LLVMIntPtrTypeInContext(self.context, LLVMGetModuleDataLayout(self.module)),
+                    ));
+                }
+                Kind::Return(way, status) => {
+                    let otherwise = int(if way == Way::Abort { ABORT_STATUS } else { 0 });
+                    args.extend([
+                        int(way as u64),
+                        status.map_or(otherwise, |status| self.cast(status, int_type)),
+                    ]);
+                }
+                Kind::OpenMp | Kind::Upc => {}
+            }
+
+            let mut types: Vec<_> = args.iter().map(|&arg| LLVMTypeOf(arg)).collect();
+            let ty = LLVMFunctionType(
+                LLVMVoidTypeInContext(self.context),
+                types.as_mut_ptr(),
+                types.len() as u32,
+                0,
+            );
+            let name = c_string(check.kind.function());
+            let mut callee = LLVMGetNamedFunction(self.module, name.as_ptr());
+            if callee.is_null() {
+                callee = LLVMAddFunction(self.module, name.as_ptr(), ty);
+            }
+            LLVMBuildCall2(
+                self.builder,
+                ty,
+                callee,
+                args.as_mut_ptr(),
+                args.len() as u32,
+                c"".as_ptr(),
+            );
+        }
+    }
+}
+
+impl Drop for Inserter {
+    fn drop(&mut self) {
+        unsafe { LLVMDisposeBuilder(self.builder) }
+    }
+}
+
+/// A file's name in debug info may hold a zero byte, which would end the string.
+fn c_string(text: &str) -> CString {
+    CString::new(text.replace('\0', "\u{fffd}")).unwrap_or_default()
+}

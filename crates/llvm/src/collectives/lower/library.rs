@@ -1,0 +1,499 @@
+//! Spells out what a call does when the callee has no body here: MPI, OpenMP, UPC, the C and C++
+//! libraries, LLVM's intrinsics, and functions of which nothing is known.
+//!
+//! This is where dependence on the rank starts. An argument that a call lacks counts as 0.
+
+use std::hash::BuildHasher;
+
+use inkwell::llvm_sys::LLVMAttributeFunctionIndex as FUNCTION;
+use rustc_hash::FxBuildHasher;
+
+use super::Lowering;
+use crate::collectives::arithmetic::Binary;
+use crate::collectives::catalog::{Buffer, Collective, Members, Output};
+use crate::collectives::ir::Value;
+use crate::collectives::program::*;
+use crate::collectives::terms::Op;
+
+const INT: Extent = Extent::Bytes(Operand::Int(4));
+/// The sizes of the links in libstdc++'s nodes, whose linking is not in its headers.
+const TREE_LINKS: i64 = 32;
+const LIST_LINKS: i64 = 16;
+/// The bits of the attribute `memory` that allow a write, one in each pair.
+const WRITES_MEMORY: u64 = 0xaaaa_aaaa;
+
+enum Effect {
+    /// The result is the same everywhere, and nothing that we follow is written.
+    Nothing,
+    /// The result is a function of the arguments and of what they point to.
+    Pure,
+    /// As `Pure`, but two calls may differ.
+    Reads,
+    /// As `Reads`, and it may write through its pointers from this index on.
+    Writes(usize),
+    Returns(Op),
+    ReturnsArgument,
+    Binary(Binary),
+    /// Stores this function of its first argument through its second.
+    Query(Op),
+    /// Fills a buffer, and the arguments with these indices, with data of this rank's own.
+    Receives(Option<Buffer>, &'static [usize]),
+    /// Stores this thread's share of a loop through the arguments with these indices.
+    SharesLoop(&'static [usize]),
+    /// Stores a new communicator through the argument with this index.
+    Creates(usize, Members),
+    Allocates,
+    Reallocates,
+    /// Stores the address of new memory through the argument with this index.
+    AllocatesInto(usize),
+    /// Links the nodes of a container, the arguments with these indices, to each other. The links
+    /// take the given number of bytes at the start of a node.
+    Links(&'static [usize], i64),
+    /// Returns a link of the tree node that is its argument.
+    FollowsLink,
+    Copies,
+    Sets,
+    Seeds,
+    Random,
+    Throws,
+    Exits,
+    Aborts,
+}
+
+/// Whether we go by the name even if the module has a body for it.
+pub fn is_known(name: &str) -> bool {
+    name.starts_with("MPI_") && !matches!(effect(name), Effect::Nothing)
+        || Collective::named(name).is_some()
+}
+
+pub fn is_upc_thread(name: &str) -> bool {
+    matches!(
+        name.trim_start_matches('_'),
+        "MYTHREAD" | "upc_mythread" | "upcr_mythread" | "gasnet_mynode" | "gasneti_mynode"
+    )
+}
+
+/// The handle in MPICH of what Open MPI keeps in the global `name`.
+pub fn open_mpi_handle(name: &str) -> Option<i64> {
+    let size = match name.strip_prefix("ompi_mpi_")? {
+        "comm_world" => return Some(COMM_WORLD),
+        "comm_null" => return Some(COMM_NULL),
+        "comm_self" => return Some(COMM_SELF),
+        "byte" | "char" | "unsigned_char" | "c_bool" | "cxx_bool" => 1,
+        "short" | "unsigned_short" => 2,
+        "int" | "unsigned" | "float" | "int32_t" | "uint32_t" => 4,
+        "double" | "long" | "unsigned_long" | "long_long_int" | "int64_t" | "uint64_t" => 8,
+        _ => return None,
+    };
+    Some(BASIC_DATATYPE + size * 256)
+}
+
+fn mpi_effect(name: &str) -> Effect {
+    let buffer = |address| Some(Buffer(address, Some(address + 1), Some(address + 2)));
+    match name.strip_suffix("_c").unwrap_or(name) {
+        "Comm_rank" | "Group_rank" => Effect::Query(Op::Rank),
+        "Comm_size" | "Comm_remote_size" => Effect::Query(Op::Size),
+        "Recv" => Effect::Receives(buffer(0), &[6]),
+        "Irecv" | "Recv_init" | "Mrecv" | "Imrecv" | "Get" | "Rget" => {
+            Effect::Receives(buffer(0), &[])
+        }
+        "Sendrecv" => Effect::Receives(buffer(5), &[11]),
+        "Sendrecv_replace" => Effect::Receives(buffer(0), &[8]),
+        "Get_accumulate" => Effect::Receives(buffer(3), &[]),
+        "Fetch_and_op" | "Wait" => Effect::Receives(None, &[1]),
+        "Compare_and_swap" | "Waitall" => Effect::Receives(None, &[2]),
+        "Test" => Effect::Receives(None, &[1, 2]),
+        "Testall" | "Waitany" => Effect::Receives(None, &[2, 3]),
+        "Testany" | "Testsome" | "Waitsome" => Effect::Receives(None, &[2, 3, 4]),
+        "Probe" => Effect::Receives(None, &[3]),
+        "Iprobe" | "Cart_shift" => Effect::Receives(None, &[3, 4]),
+        "Cart_get" => Effect::Receives(None, &[4]),
+        "Get_count" | "Get_elements" | "Dims_create" | "Cart_rank" => Effect::Writes(2),
+        "Cart_coords" | "Pack" | "Unpack" => Effect::Writes(3),
+        "Group_translate_ranks" => Effect::Writes(4),
+        "Comm_create_group" => Effect::Creates(3, Members::Callers),
+        "Alloc_mem" => Effect::AllocatesInto(2),
+        "Abort" => Effect::Aborts,
+        _ => Effect::Nothing,
+    }
+}
+
+fn openmp_effect(name: &str) -> Effect {
+    match name {
+        "get_num_threads" => Effect::Returns(Op::TeamSize),
+        "get_thread_num" => Effect::Returns(Op::ThreadNumber),
+        "get_ancestor_thread_num"
+        | "global_thread_num"
+        | "single"
+        | "master"
+        | "masked"
+        | "test_lock"
+        | "reduce"
+        | "reduce_nowait" => Effect::Returns(Op::PerThread),
+        "threadprivate_cached" | "alloc" | "omp_task_alloc" => Effect::Allocates,
+        _ if name.starts_with("for_static_init") => Effect::SharesLoop(&[3, 4, 5]),
+        _ if name.starts_with("dispatch_next") => Effect::SharesLoop(&[2, 3, 4]),
+        // The runtime does not check a program that may cancel, so neither do we warn of it.
+        "cancel" | "cancellationpoint" | "cancel_barrier" => Effect::Returns(Op::Int(0)),
+        _ => Effect::Nothing,
+    }
+}
+
+fn intrinsic_effect(name: &str) -> Effect {
+    match name.split('.').next().unwrap_or(name) {
+        "memcpy" | "memmove" => Effect::Copies,
+        "memset" => Effect::Sets,
+        "expect" | "threadlocal" | "launder" | "strip" | "ptrmask" => Effect::ReturnsArgument,
+        "smin" => Effect::Binary(Binary::Min),
+        "smax" => Effect::Binary(Binary::Max),
+        "lifetime" | "dbg" | "assume" | "invariant" | "stacksave" | "stackrestore" | "prefetch"
+        | "va_start" | "va_end" | "objectsize" => Effect::Nothing,
+        "masked" | "vp" => Effect::Writes(0),
+        _ => Effect::Pure,
+    }
+}
+
+fn effect(name: &str) -> Effect {
+    if let Some(rest) = name.strip_prefix("MPI_").or(name.strip_prefix("PMPI_")) {
+        return mpi_effect(rest);
+    }
+    if let Some(rest) = name.strip_prefix("__kmpc_").or(name.strip_prefix("omp_")) {
+        return openmp_effect(rest);
+    }
+    if let Some(rest) = name.strip_prefix("llvm.") {
+        return intrinsic_effect(rest);
+    }
+    let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
+    // The GNU C library renames the functions that parse numbers, by the version of C.
+    match name
+        .trim_start_matches("__isoc99_")
+        .trim_start_matches("__isoc23_")
+    {
+        "exit" | "_exit" | "_Exit" | "quick_exit" => Effect::Exits,
+        "abort" => Effect::Aborts,
+        "__cxa_throw" | "__cxa_rethrow" => Effect::Throws,
+        _ if starts(&[
+            "_ZSt24__throw_out_of_range",
+            "_ZSt24__throw_invalid_argument",
+        ]) =>
+        {
+            Effect::Throws
+        }
+        "malloc" | "calloc" | "aligned_alloc" | "__cxa_allocate_exception" => Effect::Allocates,
+        _ if starts(&["_Znw", "_Zna"]) => Effect::Allocates,
+        _ if starts(&["_ZSt29_Rb_tree_insert_and_rebalance"]) => {
+            Effect::Links(&[1, 2, 3], TREE_LINKS)
+        }
+        _ if starts(&["_ZNSt8__detail15_List_node_base7_M_hook"]) => {
+            Effect::Links(&[0, 1], LIST_LINKS)
+        }
+        _ if starts(&["_ZSt18_Rb_tree_increment", "_ZSt18_Rb_tree_decrement"]) => {
+            Effect::FollowsLink
+        }
+        "realloc" => Effect::Reallocates,
+        "posix_memalign" => Effect::AllocatesInto(0),
+        "memcpy" | "memmove" => Effect::Copies,
+        "memset" => Effect::Sets,
+        "srand" | "srandom" | "srand48" => Effect::Seeds,
+        "rand" | "random" | "drand48" | "lrand48" => Effect::Random,
+        "free" | "printf" | "fprintf" | "puts" | "fputs" | "fflush" | "perror" | "fwrite" => {
+            Effect::Nothing
+        }
+        _ if starts(&["_Zdl", "_Zda", "__cxa_", "check_collective_"]) => Effect::Nothing,
+        "atoi" | "atol" | "atof" | "strtol" | "strtoul" | "strtod" | "strlen" | "strcmp"
+        | "strncmp" | "memcmp" | "getenv" | "abs" | "sqrt" | "pow" | "log2" => Effect::Pure,
+        "fopen" | "access" => Effect::Reads,
+        "sscanf" | "fscanf" => Effect::Writes(2),
+        _ if is_upc_thread(name) => Effect::Returns(Op::Rank),
+        _ => Effect::Writes(0),
+    }
+}
+
+/// A function of the user's own C++ may throw. We take it that the standard library's do not.
+fn may_throw(name: &str) -> bool {
+    let Some(rest) = name.strip_prefix("_Z") else {
+        return false;
+    };
+    let rest = rest.trim_start_matches(['N', 'K']);
+    !(rest.starts_with('S') || rest.starts_with("9__gnu_cxx"))
+}
+
+impl<'m> Lowering<'m> {
+    /// `call` is the instruction and its landing pad; there is none in the body that stands for a
+    /// collective whose address is taken. There is no `callee` for inline assembly.
+    pub(super) fn library_call(
+        &mut self,
+        call: Option<(Value<'m>, Option<Block>)>,
+        callee: Option<Value<'m>>,
+        values: &[Value<'m>],
+        result: Var,
+    ) {
+        let name = callee.map_or("", Value::name);
+        let args = self.operand_list(values);
+        let arg = |index: usize| args.get(index).copied().unwrap_or(Operand::Int(0));
+        let unwind = call.and_then(|call| call.1);
+        let effect = match Collective::named(name) {
+            Some(collective) => {
+                self.collective(collective, name, call.is_some(), values);
+                name.strip_prefix("__kmpc_")
+                    .map_or(Effect::Nothing, openmp_effect)
+            }
+            None => effect(name),
+        };
+
+        // By default an error in MPI ends the job, so a call that returns has succeeded.
+        let is_clock = name.starts_with("MPI_Wti");
+        let mut returned = (name.starts_with("MPI_") && !is_clock).then_some(Operand::Int(0));
+        match effect {
+            Effect::Nothing => {}
+            Effect::Returns(Op::Rank) => {
+                returned = Some(self.compute(Op::Rank, 32, &[Operand::Int(COMM_WORLD)]))
+            }
+            Effect::Returns(op) => returned = Some(self.compute(op, 0, &[])),
+            Effect::ReturnsArgument => returned = Some(arg(0)),
+            Effect::Binary(binary) => {
+                returned = Some(self.compute(Op::Binary(binary), 0, &[arg(0), arg(1)]))
+            }
+            Effect::Query(op) => {
+                // The handle of a group is not followed, so its rank is just some rank.
+                let value = match name.ends_with("Group_rank") {
+                    true => self.compute(Op::PerRank, 0, &[]),
+                    false => self.compute(op, 32, &[arg(0)]),
+                };
+                self.store(arg(1), INT, value, Write::Plain);
+            }
+            Effect::Receives(buffer, others) => {
+                let value = self.compute(Op::PerRank, 0, &[]);
+                if let Some(buffer) = buffer {
+                    self.fill(buffer, &args, value, Write::Fill);
+                }
+                for &index in others {
+                    self.store(arg(index), Extent::Pointee, value, Write::Maybe);
+                }
+            }
+            Effect::SharesLoop(outputs) => {
+                let value = self.compute(Op::PerThread, 0, &[]);
+                for &index in outputs {
+                    self.store(arg(index), Extent::Pointee, value, Write::Maybe);
+                }
+                returned = Some(value);
+            }
+            Effect::Creates(index, members) => {
+                let comm = self.compute(Op::Created(members), 0, &[arg(0), Operand::Int(0)]);
+                self.store(
+                    arg(index),
+                    self.handle_extent(values.first()),
+                    comm,
+                    Write::Plain,
+                );
+            }
+            Effect::Allocates => returned = Some(self.allocate(ObjectData::untyped(Storage::Heap))),
+            Effect::Reallocates => {
+                let new = self.allocate(ObjectData::untyped(Storage::Heap));
+                returned = Some(self.compute(Op::Mix, 0, &[arg(0), new]));
+            }
+            Effect::AllocatesInto(index) => {
+                let new = self.allocate(ObjectData::untyped(Storage::Heap));
+                self.store(
+                    arg(index),
+                    self.handle_extent(values.get(index)),
+                    new,
+                    Write::Plain,
+                );
+            }
+            Effect::Links(indices, bytes) => {
+                let nodes: Vec<_> = indices.iter().map(|&index| arg(index)).collect();
+                let any = self.compute(Op::Mix, 0, &nodes);
+                for node in nodes {
+                    self.store(node, Extent::Bytes(Operand::Int(bytes)), any, Write::Maybe);
+                }
+            }
+            Effect::FollowsLink => {
+                returned = Some(self.load(arg(0), Extent::Bytes(Operand::Int(TREE_LINKS))));
+            }
+            Effect::Copies => {
+                self.emit(Inst::Copy {
+                    target: arg(0),
+                    source: arg(1),
+                    extent: Extent::Bytes(arg(2)),
+                });
+                returned = Some(arg(0));
+            }
+            Effect::Sets => {
+                let value = match arg(1) {
+                    same @ Operand::Int(0 | -1) => same,
+                    byte => self.compute(Op::Mix, 0, &[byte]),
+                };
+                self.store(arg(0), Extent::Bytes(arg(2)), value, Write::Fill);
+                returned = Some(arg(0));
+            }
+            Effect::Seeds => self.store(self.random_state, INT, arg(0), Write::Plain),
+            Effect::Random => {
+                let state = self.load(self.random_state, INT);
+                let next = self.compute(Op::Unknown, 0, &[state]);
+                self.store(self.random_state, INT, next, Write::Plain);
+                returned = Some(next);
+            }
+            Effect::Throws => {
+                self.program.functions[self.function].throws = true;
+                self.leave(unwind.map_or(End::Throw, |pad| End::Jump(pad, Vec::new())));
+            }
+            Effect::Exits => self.leave(End::Exit(arg(0))),
+            Effect::Aborts => self.leave(End::Exit(Operand::Int(1))),
+            Effect::Pure | Effect::Reads | Effect::Writes(_) => {
+                let holders: Vec<_> = call.map(|call| call.0).into_iter().chain(callee).collect();
+                returned = Some(self.unknown_call(&effect, name, &holders, values));
+                if let Some((test, pad)) = returned.zip(unwind).filter(|_| may_throw(name)) {
+                    let (throws, next) = (self.compute(Op::Unknown, 1, &[test]), self.add_block());
+                    self.end(End::branch(throws, pad, next, self.places.here()));
+                    self.block = next;
+                }
+            }
+        }
+        let returned = returned
+            .unwrap_or_else(|| self.compute(Op::Function(FxBuildHasher.hash_one(name)), 0, &[]));
+        self.assign(result, returned);
+    }
+
+    /// Ends the block early. What follows goes into one that nothing reaches.
+    fn leave(&mut self, end: End) {
+        self.end(end);
+        self.block = self.add_block();
+    }
+
+    /// The extent of a handle or a pointer like `example`.
+    fn handle_extent(&self, example: Option<&Value<'m>>) -> Extent {
+        example.map_or(INT, |value| {
+            Extent::Bytes(Operand::Int(self.layout.size(value.ty())))
+        })
+    }
+
+    fn fill(
+        &mut self,
+        Buffer(address, count, datatype): Buffer,
+        args: &[Operand],
+        value: Operand,
+        write: Write,
+    ) {
+        let arg = |index: Option<usize>| {
+            index
+                .and_then(|i| args.get(i).copied())
+                .unwrap_or(Operand::Constant(u32::MAX))
+        };
+        self.store(
+            arg(Some(address)),
+            Extent::Elements(arg(count), arg(datatype)),
+            value,
+            write,
+        );
+    }
+
+    fn collective(
+        &mut self,
+        collective: Collective,
+        name: &str,
+        is_direct: bool,
+        values: &[Value<'m>],
+    ) {
+        let args = self.operand_list(values);
+        let ordinal = is_direct.then_some(self.direct_sites);
+        self.direct_sites += usize::from(is_direct);
+        let site = self.program.sites.len();
+        self.program.sites.push(Site {
+            collective,
+            name: name.into(),
+            place: self.places.here(),
+            ordinal,
+        });
+
+        let comm = collective.comm.and_then(|index| args.get(index).copied());
+        let is_split = matches!(collective.output, Output::Comm(_, Members::ByColour));
+        let colour = args
+            .get(1)
+            .copied()
+            .filter(|_| is_split)
+            .unwrap_or(Operand::Int(0));
+        let output = self.program.vars.push(());
+        self.emit(Inst::Collective {
+            site,
+            comm: comm.unwrap_or(Operand::Int(COMM_WORLD)),
+            colour,
+            output,
+        });
+        match collective.output {
+            Output::Nothing => {}
+            Output::Agreed(buffer) => self.fill(buffer, &args, Operand::Var(output), Write::Agree),
+            Output::Own(buffer) => {
+                let value = self.compute(Op::PerRank, 0, &[]);
+                self.fill(buffer, &args, value, Write::Fill);
+            }
+            Output::Comm(index, _) => {
+                if let Some(&address) = args.get(index) {
+                    self.store(
+                        address,
+                        self.handle_extent(values.first()),
+                        Operand::Var(output),
+                        Write::Plain,
+                    );
+                }
+            }
+        }
+    }
+
+    /// `holders` are the call and the callee, whose attributes may rule out writes.
+    fn unknown_call(
+        &mut self,
+        effect: &Effect,
+        name: &str,
+        holders: &[Value<'m>],
+        values: &[Value<'m>],
+    ) -> Operand {
+        let attribute = |index, name| {
+            holders
+                .iter()
+                .find_map(|holder| holder.attribute(index, name))
+        };
+        let only_reads =
+            attribute(FUNCTION, "memory").is_some_and(|memory| memory & WRITES_MEMORY == 0);
+        let args = self.operand_list(values);
+        let pointers = (0..values.len()).filter(|&index| values[index].is_pointer());
+        let extent = |index: usize| {
+            let size = attribute(index as u32 + 1, "dereferenceable")
+                .and_then(|size| size.try_into().ok());
+            size.map_or(Extent::Pointee, |size| Extent::Bytes(Operand::Int(size)))
+        };
+        let pointees: Vec<_> = pointers
+            .map(|index| (index, self.load(args[index], extent(index))))
+            .collect();
+        let inputs = |without: Option<usize>| {
+            let others = pointees.iter().filter(|pointee| Some(pointee.0) != without);
+            args.iter()
+                .copied()
+                .chain(others.map(|pointee| pointee.1))
+                .collect::<Vec<_>>()
+        };
+
+        if let (Effect::Writes(first), false) = (effect, only_reads) {
+            for &(index, _) in pointees.iter().filter(|pointee| pointee.0 >= *first) {
+                if attribute(index as u32 + 1, "readonly").is_none() {
+                    // A structure that holds the rank does not thereby pass it to its other fields.
+                    let value = self.compute(Op::Unknown, 0, &inputs(Some(index)));
+                    self.store(args[index], extent(index), value, Write::Maybe);
+                }
+            }
+        }
+        let is_pure = only_reads || matches!(effect, Effect::Pure);
+        let op = if is_pure {
+            Op::Function(FxBuildHasher.hash_one(name))
+        } else {
+            Op::Unknown
+        };
+        let value = self.compute(op, 0, &inputs(None));
+        if !holders.first().is_some_and(|call| call.is_pointer()) {
+            return value;
+        }
+        let base = self.allocate(ObjectData::untyped(Storage::Outside(0)));
+        self.store(base, Extent::Pointee, value, Write::Fill);
+        self.compute(Op::Pointing, 0, &[value, base])
+    }
+}

@@ -1,0 +1,200 @@
+//! Single points of the analysis, at `-O0` and `-O2`, without running anything.
+
+use crate::jobs::mpi_includes;
+use crate::support::{c_to_ir, transform_and_warn};
+
+const PRELUDE: &str =
+    "#include <mpi.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>
+#define W MPI_COMM_WORLD
+#define B MPI_Barrier(W)
+#define RANK int rank, size; MPI_Comm_rank(W, &rank); MPI_Comm_size(W, &size)
+#line 1\n";
+
+pub fn warnings(source: &str, level: &str) -> String {
+    let ir = c_to_ir(
+        &format!("{PRELUDE}{source}"),
+        &format!("-w -gline-tables-only {level} {}", mpi_includes()),
+    );
+    transform_and_warn(&ir, "--passes check-collectives").1
+}
+
+pub fn has_warning(warnings: &str, line: usize) -> bool {
+    warnings
+        .lines()
+        .any(|warning| warning.starts_with(&format!("<stdin>:{line}: ")))
+}
+
+/// Each case is the body of a function, and gets a line of its own, after one of `declarations`.
+#[track_caller]
+fn assert_cases(declarations: &str, cases: &[&str], is_faulty: bool) {
+    let functions = cases
+        .iter()
+        .enumerate()
+        .map(|(i, body)| format!("\nvoid f{i}(int n, MPI_Comm given) {{ RANK; {body} }}"));
+    let source = declarations.replace('\n', " ") + &functions.collect::<String>();
+    for level in ["-O0", "-O2"] {
+        let warnings = warnings(&source, level);
+        let wrong: Vec<_> = (2..)
+            .zip(cases)
+            .filter(|(line, _)| has_warning(&warnings, *line) != is_faulty)
+            .collect();
+        assert!(wrong.is_empty(), "{level}: {wrong:#?}\n{warnings}");
+    }
+}
+
+const DECLARATIONS: &str = "int outside(int); void fill(int *, int); struct pair { int a, b; };
+    int fib(int n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }";
+
+#[test]
+fn faults() {
+    let cases = [
+        "if (rank == 1000) B;",
+        "if (fib(rank) > 2) B;",
+        "if (rank < size - 1) B;",
+        "if (outside(rank)) B;",
+        "int x; fill(&x, rank); if (x) B;",
+        "srand(rank); if (rand() % 2) B;",
+        "MPI_Group g; int r; MPI_Comm_group(W, &g); MPI_Group_rank(g, &r); if (r) B;",
+        "int r; MPI_Comm_rank(given, &r); if (r) MPI_Barrier(given);",
+        "int a[4] = {0}; a[rank % 4] = 1; if (a[0]) B;",
+        "struct pair p = {n, rank}, q; fill(&q.a, 0); memcpy(&q, &p, sizeof p); if (q.b) B;",
+        "int x = rank; if (x) B; MPI_Bcast(&x, 1, MPI_INT, 0, W);",
+        "struct pair p = {rank, rank}; MPI_Bcast(&p.a, 1, MPI_INT, 0, W); if (p.b) B;",
+        "int i = 0; while (outside(i) < rank) i++; if (i > 2) B;",
+        "if (rank) for (int i = 0; i < n; i++) B; else for (int i = 0; i <= n; i++) B;",
+        "if (rank) { if (n > 1) B; } else { if (n > 2) B; }",
+        "if (rank == 0) B; for (int i = 0; i < 100; i++) B;",
+        "if (rank == 0) { if (n) B; } puts(\"\"); if (rank != 0) B;",
+        "for (;;) { if (rank) B; puts(\"\"); }",
+        "if (rank) goto in; do { B; in: puts(\"\"); } while (outside(0));",
+        "for (int i = 0; i < n; i++) { if (rank == 1 && i == 2) exit(1); B; }",
+        "MPI_Comm c[2] = {W}; MPI_Comm_dup(W, &c[1]); MPI_Barrier(c[rank % 2]);",
+        "MPI_Comm c; MPI_Comm_split(W, rank % 2, 0, &c); if (rank < 2) MPI_Barrier(c);",
+        "MPI_Comm c; MPI_Comm_split(W, rank % 2, 0, &c); if (rank % 2) B;",
+        "MPI_Comm c; int s; MPI_Comm_split(W, !rank, 0, &c); MPI_Comm_size(c, &s); if (s > 1) B;",
+        "MPI_Comm c; MPI_Comm_split(W, rank ? 0 : MPI_UNDEFINED, 0, &c); if (c != MPI_COMM_NULL) B;",
+        "MPI_Barrier(rank ? W : MPI_COMM_SELF);",
+        "MPI_Barrier(MPI_COMM_NULL);",
+        "MPI_Comm c; if (rank) MPI_Comm_dup(W, &c);",
+    ];
+    assert_cases(DECLARATIONS, &cases, true);
+}
+
+#[test]
+fn no_faults() {
+    let cases = [
+        "if (n) B;",
+        "if (rank % size == rank) B;",
+        "if (fib(rank) > 2) puts(\"\"); if (fib(n) > 2) B;",
+        "if (rank && MPI_Send(&n, 1, MPI_INT, 0, 0, W) != MPI_SUCCESS) return; B;",
+        "if (!rank) { int *p = malloc(n); if (!p) return; fill(p, 0); } B;",
+        "if (outside(size)) B;",
+        "if (rank >= 0 && rank != size) B;",
+        "rank = 3; fill(&rank, 0); if (rank) B;",
+        "struct pair p = {n, rank}, q; fill(&q.a, 0); memcpy(&q, &p, sizeof p); if (q.a) B;",
+        "struct { int a[8], n; } s; fill(&s.n, n); s.n = n; s.a[rank % 8] = rank; if (s.n) B;",
+        "int x = rank; MPI_Request r; MPI_Ibcast(&x, 1, MPI_INT, 0, W, &r); MPI_Wait(&r, 0); if (x) B;",
+        "int a[99]; for (int i = 0; i < 9; i++) a[i] = rank; MPI_Bcast(a, 9, MPI_INT, 0, W); if (a[n]) B;",
+        "for (int i = 0; i < n; i++) { B; if (rank) continue; puts(\"\"); }",
+        "for (int i = 0; i < n; i++) { for (int j = 0; j < rank; j++) puts(\"\"); B; }",
+        "if (rank) for (int i = 0; i < 9999; i++) B; else for (int i = 0; i < 9999; i++) { B; puts(\"\"); }",
+        "if (rank) { B; B; B; } else for (int i = 0; i < 3; i++) { puts(\"\"); B; }",
+        "if (rank == 0) { B; puts(\"a\"); } else if (rank == 1) { B; puts(\"b\"); } else B;",
+        "if (rank % 2 == 0) { B; puts(\"a\"); } else if (rank % 2 == 1) { puts(\"b\"); B; }",
+        "if (rank) { puts(\"\"); B; return; } B; outside(0);",
+        "int go; if (rank) do MPI_Bcast(&go, 1, MPI_INT, 0, W); while (go); else do { go = outside(0); MPI_Bcast(&go, 1, MPI_INT, 0, W); } while (go);",
+        "MPI_Comm c; MPI_Comm_split(W, rank / 2, 0, &c); if (rank < 2) MPI_Barrier(c);",
+        "MPI_Comm c; MPI_Comm_split(W, rank / n, 0, &c); if (rank / n == 3) MPI_Barrier(c);",
+        "MPI_Comm c; int k = outside(rank); MPI_Comm_split(W, k, 0, &c); if (k == 7) MPI_Barrier(c);",
+        "MPI_Comm c, d; MPI_Comm_split(W, rank % 2, 0, &c); if (rank % 2) { MPI_Comm_split(c, rank < 9, 0, &d); MPI_Barrier(d); }",
+        "MPI_Comm c; int s; MPI_Comm_split(W, !rank, 0, &c); MPI_Comm_size(c, &s); if (s > 1) MPI_Barrier(c);",
+        "MPI_Comm c; int r, s; MPI_Comm_dup(W, &c); MPI_Comm_rank(c, &r); if (r < size) MPI_Barrier(c);",
+        "MPI_Comm c = W; if (n) MPI_Comm_split(W, rank % 2, 0, &c); MPI_Barrier(c);",
+        "int x = rank; MPI_Bcast(&x, 1, MPI_INT, 0, given); if (x) MPI_Barrier(given);",
+    ];
+    assert_cases(DECLARATIONS, &cases, false);
+}
+
+#[test]
+fn only_the_communicator_on_which_the_arms_differ_is_blamed() {
+    let source = "void f(void) { RANK; MPI_Comm c; MPI_Comm_dup(W, &c); if (rank) {
+        B;
+        MPI_Barrier(c);
+    } else B; }";
+    let expected = "<stdin>:3: warning: MPI_Barrier may not be called by all ranks, or not in the same order, \
+        because of the condition at <stdin>:1\n";
+    assert_eq!(warnings(source, "-O0"), expected);
+}
+
+#[test]
+fn the_rank_passes_through_a_global_between_the_functions_of_a_library() {
+    let source = "static int me; void start(void) { MPI_Comm_rank(W, &me); }\nvoid step(void) { if (me) B; }";
+    assert!(has_warning(&warnings(source, "-O0"), 2));
+}
+
+#[test]
+fn a_collective_may_be_called_through_a_pointer() {
+    let source =
+        "int (*meet)(MPI_Comm) = MPI_Barrier;\nint main(void) { RANK; if (rank) meet(W); }";
+    assert!(warnings(source, "-O0").contains("MPI_Barrier may not be called by all ranks"));
+}
+
+#[test]
+fn the_rank_passes_through_a_map() {
+    let source = "#include <map>\n#line 1\nint main() { RANK; std::map<int, int> m; m[0] = rank; if (m[0]) B; }";
+    assert!(has_warning(&warnings(source, "-x c++ -O0"), 1));
+}
+
+#[test]
+fn a_thread_number_is_below_the_size_of_the_team() {
+    let source = "int omp_get_thread_num(void), omp_get_num_threads(void);
+        void f(void) { if (omp_get_thread_num() < omp_get_num_threads()) { _Pragma(\"omp barrier\") } }";
+    assert_eq!(warnings(source, "-fopenmp"), "");
+    assert!(has_warning(
+        &warnings(&source.replace("threads())", "threads() - 1)"), "-fopenmp"),
+        2
+    ));
+}
+
+#[test]
+fn deep_and_exponential_call_graphs_keep_the_dependence() {
+    for (count, calls) in [(3000, "f{}(x);"), (80, "f{}(x); f{}(x + 1);")] {
+        let function = |i: usize| {
+            format!(
+                "static void f{i}(int x) {{ {} }}\n",
+                calls.replace("{}", &(i - 1).to_string())
+            )
+        };
+        let chain: String = (1..=count).map(function).collect();
+        for (argument, is_faulty) in [("rank", true), ("size", false)] {
+            let source = format!(
+                "static void f0(int x) {{ if (x == 1) B; }}\n{chain}int main(void) {{ RANK; f{count}({argument}); }}"
+            );
+            assert_eq!(
+                has_warning(&warnings(&source, "-O0"), 1),
+                is_faulty,
+                "{count} {argument}"
+            );
+        }
+    }
+}
+
+#[test]
+fn more_globals_than_a_call_can_take_keep_the_dependence() {
+    let each = |text: &str| {
+        (0..600)
+            .map(|i| text.replace('#', &i.to_string()))
+            .collect::<String>()
+    };
+    let source = format!(
+        "{} void f(int n) {{ if (n) f(n - 1); printf(\"\" {}); if (g599) B; }}\nint main(void) {{ RANK; {} if (rank) g599 = 2; f(2); }}",
+        each("int g#;"),
+        each(", g#"),
+        each("g# = size;")
+    );
+    assert!(has_warning(&warnings(&source, "-O0"), 1));
+    assert_eq!(
+        warnings(&source.replace("if (rank)", "if (size)"), "-O0"),
+        ""
+    );
+}

@@ -1,0 +1,147 @@
+//! `tracera-cc`, and the exact words and exit status of the runtime.
+
+use std::fs;
+
+use crate::jobs::{Executable, run, tracera_cc};
+use crate::support::{feed, succeed};
+
+fn source(main: &str) -> String {
+    let prelude = include_str!("programs/prelude.h");
+    format!("{prelude}#line 1\nint main(int argc, char **argv) {{ START;\n{main}\nFINISH(0); }}\n")
+}
+
+/// Writes the files, runs the commands in their folder, and takes `program` for the result.
+fn build(files: &[(&str, &str)], commands: &[&str]) -> Executable {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, text) in files {
+        fs::write(folder.path().join(name), text).unwrap();
+    }
+    let compile = |arguments: &&str| succeed(tracera_cc(arguments).current_dir(&folder), "").1;
+    Executable {
+        warnings: commands.iter().map(compile).collect(),
+        folder,
+    }
+}
+
+#[test]
+fn the_report_says_who_reached_what_where() {
+    let name = "100%s \"odd\".c";
+    let text = source("if (rank == 1)\n  MPI_Barrier(WORLD);").replace('\n', "\r\n");
+    let executable = build(&[(name, &text)], &[&format!("'{name}' -o program")]);
+    let outcome = run(&mut executable.mpiexec(4));
+    let expected = [
+        format!("ranks 0, 2-3 reached MPI_Finalize at {name}:4"),
+        format!("rank 1 reached MPI_Barrier on MPI_COMM_WORLD at {name}:3"),
+    ];
+    assert_eq!(outcome.report(), expected);
+    assert!(
+        outcome.errors.contains(&executable.warnings),
+        "{outcome:#?}"
+    );
+    assert_eq!(outcome.status, Some(1));
+}
+
+#[test]
+fn the_analysis_sees_across_the_sources_of_one_command() {
+    let main = source("void meet(int); meet(rank);");
+    let meet =
+        "#include <mpi.h>\nvoid meet(int me) {\n  if (me)\n    MPI_Barrier(MPI_COMM_WORLD);\n}";
+    let executable = build(
+        &[("main.c", &main), ("meet.c", meet)],
+        &["-O2 main.c meet.c -o program"],
+    );
+    assert!(
+        executable
+            .warnings
+            .starts_with("meet.c:4: warning: MPI_Barrier"),
+        "{}",
+        executable.warnings
+    );
+}
+
+#[test]
+fn a_module_without_checks_takes_part_in_those_of_another() {
+    let main =
+        source("void meet(void);\nif (rank == 0) MPI_Barrier(WORLD);\nif (rank == 1) meet();");
+    let meet = "#include <mpi.h>\nvoid meet(void) { MPI_Barrier(MPI_COMM_WORLD); }";
+    let executable = build(
+        &[("main.c", &main), ("meet.c", meet)],
+        &["-c main.c meet.c", "main.o meet.o -o program"],
+    );
+    assert_eq!(
+        run(&mut executable.mpiexec(2)).lines,
+        ["rank 0: 0", "rank 1: 0"]
+    );
+    assert_eq!(
+        run(&mut executable.mpiexec(3)).report()[1],
+        "rank 1 reached MPI_Barrier on MPI_COMM_WORLD"
+    );
+}
+
+#[test]
+fn a_rank_that_fails_alone_is_not_held_up_and_keeps_its_status() {
+    let text = source(
+        "if (rank == 1) MPI_Abort(WORLD, 7);\nif (argc > 1) for (;;) sleep(1);\nMPI_Barrier(WORLD);",
+    );
+    let executable = build(&[("a.c", &text)], &["-include unistd.h a.c -o program"]);
+    let alone = run(executable.mpiexec(2).arg("busy"));
+    assert!(
+        alone.status == Some(7)
+            && alone
+                .errors
+                .contains("rank 1 leaves alone: it reached MPI_Abort at a.c:2"),
+        "{alone:#?}"
+    );
+    assert_eq!(run(&mut executable.mpiexec(2)).status, Some(7));
+}
+
+#[test]
+fn a_bad_patience_is_refused() {
+    let executable = build(
+        &[("a.c", &source("if (rank) MPI_Barrier(WORLD);"))],
+        &["a.c -o program"],
+    );
+    let outcome = run(executable
+        .mpiexec(1)
+        .env("TRACERA_COLLECTIVES_PATIENCE", "soon"));
+    assert!(
+        outcome.status != Some(0) && outcome.errors.contains("\"soon\", not a number"),
+        "{outcome:#?}"
+    );
+}
+
+#[test]
+fn a_failed_build_names_its_cause_and_writes_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("broken.c"), "int main( {").unwrap();
+    for (arguments, variable, message) in [
+        ("", None, "no source or object file"),
+        ("broken.c -o", None, "-o needs a value"),
+        ("missing.c", None, "missing.c"),
+        ("broken.c", None, "broken.c:1"),
+        (
+            "broken.c",
+            Some("TRACERA_PLUGIN"),
+            "cannot find the plugin nothing-such",
+        ),
+        (
+            "broken.c",
+            Some("TRACERA_MPI"),
+            "TRACERA_MPI is nothing-such",
+        ),
+    ] {
+        let mut command = tracera_cc(arguments);
+        let output = feed(
+            command
+                .envs(variable.map(|name| (name, "nothing-such")))
+                .current_dir(&folder),
+            "",
+        );
+        let errors = String::from_utf8_lossy(&output.stderr);
+        assert!(
+            output.status.code() == Some(1) && errors.contains(message),
+            "{arguments}: {errors}"
+        );
+        assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+    }
+}

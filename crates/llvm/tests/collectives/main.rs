@@ -1,0 +1,12 @@
+//! Tests of `check-collectives`, `instrument-collectives`, their runtime and `tracera-cc`, with
+//! real clang, MPICH and libomp.
+
+mod analysis;
+mod driver;
+mod instrumentation;
+mod jobs;
+mod random;
+mod suite;
+#[allow(dead_code, reason = "shared with the tests of the other passes")]
+#[path = "../opt/support.rs"]
+mod support;
