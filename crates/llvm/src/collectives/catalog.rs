@@ -228,9 +228,9 @@ mod tests {
 
     #[test]
     fn the_runtime_has_the_same_colours_and_communicators() {
-        let table = include_str!("../../runtime/mpi_collectives.def").replace('\n', " ");
+        let table = include_str!("../../runtime/mpi_collectives.def");
         let mut rows = 0;
-        for row in table.split(" ROW(").skip(1) {
+        for row in table.split("\nROW(").skip(1) {
             let fields: Vec<_> = row.splitn(5, ',').map(str::trim).collect();
             let [_, colour, name, other, rest] = fields[..] else {
                 panic!("short row: {row}");
