@@ -170,7 +170,7 @@ fn diamond() -> Raw {
 
 #[test]
 fn indices_out_of_range() {
-    for far in [5, 1 << 20, u32::MAX - 1] {
+    for far in [5, 1 << 20, u32::MAX - 2] {
         let value = VReg::new((far as usize).min(VReg::MAX), RegClass::Int);
         let damages: [(&dyn Fn(&mut Raw), &str); 9] = [
             (&|raw| raw.entry = Block(far), "entry block"),
