@@ -168,11 +168,13 @@ fn diamond() -> Raw {
     )))
 }
 
+type Damage<'a> = &'a dyn Fn(&mut Raw);
+
 #[test]
 fn indices_out_of_range() {
     for far in [5, 1 << 20, u32::MAX - 2] {
         let value = VReg::new((far as usize).min(VReg::MAX), RegClass::Int);
-        let damages: [(&dyn Fn(&mut Raw), &str); 9] = [
+        let damages: [(Damage<'_>, &str); 9] = [
             (&|raw| raw.entry = Block(far), "entry block"),
             (
                 &|raw| raw.blocks[1].succs[0] = Block(far),

@@ -7,11 +7,14 @@ use tracera::regalloc2::{Block, Operand, OperandConstraint, OperandKind, PRegSet
 /// Tries one change at one position. `None` if it does not apply there.
 type Step = fn(Raw, usize) -> Option<Raw>;
 
+/// How many places a step can be tried at.
+type Count = fn(&Raw) -> usize;
+
 /// The smallest function found that still `fails`.
 pub fn shrink(mut raw: Raw, fails: impl Fn(&Raw) -> bool) -> Raw {
-    let blocks: fn(&Raw) -> usize = |raw| raw.blocks.len();
-    let insts: fn(&Raw) -> usize = |raw| raw.insts.len();
-    let steps: [(Step, fn(&Raw) -> usize); 9] = [
+    let blocks: Count = |raw| raw.blocks.len();
+    let insts: Count = |raw| raw.insts.len();
+    let steps: [(Step, Count); 9] = [
         (drop_setting, |_| 8),
         (drop_edge, |raw| edges(raw).count()),
         (bypass_block, blocks),

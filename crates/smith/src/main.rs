@@ -45,7 +45,7 @@ fn module(seed: u64) -> Result<Vec<u8>, Box<dyn Error>> {
     };
     // A zero byte ends a function's body, so leaving them out makes bodies long.
     let bytes: Vec<u8> = (0..20_000)
-        .map(|_| rng.u8(u8::from(seed % 4 != 0)..))
+        .map(|_| rng.u8(u8::from(!seed.is_multiple_of(4))..))
         .collect();
     let mut module = Module::new(config, &mut arbitrary::Unstructured::new(&bytes))?;
     module.ensure_termination(FUEL)?;
