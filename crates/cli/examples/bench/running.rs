@@ -15,7 +15,10 @@ use wasmtime::{Engine, Module};
 pub fn prepare(programs: &[Program], entrants: &[Entrant]) -> Result<Vec<Vec<Module>>> {
     let bar = progress::bar((programs.len() * entrants.len()) as u64, "compiling");
     let modules = programs.iter().map(|program| {
-        let engine = Engine::new(&program.config(None)?)?;
+        // Fastalloc's frames are so large that QuickJS overflows Wasmtime's usual stack.
+        const STACK: usize = 6 << 20;
+        let mut config = program.config(None)?;
+        let engine = Engine::new(config.max_wasm_stack(STACK).async_stack_size(STACK))?;
         let modules = entrants.iter().map(|Entrant { label, contender }| {
             let compile = |source: &[u8]| {
                 socket::with_plug(contender.plug(), || Ok(engine.precompile_module(source)?))
