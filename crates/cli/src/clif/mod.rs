@@ -2,6 +2,7 @@
 //! that call each other by name, and `; run:` comments.
 
 pub mod run;
+pub mod trap;
 
 use crate::input::Input;
 use crate::names;

@@ -1,9 +1,9 @@
 //! Executes the `; run:` and `; print:` lines of a Cranelift IR file on this machine.
 //!
-//! The code runs unguarded in this process, as it does in Cranelift's own file tests: a trap or
-//! a stray pointer ends the process.
+//! The code runs unguarded in this process, as it does in Cranelift's own file tests: a trap ends
+//! the process, and a stray pointer may do anything.
 
-use super::{File, Test, finish, name_of};
+use super::{File, Test, finish, name_of, trap};
 use anyhow::{Result, anyhow, bail, ensure};
 use cranelift_codegen::data_value::{DataValue, DisplayDataValues};
 use cranelift_codegen::ir::{AbiParam, InstBuilder, MemFlagsData, Signature};
@@ -85,7 +85,12 @@ pub fn run(
     isa: OwnedTargetIsa,
     wanted: &dyn Fn(&str) -> bool,
 ) -> Result<(Vec<Verdict>, Duration)> {
-    let mut module = JITModule::new(JITBuilder::with_isa(isa, default_libcall_names()));
+    let mut builder = JITBuilder::with_isa(isa, default_libcall_names());
+    builder.symbols([
+        #[cfg(target_arch = "x86_64")]
+        ("__cranelift_x86_pshufb", pshufb as *const u8),
+    ] as [(&str, *const u8); _]);
+    let mut module = JITModule::new(builder);
     let ids = file.define(&mut module, &|_| true)?;
     if let Some((id, callee)) = module
         .declarations()
@@ -129,7 +134,7 @@ pub fn run(
                 arg.write_to_slice_ne(slot);
             }
             let start = Instant::now();
-            code(slots.as_mut_ptr());
+            trap::within(test.line, || code(slots.as_mut_ptr()));
             time += start.elapsed();
             let results = returns.iter().zip(&slots);
             results
@@ -141,6 +146,26 @@ pub fn run(
     // SAFETY: no pointer to the code is left.
     unsafe { module.free_memory() };
     Ok((verdicts, time))
+}
+
+/// What Cranelift calls to shuffle bytes on a `target x86_64` without SSSE3. No library has it.
+#[cfg(target_arch = "x86_64")]
+#[allow(improper_ctypes_definitions)]
+extern "C" fn pshufb(
+    table: std::arch::x86_64::__m128i,
+    indices: std::arch::x86_64::__m128i,
+) -> std::arch::x86_64::__m128i {
+    // SAFETY: both types are sixteen bytes, with any values.
+    let [table, indices]: [Slot; 2] = unsafe { std::mem::transmute([table, indices]) };
+    let bytes = indices.map(|at| {
+        if at < 128 {
+            table[usize::from(at % 16)]
+        } else {
+            0
+        }
+    });
+    // SAFETY: as above.
+    unsafe { std::mem::transmute(bytes) }
 }
 
 fn judge(test: &Test, call: impl FnOnce(&[DataValue]) -> Vec<DataValue>) -> Verdict {

@@ -268,6 +268,7 @@ fn execute(
         }
         Source::Clif(file, _) => {
             let isa = clif::run::runnable_isas(file)?.remove(0);
+            clif::trap::report_in(&unit.name);
             let work = || clif::run::run(file, isa, &|name| selection.accepts(name));
             let (verdicts, time) = socket::with_plug(contender.plug(), work)?;
             ensure!(

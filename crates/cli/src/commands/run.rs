@@ -99,6 +99,7 @@ pub fn run(Args { common, guest }: Args) -> Result<ExitCode> {
             );
             let selection = unit.select(guest.invoke.as_deref().or(function));
             let mut verdicts = Vec::new();
+            clif::trap::report_in(&input.name);
             for isa in clif::run::runnable_isas(file)? {
                 let work = || clif::run::run(file, isa, &|name| selection.accepts(name));
                 verdicts.extend(socket::with_plug(plug.clone(), work)?.0);

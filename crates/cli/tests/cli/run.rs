@@ -196,3 +196,25 @@ fn file_tests_fail_when_wrong_or_when_nothing_runs() {
         .tracera("run invalid.clif")
         .fails_with(&["fib", "return v2"]);
 }
+
+#[test]
+fn a_trap_in_a_clif_file_is_an_error_at_its_line() {
+    for (body, cause) in [
+        ("v1 = iconst.i64 7\n v2 = udiv v1, v0", "trapped"),
+        ("trapz v0, user1\n v2 = bnot v0", "trapped"),
+        ("v1 = bswap v0\n v2 = load.i64 v1", "bad address"),
+        (
+            "v1 = call fn0(v0)\n v2 = iadd v1, v0",
+            "overflowed the stack",
+        ),
+    ] {
+        let text = format!(
+            "function %f(i64) -> i64 {{\n fn0 = %f(i64) -> i64\nblock0(v0: i64):\n {body}\n \
+             return v2\n}}\n; run: %f(0) == 1\n"
+        );
+        let folder = Folder::with(&[("trap.clif", &text)]);
+        for line in ["run trap.clif", "compare trap.clif --run"] {
+            folder.tracera(line).fails_with(&["trap.clif:8: ", cause]);
+        }
+    }
+}
