@@ -14,6 +14,9 @@ impl Value {
 
 pub(crate) const CLASSES: [RegClass; 3] = [RegClass::Int, RegClass::Float, RegClass::Vector];
 
+/// Only this many of an instruction's first operands can be reused.
+pub(crate) const REUSABLE: usize = REUSE as usize;
+
 /// Where an operand may be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Constraint {

@@ -5,7 +5,7 @@
 //! every `Reuse` names a suitable input. Values are validated when they are numbered.
 
 use super::flat::{Call, Flat};
-use super::op::{Constraint, Op, Shape, Tally};
+use super::op::{Constraint, Op, REUSABLE, Shape, Tally, Value};
 use super::read_blocks::inst_span;
 use crate::error::{Error, ErrorKind};
 use crate::limits::{MAX_BLOCKS, MAX_INST_OPERANDS, MAX_INSTS, MAX_OPERANDS, MAX_VALUES};
@@ -194,6 +194,8 @@ fn copy_plain<const N: usize>(
 
 /// Ties each `Reuse` to its input's new position.
 fn link_reuses(ops: &mut [Op]) -> Result<(), ErrorKind> {
+    // By input, the value that reuses it. It may be defined more than once.
+    let mut heirs = [Value::NOTHING; REUSABLE];
     for i in 0..ops.len() {
         let op = ops[i];
         let invalid = |why| Err(ErrorKind::InvalidOperand(op.position(), why));
@@ -216,14 +218,10 @@ fn link_reuses(ops: &mut [Op]) -> Result<(), ErrorKind> {
             return invalid("reuses an input that is still needed after the def is written");
         } else if input.constraint() == Constraint::Stack || input.value.0 as usize == VReg::MAX {
             return invalid("reuses an input that is not in an allocatable register");
-        } else if input.is_reused() {
-            let same = |other: &Op| {
-                other.value == op.value && other.constraint() == Constraint::Reuse(index)
-            };
-            if !ops[..i].iter().any(same) {
-                return invalid("reuses an input that another def reuses");
-            }
+        } else if input.is_reused() && heirs[index] != op.value {
+            return invalid("reuses an input that another def reuses");
         }
+        heirs[index] = op.value;
         ops[index].set_reused_by(op);
         ops[i].set_constraint(Constraint::Reuse(index));
     }

@@ -22,7 +22,7 @@ impl Flat {
         self.params.clear();
         self.args.clear();
         let offsets = &self.offsets[..=self.shapes.len()];
-        let (mut last, mut in_order) = (BlockData::default(), true);
+        let (mut last, mut in_order, mut claimed) = (BlockData::default(), true, 0);
         for block in (0..num_blocks as u32).map(Block) {
             let insts =
                 inst_span(function, block).ok_or_else(|| ErrorKind::EmptyBlock.in_block(block))?;
@@ -36,10 +36,15 @@ impl Flat {
             let at_branch = |kind: ErrorKind| kind.at(block, insts.last());
             let first_call = if insts.start == last.insts.end {
                 last.calls.end as usize
+            } else if claimed > self.shapes.len() {
+                // Some blocks overlap, and reading on could take blocks times instructions.
+                in_order = false;
+                break;
             } else {
                 in_order &= insts.start > last.insts.end;
                 self.calls.partition_point(|call| call.inst < insts.start)
             };
+            claimed += insts.len();
             let is_ours = |call: &&Call| call.inst < insts.end;
             let calls = Span::new(
                 first_call,
@@ -109,13 +114,16 @@ impl Flat {
             };
             self.blocks.push(last);
         }
+        self.layout.restart(num_blocks);
+        self.layout.extend(self.all_blocks());
+        if !in_order {
+            self.sort_layout()?;
+        }
         let entry = &self.blocks[self.entry];
         if !entry.params.is_empty() {
             return Err(ErrorKind::EntryParameters.at(self.entry, entry.insts.start));
         }
-        self.layout.restart(num_blocks);
-        self.layout.extend(self.all_blocks());
-        if in_order { Ok(()) } else { self.sort_layout() }
+        Ok(())
     }
 
     #[cold]

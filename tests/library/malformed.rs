@@ -230,6 +230,22 @@ fn blocks_that_overlap_or_are_missing() {
     assert!(tracera::run(&Raw::new(raw.env.clone()), &raw.env, &Options::default()).is_err());
 }
 
+/// Reading each of these blocks to its end would take 10^11 steps.
+#[test]
+fn many_blocks_that_claim_all_instructions() {
+    const COUNT: usize = 300_000;
+    let mut raw = Raw::of(&parse("registers p0\nblock0:\n op clobbers(p0)\n ret"));
+    let call = raw.insts[0].clone();
+    raw.insts.splice(..1, vec![call; COUNT]);
+    raw.blocks[0].insts = 0..COUNT as u32 + 1;
+    raw.blocks = vec![raw.blocks[0].clone(); COUNT];
+    let error = tracera::run(&raw, &raw.env, &Options::default()).unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        "block1, inst0: the instruction also belongs to block0"
+    );
+}
+
 #[test]
 fn bad_frequencies() {
     let raw = diamond();
