@@ -30,7 +30,8 @@ pub fn damage(dice: &mut Dice, raw: &mut Raw) {
     let value = VReg::new(index(dice, raw.num_vregs, VReg::MAX), class);
     let reg = PReg::new(dice.small(64), class);
     let target = Block(index(dice, raw.blocks.len(), u32::MAX as usize) as u32);
-    let [from, to] = [(); 2].map(|()| index(dice, raw.insts.len(), u32::MAX as usize) as u32);
+    // With debug assertions, an `InstRange` cannot hold the greatest number.
+    let [from, to] = [(); 2].map(|()| index(dice, raw.insts.len(), u32::MAX as usize - 1) as u32);
     let (block, inst) = (dice.below(raw.blocks.len()), dice.below(raw.insts.len()));
     let (block, inst) = (&mut raw.blocks[block], &mut raw.insts[inst]);
     match dice.below(20) {

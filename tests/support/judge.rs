@@ -60,7 +60,11 @@ pub fn judge(raw: &Raw, options: &Options) -> Result<bool, String> {
             Err(error) => {
                 let inst = error.block().and(error.inst());
                 match inst.map(|inst| solver::is_feasible(&raw.insts[inst.index()], &raw.env)) {
-                    Some(Some(false) | None) => Ok(false),
+                    Some(Some(false)) if peer::ion_succeeds(raw) => {
+                        Err(format!("refused, though Ion allocates it: {error}"))
+                    }
+                    Some(Some(false)) => Ok(false),
+                    Some(None) => Err(format!("refused, and the search cannot tell: {error}")),
                     _ => Err(format!("wrongly refused: {error}")),
                 }
             }

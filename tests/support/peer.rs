@@ -14,6 +14,12 @@ pub fn ion(raw: &Raw) -> Result<Output, String> {
     Ok(output)
 }
 
+/// Whether Ion is seen to allocate `raw` validly. Only its debug assertions stop it on some functions
+/// that have no allocation, so without them it is not asked.
+pub fn ion_succeeds(raw: &Raw) -> bool {
+    cfg!(debug_assertions) && caught(|| check_both(raw, &ion(raw)?)).is_ok()
+}
+
 /// Runs regalloc2's checker. It is only right about reachable blocks in reverse postorder, so it
 /// gets such a copy of the function and of the allocation.
 pub fn check(raw: &Raw, output: &Output) -> Result<(), String> {

@@ -4,6 +4,7 @@
 //! this is the stricter judge: whatever Ion allocates validly has a solution here.
 
 use super::raw::{CLASSES, RawInst};
+use std::collections::BTreeSet;
 use tracera::regalloc2::OperandConstraint::{Any, FixedReg, Limit, Reg, Reuse, Stack};
 use tracera::regalloc2::OperandKind::{Def, Use};
 use tracera::regalloc2::OperandPos::{Early, Late};
@@ -19,6 +20,10 @@ pub fn may_share(a: Operand, b: Operand) -> bool {
         (Use, Def) => a.pos() == Early && b.pos() == Late,
         (Def, Use) => may_share(b, a),
     }
+}
+
+fn get_on(a: &[Operand], b: &[Operand]) -> bool {
+    a.iter().all(|&a| b.iter().all(|&b| may_share(a, b)))
 }
 
 /// Whether `inst` can be allocated, or `None` if the search was too long.
@@ -47,12 +52,19 @@ pub fn is_feasible(inst: &RawInst, env: &MachineEnv) -> Option<bool> {
             !matches!(op.constraint(), Any | Stack) && op.as_fixed_nonallocatable().is_none()
         })
     });
-    groups.sort_by_key(|group| group.regs.len());
+    let members = |group: &Group| -> Vec<Operand> {
+        group.members.iter().map(|&at| inst.operands[at]).collect()
+    };
+    let groups: Vec<_> = groups.iter().map(|g| (members(g), g.regs)).collect();
+    let is_torn = |ops: &[Operand]| (1..ops.len()).any(|at| !get_on(&ops[..at], &ops[at..=at]));
+    if groups.iter().any(|group| is_torn(&group.0)) {
+        return Some(false);
+    }
     let mut budget = BUDGET;
     CLASSES.iter().try_fold(true, |feasible, &class| {
-        let of_class = |group: &&Group| inst.operands[group.members[0]].class() == class;
-        let groups: Vec<&Group> = groups.iter().filter(of_class).collect();
-        Some(feasible && place(inst, &groups, &mut Vec::new(), &mut budget)?)
+        let of_class = groups.iter().filter(|group| group.0[0].class() == class);
+        let open = of_class.map(|(members, regs)| (&members[..], *regs));
+        Some(feasible && place(open.collect(), &mut budget)?)
     })
 }
 
@@ -77,28 +89,42 @@ fn choices(inst: &RawInst, env: &MachineEnv, operand: Operand) -> PRegSet {
     regs.into_iter().filter(suits).collect()
 }
 
-fn place(
-    inst: &RawInst,
-    groups: &[&Group],
-    placed: &mut Vec<(Operand, PReg)>,
-    budget: &mut usize,
-) -> Option<bool> {
-    let Some((group, rest)) = groups.split_first() else {
+/// Whether each of the `open` groups can have one of its registers.
+fn place(mut open: Vec<(&[Operand], PRegSet)>, budget: &mut usize) -> Option<bool> {
+    // Groups that pairwise cannot share need as many registers as they are.
+    for half in [Early, Late] {
+        let holds = |op: &Operand| op.pos() == half || (op.kind() == Use) == (half == Late);
+        let mut rivals: Vec<&(&[Operand], PRegSet)> = Vec::new();
+        open.sort_by_key(|group| group.1.len());
+        let mut regs = PRegSet::empty();
+        for group in open.iter().filter(|group| group.0.iter().any(holds)) {
+            if rivals.iter().all(|rival| !get_on(rival.0, group.0)) {
+                rivals.push(group);
+                regs.union_from(group.1);
+            }
+            if rivals.len() > regs.len() as usize {
+                return Some(false);
+            }
+        }
+    }
+    let Some((&(members, regs), rest)) = open.split_first() else {
         return Some(true);
     };
-    let before = placed.len();
-    for reg in group.regs {
+    // Registers that the same groups could still take are alike, so one stands for all.
+    let mut tried = BTreeSet::new();
+    for reg in regs {
+        let takers: Vec<bool> = rest.iter().map(|other| other.1.contains(reg)).collect();
+        if !tried.insert(takers) {
+            continue;
+        }
         *budget = budget.checked_sub(1)?;
-        let fits = group.members.iter().all(|&index| {
-            let operand = inst.operands[index];
-            let fits = (placed.iter()).all(|other| other.1 != reg || may_share(operand, other.0));
-            placed.push((operand, reg));
-            fits
-        });
-        if fits && place(inst, rest, placed, budget)? {
+        let mut rest = rest.to_vec();
+        for other in rest.iter_mut().filter(|other| !get_on(members, other.0)) {
+            other.1.remove(reg);
+        }
+        if place(rest, budget)? {
             return Some(true);
         }
-        placed.truncate(before);
     }
     Some(false)
 }

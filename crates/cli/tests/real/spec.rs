@@ -63,16 +63,9 @@ fn whatever_passes_with_ion_passes_with_tracera() -> Result<()> {
         .collect();
     for folder in FOLDERS {
         let (scripts, mut passed) = (scripts(folder)?, 0);
-        for (position, script) in scripts.iter().enumerate() {
-            // In the quick form, the builders take turns.
-            let turn = position % ours.len();
-            let chosen = if is_long() {
-                &ours[..]
-            } else {
-                &ours[turn..=turn]
-            };
+        for script in &scripts {
             let mut failed = false;
-            for (options, plug) in chosen {
+            for (options, plug) in &ours {
                 let Err(error) = run(&engine, script, plug) else {
                     continue;
                 };
