@@ -1,9 +1,10 @@
 //! Time per instruction and peak memory per element of the input, as functions grow.
 //!
 //! `cargo bench --bench scaling -- [WORD] [OPTIONS] [TRIPLE]` prints a Markdown table for the shapes
-//! whose name has that word. With `Check=true` the checker's cost is included.
+//! whose name has that word; `mixes` names the random ones, which choose their own targets.
+//! With `Check=true` the checker's cost is included.
 
-#[path = "../tests/support/shapes.rs"]
+#[path = "../tests/support/shapes/mod.rs"]
 mod shapes;
 
 use std::time::{Duration, Instant};
@@ -13,6 +14,7 @@ use tracera::{Allocator, Options};
 
 const SIZES: [usize; 3] = [20_000, 200_000, 800_000];
 const ROUNDS: usize = 5;
+const MIXES: u64 = 60;
 
 struct Case {
     problem: Problem,
@@ -52,6 +54,62 @@ impl Case {
     }
 }
 
+/// One function at each of the sizes.
+struct Row {
+    name: String,
+    nanos: [f64; 3],
+    peak: f64,
+}
+
+impl Row {
+    fn measure(name: String, problem: impl Fn(usize) -> Problem, options: &Options) -> Self {
+        let mut cases = SIZES.map(|size| Case::new(problem(size), options));
+        for _ in 0..ROUNDS {
+            cases.iter_mut().for_each(Case::run);
+        }
+        let peaks = cases.iter().map(|case| case.bytes_per_element);
+        Self {
+            name,
+            nanos: cases.each_ref().map(Case::nanos_per_inst),
+            peak: peaks.fold(0.0, f64::max),
+        }
+    }
+
+    fn growth(&self, size: usize) -> f64 {
+        self.nanos[size] / self.nanos[0]
+    }
+
+    fn print(&self) {
+        let (Self { name, peak, .. }, [small, large, huge]) = (self, self.nanos);
+        let (growth, further) = (self.growth(1), self.growth(2));
+        println!(
+            "| {name} | {small:.0}, {large:.0}, {huge:.0} | {growth:.2}x, {further:.2}x | {peak:.0} |"
+        );
+    }
+}
+
+/// Prints the median and the worst of the mixes.
+fn mixes(options: &Options) {
+    let row = |seed| {
+        let problem = |size| shapes::Mix::new(seed).problem(size);
+        Row::measure(format!("mix {seed}"), problem, options)
+    };
+    let mut rows: Vec<Row> = (0..MIXES).map(row).collect();
+    let mut print = |position: usize, why: &str, key: fn(&Row) -> f64| {
+        rows.sort_by(|a, b| key(b).total_cmp(&key(a)));
+        let name = format!("{}, {why} of {MIXES}", rows[position].name);
+        Row {
+            name,
+            ..rows[position]
+        }
+        .print();
+    };
+    print(MIXES as usize / 2, "the median growth", |row| row.growth(1));
+    print(0, "the most growth", |row| row.growth(1));
+    print(0, "the most further growth", |row| row.growth(2));
+    print(0, "the most memory", |row| row.peak);
+}
+
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let (mut word, mut options, mut target) =
         (String::new(), Options::default(), Target::X86_64SystemV);
@@ -71,20 +129,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .iter()
         .filter(|shape| shape.0.contains(&word))
     {
-        let mut cases = SIZES.map(|size| Case::new(shape.problem(target, size), &options));
-        for _ in 0..ROUNDS {
-            cases.iter_mut().for_each(Case::run);
-        }
-        let [small, large, huge] = cases.each_ref().map(Case::nanos_per_inst);
-        let peak = cases
-            .iter()
-            .map(|case| case.bytes_per_element)
-            .fold(0.0, f64::max);
-        let (growth, further) = (large / small, huge / small);
-        println!(
-            "| {} | {small:.0}, {large:.0}, {huge:.0} | {growth:.2}x, {further:.2}x | {peak:.0} |",
-            shape.0
-        );
+        Row::measure(shape.0.into(), |size| shape.problem(target, size), &options).print();
+    }
+    if "mixes".contains(&word) {
+        mixes(&options);
     }
     Ok(())
 }

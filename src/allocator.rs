@@ -10,6 +10,7 @@ use crate::lir::values::Values;
 use crate::liveness::{CallWeights, Liveness, Webs};
 use crate::options::{Options, TraceBuilding};
 use crate::resolve::{Resolver, SlotSizes, tidy_debug_locations};
+use crate::stress::Stress;
 use crate::table::Buffer;
 use crate::trace::{
     BiDirectional, Graph, SingleBlock, TraceBuilder, TraceList, Traces, UniDirectional,
@@ -271,8 +272,9 @@ impl Allocator {
 
     /// The phases that look at values, for the classes that the machine has numbered.
     fn assign(&mut self, sizes: SlotSizes, labels: &[Label]) -> Result<(), Error> {
+        let mut stress = Stress::new(self.options.stress, self.code.num_insts());
         self.liveness
-            .compute(&mut self.code, &self.cfg, &self.values);
+            .compute(&mut self.code, &self.cfg, &self.values, &mut stress);
         let (code, cfg, frequencies) = (&self.code, &self.cfg, &self.frequencies.of);
         let live = self.liveness.view(cfg, &self.values);
         if self.strategies.is_empty() {
@@ -309,12 +311,10 @@ impl Allocator {
         let facts = Facts {
             code,
             cfg,
-            frequencies,
+            frequencies: &self.frequencies,
             values: &self.values,
             live,
-            call_costs: &self.frequencies,
             call_weights: &self.call_weights,
-
             machine: &self.machine,
             clobbers: &self.clobbers,
             labels,
@@ -329,7 +329,7 @@ impl Allocator {
             &self.webs,
             &self.traces,
             &self.strategies,
-            self.options.stress,
+            stress,
             &mut self.output.allocs,
         )?;
         if dump::is_wanted() {

@@ -59,6 +59,7 @@ mod liveness;
 pub mod options;
 mod profile;
 mod resolve;
+mod stress;
 mod table;
 pub mod target;
 pub mod trace;

@@ -184,3 +184,17 @@ pub(crate) fn bits(mut word: u64) -> impl Iterator<Item = usize> {
         })
     })
 }
+
+/// The root above `index` in a forest whose roots are their own `parent`. Halves the path to it.
+#[inline]
+pub(crate) fn root<T>(nodes: &mut [T], mut index: u32, parent: fn(&mut T) -> &mut u32) -> u32 {
+    loop {
+        let above = *parent(&mut nodes[index as usize]);
+        if above == index {
+            return index;
+        }
+        let next = *parent(&mut nodes[above as usize]);
+        *parent(&mut nodes[index as usize]) = next;
+        index = next;
+    }
+}

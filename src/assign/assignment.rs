@@ -6,7 +6,7 @@ use crate::lir::flat::Flat;
 use crate::lir::op::Value;
 use crate::table::{Buffer, NONE, Span, Table};
 use alloc::vec::Vec;
-use regalloc2::Block;
+use regalloc2::{Block, Edit, ProgPoint};
 
 /// The contents of the register file, kept by [`Assignment::save`].
 #[derive(Clone, Copy, Debug, Default)]
@@ -163,6 +163,18 @@ impl Assignment {
         self.transfers.clear();
         self.residences.clear();
         self.rows.restart(code.num_merges + 1 + num_exits);
+    }
+
+    /// The bytes that the records will have taken by the time that they are edits.
+    #[inline]
+    pub fn cost(&self) -> usize {
+        const MOVE: usize = size_of::<Move>() + size_of::<(ProgPoint, Edit)>();
+        self.moves.len() * MOVE
+            + self.transfers.len() * (size_of::<Transfer>() + MOVE)
+            + size_of_val(&self.evictions[..])
+            // A buffer is held twice while it grows, and each residence becomes a debug location.
+            + size_of_val(&self.rows[..]) * 2
+            + self.residences.len() * (size_of::<Residence>() * 3)
     }
 
     pub fn has_slot_params(&self) -> bool {

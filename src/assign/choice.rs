@@ -5,6 +5,7 @@ use super::regs::{Reg, RegSet};
 use super::state::Track;
 use super::{Facts, Walker};
 use crate::lir::op::{Shape, Value};
+use crate::stress::Stress;
 use crate::table::NONE;
 
 /// The first use of a callee-saved register costs a save and a restore on every invocation. A
@@ -35,12 +36,11 @@ pub(super) struct Preferences {
     pub is_cramped: bool,
     /// The frequency of the spills that one more callee-saved register might have avoided.
     regret: f32,
-    /// The stress mode's random state, or zero.
-    random: u64,
+    stress: Stress,
 }
 
 impl Preferences {
-    pub fn new(facts: &Facts<'_>, stress: u64) -> Self {
+    pub fn new(facts: &Facts<'_>, stress: Stress) -> Self {
         let machine = facts.machine;
         let safe = preserved_by_calls(facts);
         let is_cramped = |class: usize| {
@@ -61,21 +61,20 @@ impl Preferences {
             awaited: RegSet::EMPTY,
             is_cramped: (0..3).any(is_cramped),
             regret: 0.0,
-            random: stress,
+            stress,
         };
-        if stress != 0 {
-            preferences.shrink(facts.code.num_insts() as u64);
+        if stress.is_on() {
+            preferences.shrink();
         }
         preferences
     }
 
     /// Leaves each class three to six registers, chosen at random.
     #[cold]
-    fn shrink(&mut self, salt: u64) {
-        self.random = (self.random ^ salt << 32).wrapping_mul(0x9e37_79b9_7f4a_7c15) | 1;
+    fn shrink(&mut self) {
         self.cheap = RegSet::EMPTY;
         for class in 0..3 {
-            let keep = Shape::MAX_USES as u32 + self.roll(4);
+            let keep = Shape::MAX_USES as u32 + self.stress.roll(4);
             while self.classes[class].count() > keep {
                 let dropped = self.at_random(self.classes[class]);
                 self.classes[class] -= dropped.set();
@@ -83,16 +82,9 @@ impl Preferences {
         }
     }
 
-    fn roll(&mut self, sides: u32) -> u32 {
-        self.random ^= self.random << 13;
-        self.random ^= self.random >> 7;
-        self.random ^= self.random << 17;
-        (self.random >> 32) as u32 % sides
-    }
-
     #[cold]
     fn at_random(&mut self, regs: RegSet) -> Reg {
-        let skipped = self.roll(regs.count()) as usize;
+        let skipped = self.stress.roll(regs.count()) as usize;
         regs.iter().nth(skipped).unwrap_or(regs.first())
     }
 
@@ -159,7 +151,7 @@ impl Walker<'_> {
     #[inline]
     fn pick_carefully(&mut self, track: Track, free: RegSet) -> Reg {
         let preferences = &mut self.preferences;
-        if preferences.random != 0 {
+        if preferences.stress.is_on() {
             return preferences.at_random(free);
         }
         // With no call left before the merge, being where the merge wants it is all that matters.
@@ -210,7 +202,7 @@ impl Walker<'_> {
 
     /// The best to evict of the occupied `regs`, of which there is at least one.
     pub(super) fn victim(&mut self, regs: RegSet) -> Reg {
-        if self.preferences.random != 0 {
+        if self.preferences.stress.is_on() {
             return self.preferences.at_random(regs);
         }
         let ranked = regs

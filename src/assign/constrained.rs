@@ -4,14 +4,13 @@
 //! are evicted. All the moves before the instruction form one parallel move.
 
 use super::Walker;
-
 use super::constraints::Halves;
 use super::regs::{Place, Reg, RegSet};
 use super::state::Track;
 use crate::error::ErrorKind;
 use crate::lir::op::{CLASSES, Op};
-use crate::table::Buffer;
-use crate::table::Span;
+use crate::table::{Buffer, Span};
+use regalloc2::Allocation;
 
 /// The live values that change register before an instruction.
 #[derive(Default)]
@@ -48,9 +47,7 @@ impl Walker<'_> {
         {
             match self.scratch.places[index] {
                 Reg::NONE => {
-                    self.out
-                        .slot_operands
-                        .add(((first + op.position()) as u32, op.value));
+                    self.place_in_slot(first, op);
                     self.define_in_slot(op.value);
                 }
                 reg => self.define(first, op, reg),
@@ -167,15 +164,20 @@ impl Walker<'_> {
         Ok(())
     }
 
+    /// Resolution fills in the slot. Until then no register of an abandoned walk may show.
+    fn place_in_slot(&mut self, first: usize, op: &Op) {
+        let index = first + op.position();
+        self.allocs[index] = Allocation::none();
+        self.out.slot_operands.add((index as u32, op.value));
+    }
+
     /// Schedules the moves that bring each use to its place. Returns the inputs that need none.
     fn gather_inputs(&mut self, first: usize, uses: &[Op]) -> RegSet {
         let (mut in_place, mut filled) = (RegSet::EMPTY, RegSet::EMPTY);
         for (index, op) in uses.iter().enumerate().filter(|(_, op)| !op.is_inert()) {
             let (reg, from) = (self.scratch.places[index], self.place_of(op.value));
             if reg == Reg::NONE {
-                self.out
-                    .slot_operands
-                    .add(((first + op.position()) as u32, op.value));
+                self.place_in_slot(first, op);
                 if let Some(reg) = self.reg_of(op.value) {
                     self.store(reg);
                 }
@@ -211,6 +213,10 @@ impl Walker<'_> {
         }
         let mut refuges = self.facts.machine.allocatable - halves.early - halves.late;
         let mut may_evict = self.sees_ahead;
+        // A block can be long, so this does not wait for the end of it to keep to the budget.
+        if self.is_frugal || self.is_overspent() {
+            (refuges, may_evict) = (RegSet::EMPTY, false);
+        }
         while displaced.any() && (may_evict || (refuges - self.state.occupied).any()) {
             let from = self.most_needed(displaced);
             let value = self.holder(from);
@@ -262,7 +268,7 @@ impl Walker<'_> {
             let pays = track.is(Track::CROSSES_OFTEN)
                 || self
                     .preferences
-                    .regrets(self.facts.call_costs.of_call(self.facts.code, self.block));
+                    .regrets(self.facts.frequencies.of_call(self.facts.code, self.block));
             return pays.then(|| self.pick(track, free));
         }
         let unused = refuges

@@ -29,7 +29,8 @@ impl Walker<'_> {
         let ops = code.inst_ops(self.inst);
         for reg in self.state.occupied.iter() {
             let value = self.holder(reg);
-            if !ops.range().contains(&(values.info[value].def_op as usize)) {
+            let is_always_stored = self.is_frugal && !self.facts.live.is_local(value);
+            if !is_always_stored && !ops.range().contains(&(values.info[value].def_op as usize)) {
                 self.reside(value, reg);
             }
         }

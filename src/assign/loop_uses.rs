@@ -13,6 +13,8 @@ use regalloc2::Block;
 /// How many values are ranked per loop: more than any machine could keep in registers at once in
 /// the one or two classes that a loop leans on.
 const RANKED: usize = 48;
+/// A function of little but loops ranks fewer: together one per element, or this many if that is more.
+const LEAST_RANKED_IN_ALL: usize = 1 << 16;
 /// A block that runs in less than this share of the iterations may spill for itself.
 const RARE: f32 = 0.1;
 
@@ -206,7 +208,8 @@ impl LoopUses {
         self.ranked[start..].sort_unstable_by_key(|&(value, weight)| {
             u64::from(!weight.to_bits()) << 32 | u64::from(value.0)
         });
-        self.ranked.truncate(start + RANKED);
+        let share = facts.code.size().max(LEAST_RANKED_IN_ALL) / facts.cfg.loops.len();
+        self.ranked.truncate(start + share.min(RANKED));
         Span::new(start, self.ranked.len())
     }
 }

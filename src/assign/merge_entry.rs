@@ -41,6 +41,7 @@ impl Walker<'_> {
         if !code.blocks[merge].params.is_empty()
             || self.planned_loop(merge).is_some()
             || code.has_clobbering_jump
+            || self.is_frugal
             || self.scratch.exposure.of(merge) > 0.0
         {
             return false;
@@ -77,6 +78,9 @@ impl Walker<'_> {
             draft.occupied = self.surviving(merge) - draft.barred;
             self.draft_params(&mut draft, merge);
             self.drop_exposed(&mut draft, merge);
+        }
+        if self.is_frugal {
+            self.thin_out(&mut draft, merge);
         }
         let num_in_slots = self.out.born_in_slot.len();
         let has_params = !self.facts.code.blocks[merge].params.is_empty();

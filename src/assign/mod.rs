@@ -15,6 +15,7 @@ mod constraints;
 mod debug;
 mod edges;
 mod exposure;
+mod frugal;
 mod lookahead;
 mod loop_entry;
 mod loop_uses;
@@ -37,13 +38,15 @@ use crate::lir::op::Value;
 use crate::lir::values::Values;
 use crate::liveness::{CallWeights, Live, Webs};
 use crate::resolve::ParallelMove;
-use crate::table::{Buffer, Table};
+use crate::stress::Stress;
+use crate::table::Buffer;
 use crate::trace::TraceList;
 use alloc::vec::Vec;
 use choice::Preferences;
 use policy::Strategy;
 use regalloc2::{Allocation, Block, Inst, VReg};
 use state::{State, Track};
+use walk::Stop;
 
 /// A value, the instructions from and up to which it has a debug label, and the label.
 pub(crate) type Label = (VReg, Inst, Inst, u32);
@@ -53,13 +56,10 @@ pub(crate) type Label = (VReg, Inst, Inst, u32);
 pub(crate) struct Facts<'a> {
     pub code: &'a Flat,
     pub cfg: &'a Cfg,
-    pub frequencies: &'a Table<Block, f32>,
+    pub frequencies: &'a Frequencies,
     pub values: &'a Values,
     pub live: Live<'a>,
-    /// See [`Frequencies::of_call`].
-    pub call_costs: &'a Frequencies,
     pub call_weights: &'a CallWeights,
-
     pub machine: &'a Machine,
     /// What each of `code.calls` clobbers.
     pub clobbers: &'a [RegSet],
@@ -124,8 +124,11 @@ struct Walker<'a> {
     /// Inside a block, the position of an operand less its index. Otherwise the same as `now`.
     base: u32,
     /// Whether every instruction takes the constrained path, which alone can do with very few
-    /// registers and record debug locations.
+    /// registers, record debug locations and be frugal.
     is_special: bool,
+    /// Whether this is a second walk, which spares moves. The first has a budget: see [`frugal`].
+    is_frugal: bool,
+    budget: usize,
     /// The position of the next call in the segment, or `NONE`.
     next_call: u32,
     /// Whether the segment's next uses are known.
@@ -142,50 +145,61 @@ impl Assigner {
         webs: &Webs,
         traces: &TraceList,
         strategies: &[Strategy],
-        stress: u64,
+        mut stress: Stress,
         allocs: &mut [Allocation],
     ) -> Result<(), Error> {
         let Facts { code, values, .. } = facts;
-        self.assignment.reset(code);
-        self.tracks.restart(values.len());
-        self.tracks.extend(
-            values
-                .info
-                .iter()
-                .zip(facts.call_weights.of.iter())
-                .map(|(info, &calls)| Track::new(info.class(), calls)),
-        );
         self.next_uses.cover(code.num_ops(), 0);
         self.scratch.arg_next_uses.cover(code.args.len(), 0);
-        self.scratch.webs.refill(webs.len(), None);
-        self.scratch.postponed.clear();
-        self.scratch.parallel.spares = 0;
         self.scratch.loop_uses.compute(&facts, webs);
         self.scratch.exposure.compute(&facts);
-        let preferences = Preferences::new(&facts, stress);
-        let mut walker = Walker {
-            base: 1,
-            is_special: preferences.is_cramped || !facts.labels.is_empty(),
-            facts,
-            webs,
-            state: State::default(),
-            preferences,
-            tracks: &mut self.tracks,
-            next_uses: &mut self.next_uses,
-            allocs,
-            out: &mut self.assignment,
-            scratch: &mut self.scratch,
-            block: code.entry,
-            inst: 0,
-            now: 1,
-            next_call: crate::table::NONE,
-            sees_ahead: false,
-            residences: [0; Reg::COUNT],
-        };
-        walker.mark_labelled();
-        walker.walk(traces, strategies)?;
-        walker.out.opened = walker.preferences.opened;
-        walker.out.spares = walker.scratch.parallel.spares;
+        let budget = stress.lower(frugal::budget(code), frugal::STRESSED_BUDGET);
+        for is_frugal in [false, true] {
+            self.assignment.reset(code);
+            self.tracks.restart(values.len());
+            self.tracks.extend(
+                values
+                    .info
+                    .iter()
+                    .zip(facts.call_weights.of.iter())
+                    .map(|(info, &calls)| Track::new(info.class(), calls)),
+            );
+            self.scratch.webs.refill(webs.len(), None);
+            self.scratch.postponed.clear();
+            self.scratch.parallel.spares = 0;
+            let preferences = Preferences::new(&facts, stress);
+            let mut walker = Walker {
+                base: 1,
+                is_special: preferences.is_cramped || !facts.labels.is_empty() || is_frugal,
+                is_frugal,
+                budget: if is_frugal { usize::MAX } else { budget },
+                facts,
+                webs,
+                state: State::default(),
+                preferences,
+                tracks: &mut self.tracks,
+                next_uses: &mut self.next_uses,
+                allocs,
+                out: &mut self.assignment,
+                scratch: &mut self.scratch,
+                block: code.entry,
+                inst: 0,
+                now: 1,
+                next_call: crate::table::NONE,
+                sees_ahead: false,
+                residences: [0; Reg::COUNT],
+            };
+            walker.mark_labelled();
+            match walker.walk(traces, strategies) {
+                Err(Stop::Refused(error)) => return Err(error),
+                Err(Stop::Overspent) => {}
+                Ok(()) => {
+                    walker.out.opened = walker.preferences.opened;
+                    walker.out.spares = walker.scratch.parallel.spares;
+                    break;
+                }
+            }
+        }
         Ok(())
     }
 }

@@ -221,11 +221,14 @@ impl Walker<'_> {
     #[inline]
     pub(super) fn save_exit(&mut self) {
         let State {
-            occupied,
+            mut occupied,
             clean,
             origin,
             ..
         } = self.state;
+        if self.is_frugal {
+            occupied -= clean - self.affordable_regs();
+        }
         let contents = self.out.save(&self.state.holders, occupied);
         self.out.visits[self.block].exit = self.out.exits.len() as u32;
         self.out.exits.add(Exit {

@@ -14,12 +14,20 @@ use crate::trace::TraceList;
 use core::ops::Range;
 use regalloc2::Block;
 
+/// Why a walk ends early.
+pub(super) enum Stop {
+    Overspent,
+    Refused(Error),
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Refused(error)
+    }
+}
+
 impl Walker<'_> {
-    pub(super) fn walk(
-        &mut self,
-        traces: &TraceList,
-        strategies: &[Strategy],
-    ) -> Result<(), Error> {
+    pub(super) fn walk(&mut self, traces: &TraceList, strategies: &[Strategy]) -> Result<(), Stop> {
         let (code, cfg) = (self.facts.code, self.facts.cfg);
         let empty = self.out.save(&self.state.holders, RegSet::EMPTY);
         self.out.add_entry(code.entry, empty, RegSet::EMPTY, false);
@@ -45,7 +53,7 @@ impl Walker<'_> {
         Ok(())
     }
 
-    fn trace(&mut self, mut blocks: &[Block], strategy: Strategy) -> Result<(), Error> {
+    fn trace(&mut self, mut blocks: &[Block], strategy: Strategy) -> Result<(), Stop> {
         let code = self.facts.code;
         while let [head, rest @ ..] = blocks {
             if !self.can_start(*head) {
@@ -77,7 +85,7 @@ impl Walker<'_> {
             || (!code.blocks[block].is_merge && self.out.visits[code.preds(block)[0]].exit != NONE)
     }
 
-    fn segment(&mut self, blocks: &[Block], strategy: Strategy) -> Result<(), Error> {
+    fn segment(&mut self, blocks: &[Block], strategy: Strategy) -> Result<(), Stop> {
         let code = self.facts.code;
         let head = blocks[0];
         if self.has_entry(head) {
@@ -115,6 +123,9 @@ impl Walker<'_> {
             }
             self.base += 1;
             self.now = self.base;
+            if self.is_overspent() {
+                return Err(Stop::Overspent);
+            }
         }
         Ok(())
     }
@@ -167,9 +178,16 @@ impl Walker<'_> {
 
     #[cold]
     fn special_body(&mut self, insts: Range<usize>, mut call: u32) -> Result<(), ErrorKind> {
+        if self.is_frugal {
+            self.store_globals();
+        }
         for inst in insts {
             self.inst = inst as u32;
             self.constrained_step(Shape::CONSTRAINED, &mut call)?;
+            // Past a terminator there is no instruction to store before.
+            if self.is_frugal && self.inst != inst as u32 {
+                self.store_globals();
+            }
         }
         Ok(())
     }

@@ -10,6 +10,7 @@ use crate::lir::flat::Flat;
 use crate::table::{Buffer, NONE, Table};
 use alloc::format;
 use alloc::vec::Vec;
+use core::ops::Index;
 use regalloc2::Block;
 
 /// The bounds keep sums and products of frequencies finite and away from slow denormal numbers.
@@ -44,6 +45,14 @@ pub(crate) struct Frequencies {
     local: Table<Block, f64>,
     scales: Vec<Scale>,
     by_loop: Vec<(u32, u32)>,
+}
+
+impl Index<Block> for Frequencies {
+    type Output = f32;
+    #[inline]
+    fn index(&self, block: Block) -> &f32 {
+        &self.of[block]
+    }
 }
 
 impl Frequencies {

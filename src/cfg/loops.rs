@@ -3,8 +3,7 @@
 
 use super::{Cfg, Loop};
 use crate::lir::flat::Flat;
-use crate::table::Buffer;
-use crate::table::NONE;
+use crate::table::{Buffer, NONE, root};
 use regalloc2::Block;
 
 impl Cfg {
@@ -42,7 +41,7 @@ impl Cfg {
                 NONE if !self.is_reachable(block) => continue,
                 NONE => self.nodes[block].in_loop = index,
                 inner => {
-                    let inner = self.outermost(inner);
+                    let inner = root(&mut self.loops, inner, |found| &mut found.outer);
                     if inner == index {
                         continue;
                     }
@@ -54,18 +53,6 @@ impl Cfg {
             for &pred in code.preds(block) {
                 self.stack.add((pred, 0));
             }
-        }
-    }
-
-    fn outermost(&mut self, mut index: u32) -> u32 {
-        loop {
-            let outer = self.loops[index as usize].outer;
-            if outer == index {
-                return index;
-            }
-            let next = self.loops[outer as usize].outer;
-            self.loops[index as usize].outer = next;
-            index = next;
         }
     }
 }

@@ -128,6 +128,12 @@ impl Flat {
         self.offsets[self.num_insts()] as usize
     }
 
+    /// The instructions, operands and branch arguments. Budgets are in proportion to this.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.num_insts() + self.num_ops() + self.args.len()
+    }
+
     pub fn num_edges(&self) -> usize {
         self.blocks
             .last()

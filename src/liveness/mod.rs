@@ -20,6 +20,7 @@ use crate::cfg::Cfg;
 use crate::lir::flat::Flat;
 use crate::lir::op::Value;
 use crate::lir::values::Values;
+use crate::stress::Stress;
 use crate::table::{Buffer, NONE, Table};
 use alloc::vec::Vec;
 use flow::flow;
@@ -31,6 +32,8 @@ const LOCAL: u16 = 0;
 const NO_COLUMN: u16 = u16::MAX;
 /// The most words of columns. Their number is a power of two.
 const MOST_WORDS: usize = 8;
+/// Under stress, some functions get fewer columns than this.
+const STRESSED_COLUMNS: u32 = 12;
 
 /// One word of a block's sets.
 #[derive(Clone, Copy, Debug, Default)]
@@ -72,11 +75,12 @@ pub(crate) struct Live<'a> {
 
 impl Liveness {
     /// Also marks the operands after which a global value is dead.
-    pub fn compute(&mut self, code: &mut Flat, cfg: &Cfg, values: &Values) {
+    pub fn compute(&mut self, code: &mut Flat, cfg: &Cfg, values: &Values, stress: &mut Stress) {
         self.hulls.compute(cfg, values);
         // Each word costs 16 bytes per block, which the rest of the function has to outweigh.
         let affordable = (code.num_insts() + code.num_ops()) / code.num_blocks();
-        self.assign_columns(cfg, values, 64 << affordable.min(MOST_WORDS).ilog2());
+        let columns = stress.lower(64 << affordable.min(MOST_WORDS).ilog2(), STRESSED_COLUMNS);
+        self.assign_columns(cfg, values, columns);
         if !self.solve(code, cfg, values) {
             self.assign_columns(cfg, values, 0);
             self.solve(code, cfg, values);

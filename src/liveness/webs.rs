@@ -5,7 +5,7 @@
 use super::Live;
 use crate::lir::flat::Flat;
 use crate::lir::op::Value;
-use crate::table::{Buffer, NO_BLOCK, NONE, Table};
+use crate::table::{Buffer, NO_BLOCK, NONE, Table, root};
 use alloc::vec::Vec;
 use regalloc2::Block;
 
@@ -107,15 +107,7 @@ impl Webs {
     }
 
     #[inline]
-    fn root(&mut self, mut index: u32) -> u32 {
-        loop {
-            let parent = self.webs[index as usize].parent;
-            if parent == index {
-                return index;
-            }
-            let next = self.webs[parent as usize].parent;
-            self.webs[index as usize].parent = next;
-            index = next;
-        }
+    fn root(&mut self, index: u32) -> u32 {
+        root(&mut self.webs, index, |web| &mut web.parent)
     }
 }

@@ -181,5 +181,5 @@ pub(super) const TABLE: &[Row] = rows! {
     Check => check: bool,
         "Put every result through the symbolic checker.";
     Stress => stress: u64,
-        "For testing: any value but 0 seeds a mode that shrinks the register file and makes free choices at random.";
+        "For testing: any value but 0 seeds a mode that shrinks the register file, makes free choices at random and treats some functions as if they were huge.";
 };

@@ -16,7 +16,10 @@ use regalloc2::{Allocation, Block, Inst, ProgPoint};
 type Location = (u32, ProgPoint, ProgPoint, Allocation);
 
 /// Labels times blocks can be quadratic, so each element of the input pays for this many steps.
-const STEPS_PER_ELEMENT: usize = 64;
+const STEPS_PER_ELEMENT: usize = 32;
+/// So can the locations. A function gets one per element, or this many if that is more. Those of the
+/// benchmarks need under half of that.
+const LEAST_LOCATIONS: usize = 1 << 15;
 
 struct Locator<'a> {
     facts: &'a Facts<'a>,
@@ -26,6 +29,7 @@ struct Locator<'a> {
     mended: &'a [u32],
     out: &'a mut Vec<Location>,
     steps_left: usize,
+    most_locations: usize,
 }
 
 #[cold]
@@ -40,14 +44,15 @@ pub(super) fn locate(
     mended.clear();
     mended.extend(edge_moves.iter().map(|step| step.inst));
     mended.sort_unstable();
-    let steps_left = STEPS_PER_ELEMENT * (facts.code.num_insts() + facts.labels.len());
+    let elements = facts.code.size() + facts.labels.len();
     let mut locator = Locator {
         facts,
         frame,
         stores,
         mended,
         out,
-        steps_left,
+        steps_left: elements.saturating_mul(STEPS_PER_ELEMENT),
+        most_locations: elements.max(LEAST_LOCATIONS),
     };
     for &(vreg, from, to, label) in facts.labels {
         if let Some((value, named_in)) = facts.values.find(vreg.vreg()) {
@@ -150,11 +155,23 @@ impl Locator<'_> {
                 residences.partition_point(|residence| residence.insts.start < insts.end);
             residences[..before_end].last()?.insts.end.min(insts.end)
         };
-        let is_stale = end == insts.end && self.mended.binary_search(&insts.last()).is_ok();
+        let is_stale = end == insts.end
+            && self.mended.binary_search(&insts.last()).is_ok()
+            && !self.stays_in_slot(value, block, residences);
         Some(Span {
             start,
             end: end - u32::from(is_stale),
         })
+    }
+
+    /// Whether `value` is in no register at the end of `block`, and lives on into the merge after
+    /// it. Then the moves of that edge leave it where it is.
+    fn stays_in_slot(&self, value: Value, block: Block, residences: &[Residence]) -> bool {
+        let data = &self.facts.code.blocks[block];
+        let begun = residences.partition_point(|residence| residence.insts.start < data.insts.end);
+        let is_before_jump = |last: &Residence| last.insts.end < data.insts.end;
+        residences[..begun].last().is_none_or(is_before_jump)
+            && (data.merge_after()).is_some_and(|merge| self.facts.live.at_entry(value, merge))
     }
 
     fn fill(
@@ -189,10 +206,15 @@ impl Locator<'_> {
             } else {
                 Allocation::none()
             };
+            let is_full = self.out.len() >= self.most_locations;
             match self.out.last_mut() {
                 Some(last) if (last.0, last.2, last.3) == (label, from, place) => last.2 = to,
-                _ if place.is_some() => self.out.add((label, from, to, place)),
-                _ => {}
+                _ if place.is_none() => {}
+                _ if is_full => {
+                    self.steps_left = 0;
+                    return;
+                }
+                _ => self.out.add((label, from, to, place)),
             }
             start = until;
             self.steps_left -= 1;

@@ -1,9 +1,11 @@
 //! Memory, stack and size limits. Time is the business of `benches/scaling.rs`.
 
+use crate::support::case::parse;
 use crate::support::dice::Dice;
 use crate::support::generate::{self, Style};
 use crate::support::judge::{self, run};
-use crate::support::shapes::{SHAPES, elements};
+use crate::support::seeds;
+use crate::support::shapes::{Mix, SHAPES, elements};
 use allocation_counter::measure;
 use tracera::check::check;
 use tracera::lir::{Builder, Problem};
@@ -13,6 +15,29 @@ use tracera::{Allocator, ErrorKind, Options, TraceBuilding, limits};
 
 const TARGETS: [Target; 2] = [Target::X86_64SystemV, Target::Aarch64];
 
+/// Each builder, and the strategy that does not plan for calls.
+const SETTINGS: [&str; 4] = [
+    "TraceBuilding=UniDirectional",
+    "TraceBuilding=BiDirectional",
+    "TraceBuilding=SingleBlock",
+    "TraceRAPolicy=BottomUpOnly",
+];
+
+/// Allocates and checks `problem` with each setting, and lists those that take too much memory.
+fn excesses(name: &str, problem: &Problem) -> Vec<String> {
+    let excess = |options: &str| {
+        let (mut allocator, mut output) =
+            (Allocator::new(options.parse().unwrap()), <_>::default());
+        let peak = measure(|| _ = run(&mut allocator, problem).unwrap()).bytes_max;
+        allocator.swap_output(&mut output);
+        let verdict = check(problem, problem.env(), &output);
+        assert_eq!(verdict, Ok(()), "{name}, {options}");
+        let each = peak as usize / elements(problem);
+        (each >= 200).then(|| format!("{name}, {options}: {each}"))
+    };
+    SETTINGS.into_iter().filter_map(excess).collect()
+}
+
 #[test]
 fn peak_memory_stays_under_200_bytes_per_element() {
     let mut over = Vec::new();
@@ -20,21 +45,43 @@ fn peak_memory_stays_under_200_bytes_per_element() {
         .iter()
         .flat_map(|shape| TARGETS.map(|target| (shape, target)))
     {
-        let problem = shape.problem(target, 50_000);
-        for options in [
-            "",
-            "TraceBuilding=BiDirectional",
-            "TraceBuilding=SingleBlock",
-        ] {
-            let mut allocator = Allocator::new(options.parse().unwrap());
-            let peak = measure(|| _ = run(&mut allocator, &problem).unwrap()).bytes_max;
-            let each = peak as usize / elements(&problem);
-            if each >= 200 {
-                over.push(format!("{}, {target} {options}: {each}", shape.0));
-            }
-        }
+        let name = format!("{}, {target}", shape.0);
+        over.extend(excesses(&name, &shape.problem(target, 20_000)));
     }
     assert!(over.is_empty(), "{over:#?}");
+}
+
+#[test]
+fn peak_memory_of_mixed_shapes_stays_under_200_bytes_per_element() {
+    let mut over = Vec::new();
+    for (seed, mix) in seeds(60).map(|seed| (seed, Mix::new(seed))) {
+        let name = format!("TRACERA_SEEDS={seed} {mix:?}");
+        over.extend(excesses(&name, &mix.problem(20_000)));
+    }
+    assert!(over.is_empty(), "{over:#?}");
+}
+
+/// Each of the arms would store and reload all the values, if it were left to do as it likes.
+#[test]
+fn moves_stay_in_proportion_to_the_function() {
+    const ARMS: usize = 10_000;
+    let values: Vec<String> = (0..20).map(|number| format!("v{number}")).collect();
+    let arms: Vec<String> = (3..ARMS + 3).map(|arm| format!("block{arm}")).collect();
+    let (values, cases) = (values.join(", "), arms.join(", "));
+    let mut text = format!(
+        "registers p0-p19\nblock0:\n {values} = branch block1\nblock1:\n jump {cases}\n\
+         block2:\n ret {values}\n"
+    );
+    for (index, arm) in arms.iter().enumerate() {
+        let call = ["", "op clobbers(all)"][index.min(1)];
+        text += &format!("{arm}:\n {call}\n jump block2\n");
+    }
+    let problem = parse(&text);
+    for options in judge::variants() {
+        let output = tracera::run(&problem, problem.env(), &options).unwrap();
+        assert_eq!(check(&problem, problem.env(), &output), Ok(()));
+        assert!(output.edits.len() < 2 * ARMS, "{options}");
+    }
 }
 
 #[test]

@@ -1,12 +1,17 @@
 //! Families of functions that grow in one respect each, to show that cost stays linear.
 
-use tracera::Profile;
-use tracera::lir::{Builder, Problem};
+mod mix;
+mod writer;
+
+pub use mix::Mix;
+
+use tracera::lir::Problem;
 use tracera::regalloc2::OperandConstraint::{Any, Limit};
 use tracera::regalloc2::{
     Block, Function, Inst, Operand, OperandKind, OperandPos, PReg, PRegSet, RegClass, VReg,
 };
 use tracera::target::Target;
+use writer::Writer;
 
 /// A name, and what writes a function of about that many instructions.
 pub struct Shape(pub &'static str, fn(&mut Writer, usize));
@@ -19,7 +24,7 @@ pub const SHAPES: &[Shape] = &[
     Shape("loops tested at the top", |w, n| nest(w, n / 6, true, 0)),
     Shape("loops around 100 values", |w, n| nest(w, n / 6, false, 100)),
     Shape("loops with a profile", |w, n| {
-        w.profiled = true;
+        w.first_edge = Some(1.0);
         nest(w, n / 6, true, 0)
     }),
     Shape("exits from a deep nest", deep_exits),
@@ -55,6 +60,7 @@ pub const SHAPES: &[Shape] = &[
     Shape("unreachable blocks", unreachable),
     Shape("results of one call", many_results),
     Shape("inputs of one instruction", many_inputs),
+    Shape("repeats of one def", repeated_defs),
 ];
 
 impl Shape {
@@ -73,124 +79,6 @@ pub fn elements(f: &Problem) -> usize {
         + f.num_insts()
         + (0..f.num_insts()).map(operands).sum::<usize>()
         + succs.map(|&succ| f.block_params(succ).len()).sum::<usize>()
-}
-
-/// A builder with a block open, in which `condition` is available.
-struct Writer {
-    builder: Builder,
-    target: Target,
-    condition: VReg,
-    values: Vec<VReg>,
-    labelled: bool,
-    profiled: bool,
-}
-
-impl Writer {
-    fn new(target: Target) -> Self {
-        let mut builder = Builder::for_target(target);
-        let (entry, condition) = (builder.block(), builder.value(RegClass::Int));
-        builder.start(entry);
-        builder.inst("op", &[Operand::reg_def(condition)]);
-        Self {
-            builder,
-            target,
-            condition,
-            values: Vec::new(),
-            labelled: false,
-            profiled: false,
-        }
-    }
-
-    fn finish(mut self) -> Problem {
-        let end = self.builder.ret(&[]);
-        for (label, &value) in (0..).zip(&self.values).filter(|_| self.labelled) {
-            self.builder.debug_label(value, Inst(0), end, label);
-        }
-        let mut problem = self.builder.finish().unwrap();
-        let blocks = (0..problem.num_blocks()).map(Block::new);
-        let edges = blocks.map(|block| problem.block_succs(block).len()).sum();
-        problem.set_profile(
-            self.profiled
-                .then(|| Profile::EdgeProbabilities(vec![1.0; edges])),
-        );
-        problem
-    }
-
-    fn op_in(&mut self, class: RegClass, inputs: &[VReg]) -> VReg {
-        let value = self.builder.value(class);
-        let mut operands = vec![Operand::reg_def(value)];
-        operands.extend(inputs.iter().copied().map(Operand::reg_use));
-        self.builder.inst("op", &operands);
-        self.values.push(value);
-        value
-    }
-
-    fn op(&mut self, inputs: &[VReg]) -> VReg {
-        self.op_in(RegClass::Int, inputs)
-    }
-
-    fn define(&mut self, count: usize) -> Vec<VReg> {
-        (0..count).map(|_| self.op(&[])).collect()
-    }
-
-    /// One value for each register of the target.
-    fn fill_registers(&mut self) -> Vec<VReg> {
-        let regs = PRegSet::from(&self.target.machine_env()).into_iter();
-        regs.map(|reg| self.op_in(reg.class(), &[])).collect()
-    }
-
-    fn read(&mut self, values: &[VReg]) {
-        for &value in values {
-            self.builder.inst("op", &[Operand::reg_use(value)]);
-        }
-    }
-
-    fn call(&mut self, operands: &[Operand]) {
-        let call = self.builder.inst("call", operands);
-        self.builder.clobber(call, self.target.call_clobbers());
-    }
-
-    fn block(&mut self, params: usize) -> (Block, Vec<VReg>) {
-        let block = self.builder.block();
-        let param = |_| self.builder.param(block, RegClass::Int);
-        (block, (0..params).map(param).collect())
-    }
-
-    /// Jumps to `block` and goes on there.
-    fn enter(&mut self, block: Block, args: &[VReg]) {
-        self.builder.jump(block, args);
-        self.builder.start(block);
-    }
-
-    /// Ends the block with a branch to `count` new ones.
-    fn fan(&mut self, count: usize) -> Vec<Block> {
-        let blocks: Vec<Block> = (0..count).map(|_| self.builder.block()).collect();
-        let succs: Vec<_> = blocks.iter().map(|&block| (block, &[][..])).collect();
-        self.builder
-            .branch("branch", &[Operand::reg_use(self.condition)], &succs);
-        blocks
-    }
-
-    /// Goes on in one arm of a branch, and returns the other.
-    fn fork(&mut self) -> Block {
-        let arms = self.fan(2);
-        self.builder.start(arms[0]);
-        arms[1]
-    }
-
-    /// Jumps to `block` or goes on.
-    fn maybe_jump(&mut self, block: Block, args: &[VReg]) {
-        let otherwise = self.fork();
-        self.builder.jump(block, args);
-        self.builder.start(otherwise);
-    }
-
-    fn diamond(&mut self, arm: impl FnOnce(&mut Self)) {
-        let merge = self.builder.block();
-        self.maybe_jump(merge, &[]);
-        arm(self);
-        self.enter(merge, &[]);
-    }
 }
 
 fn straight_line(w: &mut Writer, n: usize) {
@@ -431,5 +319,18 @@ fn many_inputs(w: &mut Writer, n: usize) {
         let limited = Operand::new(w.condition, Limit(1), OperandKind::Use, OperandPos::Early);
         operands.push(limited);
         w.builder.inst("op", &operands);
+    }
+}
+
+/// Half the operands are inputs, and the others all define one value in the register of the first.
+fn repeated_defs(w: &mut Writer, n: usize) {
+    w.builder.allow_multiple_defs();
+    for _ in 0..n / width(n) {
+        let inputs = w.define(width(n) / 2);
+        let mut operands: Vec<_> = inputs.iter().copied().map(Operand::any_use).collect();
+        let result = w.builder.value(RegClass::Int);
+        operands.resize(2 * inputs.len(), Operand::reg_reuse_def(result, 0));
+        w.builder.inst("op", &operands);
+        w.read(&inputs);
     }
 }
