@@ -164,6 +164,7 @@ impl Allocator {
     ) -> Result<(), Error> {
         self.machine.describe(env)?;
         self.analyse(function, profile)?;
+        self.values.stack_regs = self.machine.stack_encodings();
         self.values
             .number(&mut self.code, &self.cfg, &self.frequencies.of)?;
         self.start_output();

@@ -197,6 +197,12 @@ impl Machine {
         }
     }
 
+    /// Per class, the hardware encodings that name fixed stack slots.
+    #[inline]
+    pub fn stack_encodings(&self) -> [u64; 3] {
+        (self.encodings.as_ref()).map_or([0; 3], |all| all.each_ref().map(|class| class.stack))
+    }
+
     /// The register with this `PReg` index, or `NONE`.
     #[inline]
     pub fn reg(&self, index: usize) -> Reg {

@@ -164,14 +164,19 @@ impl Locator<'_> {
         })
     }
 
-    /// Whether `value` is in no register at the end of `block`, and lives on into the merge after
-    /// it. Then the moves of that edge leave it where it is.
+    /// Whether `value` is in no register at the end of `block`, and keeps its slot into the merge
+    /// after it. Then the moves of that edge leave it where it is.
     fn stays_in_slot(&self, value: Value, block: Block, residences: &[Residence]) -> bool {
         let data = &self.facts.code.blocks[block];
         let begun = residences.partition_point(|residence| residence.insts.start < data.insts.end);
         let is_before_jump = |last: &Residence| last.insts.end < data.insts.end;
-        residences[..begun].last().is_none_or(is_before_jump)
-            && (data.merge_after()).is_some_and(|merge| self.facts.live.at_entry(value, merge))
+        let (Some(merge), Some(spill)) = (data.merge_after(), self.stores.index_of(value)) else {
+            return false;
+        };
+        // A slot that is first written inside a loop may serve another value at the loop's head.
+        self.stores.spills[spill].start.0 < self.facts.cfg.rank(merge)
+            && self.facts.live.at_entry(value, merge)
+            && residences[..begun].last().is_none_or(is_before_jump)
     }
 
     fn fill(

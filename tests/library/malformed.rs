@@ -69,6 +69,12 @@ fn values_defined_twice() {
     );
     let allowed_in_one = "multiple_defs\n block0:\n v0 = op\n v0 = op\n ret";
     refused(allowed_in_one, "block0, inst1:", "v0 is defined twice");
+    for in_register in ["", "@limit(8)"] {
+        let torn = format!(
+            "stack_registers p2\n multiple_defs\n block0:\n v0@p2, v0{in_register} = op\n ret"
+        );
+        refused(&torn, "block0, inst0:", "v0 is defined twice");
+    }
     let parameter = "block0:\n v0 = op\n jump block1(v0)\n block1(v0):\n ret";
     refused(parameter, "block1, inst2:", "v0 is defined twice");
 }

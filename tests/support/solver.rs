@@ -93,7 +93,7 @@ fn choices(inst: &RawInst, env: &MachineEnv, operand: Operand) -> PRegSet {
 fn place(mut open: Vec<(&[Operand], PRegSet)>, budget: &mut usize) -> Option<bool> {
     // Groups that pairwise cannot share need as many registers as they are.
     for half in [Early, Late] {
-        let holds = |op: &Operand| op.pos() == half || (op.kind() == Use) == (half == Late);
+        let holds = |op: &Operand| op.pos() == half || (op.kind() == Use) == (half == Early);
         let mut rivals: Vec<&(&[Operand], PRegSet)> = Vec::new();
         open.sort_by_key(|group| group.1.len());
         let mut regs = PRegSet::empty();

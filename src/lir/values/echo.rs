@@ -48,7 +48,8 @@ impl Values {
         }
         let uses = &code.ops[start as usize..];
         let mut first = code.ops[info.def_op as usize];
-        let Some((constraint, input)) = meet_both(first, op, uses) else {
+        let Some((constraint, input)) = meet_both(first, op, uses, self.stack_regs[op.class()])
+        else {
             return false;
         };
         first.set_constraint(constraint);
@@ -73,7 +74,12 @@ impl Values {
 }
 
 /// The constraint that meets those of two defs. If it is `Reuse`, also the new one of its input.
-fn meet_both(a: Op, b: Op, uses: &[Op]) -> Option<(Constraint, Option<Constraint>)> {
+fn meet_both(
+    a: Op,
+    b: Op,
+    uses: &[Op],
+    stack_regs: u64,
+) -> Option<(Constraint, Option<Constraint>)> {
     // An early def cannot be in the register of an input that it does not itself reuse.
     if a.is_reuse() != b.is_reuse() && [a, b].iter().any(|op| !op.is_reuse() && !op.is_late()) {
         return None;
@@ -81,19 +87,22 @@ fn meet_both(a: Op, b: Op, uses: &[Op]) -> Option<(Constraint, Option<Constraint
     match (a.constraint(), b.constraint()) {
         (a, b) if a == b => Some((a, None)),
         (Constraint::Reuse(input), other) | (other, Constraint::Reuse(input)) => {
-            let narrowed =
-                meet(uses[input].constraint(), other).filter(|&met| met != Constraint::Stack)?;
+            let narrowed = meet(uses[input].constraint(), other, stack_regs)
+                .filter(|&met| met != Constraint::Stack)?;
             Some((Constraint::Reuse(input), Some(narrowed)))
         }
-        (a, b) => Some((meet(a, b)?, None)),
+        (a, b) => Some((meet(a, b, stack_regs)?, None)),
     }
 }
 
-fn meet(a: Constraint, b: Constraint) -> Option<Constraint> {
+fn meet(a: Constraint, b: Constraint, stack_regs: u64) -> Option<Constraint> {
     use Constraint::{Any, Fixed, Limit, Reg, Reuse, Stack};
     match (a, b) {
         (Reuse(_), _) | (_, Reuse(_)) => None,
         (Any, other) | (other, Any) => Some(other),
+        (Fixed(slot), other) | (other, Fixed(slot)) if stack_regs >> slot & 1 != 0 => {
+            (other == Stack || a == b).then_some(Fixed(slot))
+        }
         (Stack, other) | (other, Stack) => (other == Stack).then_some(Stack),
         (Reg, other) | (other, Reg) => Some(other),
         (Limit(a), Limit(b)) => Some(Limit(a.min(b))),

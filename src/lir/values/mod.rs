@@ -79,6 +79,8 @@ pub(crate) struct Values {
     pub echoes: Vec<(u32, Echo)>,
     /// Which classes occur.
     pub classes: [bool; 3],
+    /// An input: per class, the hardware encodings that name fixed stack slots.
+    pub stack_regs: [u64; 3],
     mentions: Vec<Mention>,
     num_mentions: usize,
     names: Names,
