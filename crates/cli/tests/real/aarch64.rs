@@ -14,8 +14,43 @@ use tracera_cli::wasm::run::Call;
 use tracera_cli::{socket, wasm};
 use wasmtime::{Engine, Module};
 
+/// qemu's memory grows with each instance that it has run, by gigabytes over a few hundred.
+const JOBS_PER_PROCESS: usize = 20;
+
 fn aarch64() -> Triple {
     TARGETS[1].parse().expect("a valid triple")
+}
+
+/// Runs `jobs` in one qemu process.
+fn emulate(jobs: &[Job]) -> Result<Vec<Vec<Ending>>> {
+    let runner = testbed::root().join("target/runner/tracera-runner");
+    ensure!(
+        runner.exists(),
+        "the runner is missing: run `scripts/build-runner`"
+    );
+    let mut input = tempfile::tempfile()?;
+    serde_json::to_writer(&mut input, jobs)?;
+    input.rewind()?;
+    let mut qemu = Command::new("qemu-aarch64");
+    // The C library of the cross compiler, and not one of another version that multiarch holds.
+    qemu.args([
+        "-L",
+        "/usr/aarch64-linux-gnu",
+        "-E",
+        "LD_LIBRARY_PATH=/usr/aarch64-linux-gnu/lib",
+    ]);
+    let output = qemu
+        .arg(runner)
+        .stdin(input)
+        .stderr(Stdio::inherit())
+        .output()
+        .context("qemu-aarch64")?;
+    ensure!(
+        output.status.success(),
+        "the runner ended with {}",
+        output.status
+    );
+    Ok(serde_json::from_slice(&output.stdout)?)
 }
 
 /// Jobs for qemu, each with its name and the endings that it must have.
@@ -58,34 +93,10 @@ impl Batch {
 
     /// Runs the queue, and returns how many calls ended without a trap or an error status.
     fn run(self) -> Result<usize> {
-        let runner = testbed::root().join("target/runner/tracera-runner");
-        ensure!(
-            runner.exists(),
-            "the runner is missing: run `scripts/build-runner`"
-        );
-        let mut input = tempfile::tempfile()?;
-        serde_json::to_writer(&mut input, &self.jobs)?;
-        input.rewind()?;
-        let mut qemu = Command::new("qemu-aarch64");
-        // The C library of the cross compiler, and not one of another version that multiarch holds.
-        qemu.args([
-            "-L",
-            "/usr/aarch64-linux-gnu",
-            "-E",
-            "LD_LIBRARY_PATH=/usr/aarch64-linux-gnu/lib",
-        ]);
-        let output = qemu
-            .arg(runner)
-            .stdin(input)
-            .stderr(Stdio::inherit())
-            .output()
-            .context("qemu-aarch64")?;
-        ensure!(
-            output.status.success(),
-            "the runner ended with {}",
-            output.status
-        );
-        let endings: Vec<Vec<Ending>> = serde_json::from_slice(&output.stdout)?;
+        let mut endings = Vec::new();
+        for jobs in self.jobs.chunks(JOBS_PER_PROCESS) {
+            endings.extend(emulate(jobs)?);
+        }
         assert_eq!(endings.len(), self.expected.len());
         for (endings, (name, expected)) in endings.iter().zip(&self.expected) {
             assert_eq!(endings, expected, "{name}");
