@@ -18,7 +18,7 @@ use regalloc2::Block;
 
 /// The bytes that the walk may spend for each instruction, operand and branch argument. Blocks earn
 /// nothing, as their own tables take their share of the 200 bytes that an element may cost. The
-/// large functions of the benchmarks spend up to 30.
+/// large functions of the benchmarks spend about half of this.
 const BYTES_PER_ELEMENT: usize = 64;
 /// A small function may spend this much however dense its moves are.
 const LEAST_BUDGET: usize = 1 << 20;
