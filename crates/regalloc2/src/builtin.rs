@@ -3,6 +3,9 @@
 use crate::function::Published;
 use crate::{Function, MachineEnv, Output, RegAllocError, RegallocOptions};
 
+#[cfg(feature = "std")]
+pub(crate) const VERSION: &str = "0.14.0";
+
 pub(crate) fn run<F: Function>(
     func: &F,
     env: &MachineEnv,

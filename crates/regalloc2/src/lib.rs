@@ -61,21 +61,8 @@ pub fn run_with_ctx<'a, F: Function>(
     ctx: &'a mut Ctx,
 ) -> Result<&'a Output, RegAllocError> {
     #[cfg(feature = "std")]
-    if let Some(plug) = socket::current() {
-        plug(&mut socket::Request {
-            function: func,
-            env,
-            algorithm: options.algorithm,
-            output: &mut ctx.output,
-            builtin: &|algorithm, output| {
-                let options = RegallocOptions {
-                    algorithm,
-                    ..*options
-                };
-                builtin::run(func, env, &options, output)
-            },
-        })?;
-        return Ok(&ctx.output);
+    if let Some(result) = socket::serve(func, env, options, &mut ctx.output) {
+        return result.map(|()| &ctx.output);
     }
     builtin::run(func, env, options, &mut ctx.output)?;
     Ok(&ctx.output)

@@ -1,8 +1,16 @@
 //! The plug-in point. Whatever is plugged in receives every call of [`crate::run`] and
 //! [`crate::run_with_ctx`], on every thread.
+//!
+//! `scripts/peer` puts this file into a copy of the published crate too, so it may use only that
+//! crate's public items and `builtin`.
 
-use crate::{Algorithm, Function, MachineEnv, Output, RegAllocError};
+use crate::{Algorithm, Function, MachineEnv, Output, RegAllocError, RegallocOptions, builtin};
+use core::cell::Cell;
+use core::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, PoisonError, RwLock};
+
+/// The release of regalloc2 whose Ion and Fastalloc [`Request::builtin`] runs.
+pub const BUILTIN_VERSION: &str = builtin::VERSION;
 
 /// One function to allocate.
 #[non_exhaustive]
@@ -28,9 +36,19 @@ pub type Plug = Arc<dyn Fn(&mut Request<'_>) -> Result<(), RegAllocError> + Send
 
 static SOCKET: RwLock<Option<Plug>> = RwLock::new(None);
 
-/// Fills or empties the socket, and returns what was in it.
+/// How often the socket has changed. A thread takes the lock only when this has moved on.
+static CHANGES: AtomicUsize = AtomicUsize::new(0);
+
+std::thread_local! {
+    /// The count of changes when this thread last looked, and what it found. Empty while in use.
+    static SEEN: Cell<Option<(usize, Option<Plug>)>> = const { Cell::new(None) };
+}
+
+/// Fills or empties the socket, and returns what was in it. A thread that has used the former plug
+/// keeps a reference to it until its next function.
 pub fn replace(plug: Option<Plug>) -> Option<Plug> {
     let mut socket = SOCKET.write().unwrap_or_else(PoisonError::into_inner);
+    CHANGES.fetch_add(1, Ordering::Release);
     core::mem::replace(&mut socket, plug)
 }
 
@@ -38,4 +56,36 @@ pub fn replace(plug: Option<Plug>) -> Option<Plug> {
 pub fn current() -> Option<Plug> {
     let socket = SOCKET.read().unwrap_or_else(PoisonError::into_inner);
     socket.clone()
+}
+
+/// Gives `func` to the plug. `None` if the socket is empty.
+#[inline]
+pub(crate) fn serve<F: Function>(
+    func: &F,
+    env: &MachineEnv,
+    options: &RegallocOptions,
+    output: &mut Output,
+) -> Option<Result<(), RegAllocError>> {
+    call_plug(&mut Request {
+        function: func,
+        env,
+        algorithm: options.algorithm,
+        output,
+        builtin: &|algorithm, output| {
+            let options = RegallocOptions {
+                algorithm,
+                ..*options
+            };
+            builtin::run(func, env, &options, output)
+        },
+    })
+}
+
+fn call_plug(request: &mut Request<'_>) -> Option<Result<(), RegAllocError>> {
+    let changes = CHANGES.load(Ordering::Acquire);
+    let seen = SEEN.take().filter(|seen| seen.0 == changes);
+    let seen = seen.unwrap_or_else(|| (changes, current()));
+    let result = seen.1.as_ref().map(|plug| plug(request));
+    SEEN.set(Some(seen));
+    result
 }
