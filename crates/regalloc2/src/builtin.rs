@@ -1,10 +1,29 @@
 //! Runs the published crate's Ion or Fastalloc.
 
-use crate::function::Published;
+use crate::narrow::{self, Narrow};
 use crate::{Function, MachineEnv, Output, RegAllocError, RegallocOptions};
+use alloc::boxed::Box;
 
-#[cfg(feature = "std")]
+#[cfg(target_has_atomic = "ptr")]
 pub(crate) const VERSION: &str = "0.14.0";
+
+/// Buffers are kept for the next function unless this one had more instructions.
+#[cfg(target_has_atomic = "ptr")]
+const LARGEST_KEPT: usize = 100_000;
+
+#[derive(Default)]
+struct Scratch {
+    ion: published::Ctx,
+    tables: narrow::Tables,
+}
+
+// SAFETY: `published::Ctx` is not `Send` only for the `Rc` of its arena. Every clone of that lies
+// within the same context, so they all change threads together. regalloc2 0.15 declares the same.
+#[allow(unsafe_code)]
+unsafe impl Send for Scratch {}
+
+#[cfg(target_has_atomic = "ptr")]
+static SCRATCH: crate::bare::PerThread<Box<Scratch>> = crate::bare::PerThread::new();
 
 pub(crate) fn run<F: Function>(
     func: &F,
@@ -12,27 +31,15 @@ pub(crate) fn run<F: Function>(
     options: &RegallocOptions,
     output: &mut Output,
 ) -> Result<(), RegAllocError> {
-    with_scratch(|ctx| {
-        published::run_with_ctx(&Published(func), env, options, ctx)?;
-        output.swap_with(&mut ctx.output);
-        Ok(())
-    })
-}
+    #[cfg(target_has_atomic = "ptr")]
+    let mut scratch = SCRATCH.take().unwrap_or_default();
+    #[cfg(not(target_has_atomic = "ptr"))]
+    let mut scratch = Box::<Scratch>::default();
 
-/// Ion's buffers are not `Send` in 0.14, so they stay with the thread instead of in [`crate::Ctx`].
-#[cfg(feature = "std")]
-fn with_scratch<R>(work: impl FnOnce(&mut published::Ctx) -> R) -> R {
-    use alloc::boxed::Box;
-    std::thread_local! {
-        static SCRATCH: core::cell::Cell<Option<Box<published::Ctx>>> = const { core::cell::Cell::new(None) };
-    }
-    let mut ctx = SCRATCH.take().unwrap_or_default();
-    let result = work(&mut ctx);
-    SCRATCH.set(Some(ctx));
-    result
-}
+    Narrow::new(func, &mut scratch.tables)?.allocate(env, options, &mut scratch.ion)?;
+    output.swap_with(&mut scratch.ion.output);
 
-#[cfg(not(feature = "std"))]
-fn with_scratch<R>(work: impl FnOnce(&mut published::Ctx) -> R) -> R {
-    work(&mut published::Ctx::default())
+    #[cfg(target_has_atomic = "ptr")]
+    SCRATCH.set((func.num_insts() <= LARGEST_KEPT).then_some(scratch));
+    Ok(())
 }

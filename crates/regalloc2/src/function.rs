@@ -1,4 +1,4 @@
-//! The `Function` trait of 0.15, and its bridge to that of 0.14, which lacks `is_block_cold`.
+//! The `Function` trait of 0.15.
 
 use crate::{Block, Inst, InstRange, Operand, PRegSet, RegClass, VReg};
 
@@ -50,49 +50,30 @@ pub trait Function {
     }
 }
 
-/// The methods that both traits have, each passed on to `$to`'s method on field 0 or on `self`.
-macro_rules! shared_methods {
-    ($to:path $(, $field:tt)?) => {
-        $crate::function::shared_methods! { @each $to [$($field)?]
+/// Methods that pass their call on to the [`Function`] in a field. Without a list, they are those
+/// that mention no value, which are the same in 0.14.
+macro_rules! forward {
+    ($field:ident) => {
+        $crate::function::forward! { $field:
             num_insts() -> usize;
             num_blocks() -> usize;
             entry_block() -> $crate::Block;
             block_insns(block: $crate::Block) -> $crate::InstRange;
             block_succs(block: $crate::Block) -> &[$crate::Block];
             block_preds(block: $crate::Block) -> &[$crate::Block];
-            block_params(block: $crate::Block) -> &[$crate::VReg];
             is_ret(insn: $crate::Inst) -> bool;
             is_branch(insn: $crate::Inst) -> bool;
-            branch_blockparams(block: $crate::Block, insn: $crate::Inst, succ: usize) -> &[$crate::VReg];
-            inst_operands(insn: $crate::Inst) -> &[$crate::Operand];
             inst_clobbers(insn: $crate::Inst) -> $crate::PRegSet;
-            num_vregs() -> usize;
-            debug_value_labels() -> &[($crate::VReg, $crate::Inst, $crate::Inst, u32)];
-            spillslot_size(class: $crate::RegClass) -> usize;
+            spillslot_size(regclass: $crate::RegClass) -> usize;
             multi_spillslot_named_by_last_slot() -> bool;
             allow_multiple_vreg_defs() -> bool;
         }
     };
-    (@each $to:path [$($field:tt)?]) => {};
-    (@each $to:path [$($field:tt)?] $name:ident($($arg:ident: $type:ty),*) -> $result:ty; $($rest:tt)*) => {
+    ($field:ident: $($name:ident($($arg:ident: $type:ty),*) -> $result:ty;)*) => {$(
         #[inline]
         fn $name(&self $(, $arg: $type)*) -> $result {
-            use $to as Target;
-            Target::$name(&*self$(.$field)? $(, $arg)*)
+            self.$field.$name($($arg),*)
         }
-        $crate::function::shared_methods! { @each $to [$($field)?] $($rest)* }
-    };
+    )*};
 }
-pub(crate) use shared_methods;
-
-/// Presents a function to the published crate.
-pub(crate) struct Published<'a, F: ?Sized>(pub &'a F);
-
-impl<F: Function + ?Sized> published::Function for Published<'_, F> {
-    shared_methods!(crate::Function, 0);
-}
-
-#[cfg(feature = "fuzzing")]
-impl Function for published::fuzzing::func::Func {
-    shared_methods!(published::Function);
-}
+pub(crate) use forward;

@@ -1,44 +1,58 @@
 //! A stand-in for regalloc2 0.15, named in `[patch.crates-io]`, that gives Cranelift a plug-in point.
 //!
-//! Until something is plugged into the [`socket`], it behaves as regalloc2 does: the types, Ion,
-//! Fastalloc and the checker are those of the published regalloc2 0.14. Only what 0.15 added, and
-//! what mentions it, is defined here.
+//! Until something is plugged into the [`socket`], it behaves as regalloc2 does. Ion, Fastalloc, the
+//! checker and most types are those of the published regalloc2 0.14. What 0.15 added or widened, and
+//! what mentions it, is defined here, and the module `narrow` shows such a function to 0.14.
 //!
-//! One difference remains: a function holds at most 2^21 virtual registers, where 0.15 holds 2^30.
+//! Like the original, it links the standard library only for the feature `fuzzing`.
 
 #![no_std]
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 extern crate alloc;
-#[cfg(feature = "std")]
-extern crate std;
+// `socket` is written for the standard library, and finds its few items in `bare` instead.
+#[cfg(target_has_atomic = "ptr")]
+extern crate self as std;
+#[cfg(target_has_atomic = "ptr")]
+use bare::{sync, thread_local};
 
+#[cfg(target_has_atomic = "ptr")]
+mod bare;
 mod builtin;
 pub mod checker;
+mod error;
 mod function;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
+pub mod indexset;
+mod narrow;
+mod operand;
 mod output;
 #[cfg(feature = "enable-serde")]
 pub mod serialize;
-#[cfg(feature = "std")]
+#[cfg(any(feature = "enable-serde", feature = "fuzzing"))]
+mod snapshot;
+#[cfg(target_has_atomic = "ptr")]
 pub mod socket;
+pub mod ssa;
 
+pub use error::RegAllocError;
 pub use function::Function;
+pub use operand::{Operand, VReg};
 pub use output::{Output, OutputIter};
-#[cfg(feature = "fuzzing")]
-pub use published::fuzzing;
 pub use published::{
     Algorithm, Allocation, AllocationKind, Block, Edit, Inst, InstOrEdit, InstPosition, InstRange,
-    MachineEnv, Operand, OperandConstraint, OperandKind, OperandPos, PReg, PRegSet, PRegSetIter,
-    ProgPoint, RegAllocError, RegClass, RegallocOptions, SpillSlot, VReg, define_index, indexset,
-    ssa,
+    MachineEnv, OperandConstraint, OperandKind, OperandPos, PReg, PRegSet, PRegSetIter, ProgPoint,
+    RegClass, RegallocOptions, SpillSlot, define_index,
 };
 
 /// Holds the result of [`run_with_ctx`], so that its buffers serve the next function.
 #[derive(Default)]
-#[non_exhaustive]
+#[allow(clippy::manual_non_exhaustive)]
 pub struct Ctx {
     /// The allocation of the last function.
     pub output: Output,
+    _private: (),
 }
 
 /// Allocates registers for `func`.
@@ -60,7 +74,7 @@ pub fn run_with_ctx<'a, F: Function>(
     options: &RegallocOptions,
     ctx: &'a mut Ctx,
 ) -> Result<&'a Output, RegAllocError> {
-    #[cfg(feature = "std")]
+    #[cfg(target_has_atomic = "ptr")]
     if let Some(result) = socket::serve(func, env, options, &mut ctx.output) {
         return result.map(|()| &ctx.output);
     }

@@ -85,11 +85,13 @@ macro_rules! stats {
         #[cfg_attr(feature = "enable-serde", derive(serde::Serialize, serde::Deserialize))]
         pub struct Stats {
             $(pub $counter: usize,)*
+            /// Always 0, as Ion 0.14 knows no cold blocks.
+            pub splits_cold: usize,
         }
 
         impl Stats {
             fn of(output: &published::Output) -> Self {
-                Self { $($counter: output.stats.$counter,)* }
+                Self { $($counter: output.stats.$counter,)* splits_cold: 0 }
             }
         }
     };
