@@ -1,26 +1,27 @@
 //! `tracera reduce`.
 
 use crate::args::{Common, TargetFlag};
-use crate::reduce::{Oracle, shrink};
+use crate::reduce::{Failure, Loss, Oracle, shrink};
 use crate::{output, problems, progress};
 use anyhow::{Result, bail};
 use regalloc2::Function;
 use std::ffi::OsString;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use tracera::lir::Problem;
 
 const EXAMPLES: &str = "\
 Examples:
   tracera reduce failure.lir -o small.lir
   tracera reduce failure.lir -O TraceBuilding=BiDirectional
+  tracera reduce app.wasm --function main --loss 10 -o small.lir
   tracera reduce slow.lir -- timeout 2 tracera alloc";
 
 /// Shrink a failing function to a few lines, for a bug report
 ///
 /// A failure is an error or a panic of the allocator, or a result that the checker rejects. The
 /// function shrinks for as long as it fails in the same way. Of several functions, the first that
-/// fails is taken.
+/// fails is taken. With --loss, a failure is code that is worse than Ion's.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -29,9 +30,18 @@ pub struct Args {
     #[command(flatten)]
     target: TargetFlag,
 
-    /// The .lir file to write [default: standard output]
+    /// The .lir file to write, which always holds the smallest function so far [default: standard
+    /// output]
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
+
+    /// Shrink while the allocator inserts at least this many instructions more than Ion
+    #[arg(long, value_name = "N", conflicts_with = "command", value_parser = clap::value_parser!(u32).range(1..))]
+    loss: Option<u32>,
+
+    /// Measure --loss in spill cost per call, by the block frequencies, and not in instructions
+    #[arg(long, requires = "loss")]
+    weighted: bool,
 
     /// Judge by this command instead. It gets the path of a .lir file as its last argument, and
     /// must keep ending with the same failing status
@@ -44,10 +54,24 @@ pub fn run(
         common,
         target,
         output,
+        loss,
+        weighted,
         command,
     }: Args,
 ) -> Result<()> {
-    let oracle = Oracle::new(common.contender()?, common.options()?, command);
+    let loss = loss.map(|least| Loss { least, weighted });
+    let oracle = Oracle::new(common.contender()?, common.options()?, command).seeking(loss);
+    let save = |path: Option<&Path>, problem: &Problem, failure: &Failure| {
+        output::write(path, |to| {
+            for line in format!("{}: {}", oracle.describe(), failure.message).split(['\n', '\r']) {
+                writeln!(to, "; {line}")?;
+            }
+            Ok(write!(to, "{problem}")?)
+        })
+    };
+    // A pipe or a device gets only the final result.
+    let is_file = |path: &&Path| *path != Path::new("-") && (path.is_file() || !path.exists());
+    let draft = output.as_deref().filter(is_file);
     for problem in problems::load(&common, &target)? {
         let Some(mut failure) = oracle.judge(&problem)? else {
             continue;
@@ -63,16 +87,14 @@ pub fn run(
                 return Ok(false);
             };
             bar.set_message(format!("reducing: {}; attempt", size(candidate)));
+            if draft.is_some() {
+                save(draft, candidate, &same)?;
+            }
             failure = same;
             Ok(true)
         })?;
         drop(bar);
-        output::write(output.as_deref(), |to| {
-            for line in format!("{}: {}", oracle.describe(), failure.message).split(['\n', '\r']) {
-                writeln!(to, "; {line}")?;
-            }
-            Ok(write!(to, "{small}")?)
-        })?;
+        save(output.as_deref(), &small, &failure)?;
         return Ok(writeln!(
             std::io::stderr(),
             "reduced from {} to {}",
@@ -80,8 +102,13 @@ pub fn run(
             size(&small)
         )?);
     }
+    let verb = if loss.is_some() {
+        "lose that much to Ion"
+    } else {
+        "fail"
+    };
     bail!(
-        "nothing to reduce: {} does not fail on this input",
+        "nothing to reduce: {} does not {verb} on this input",
         oracle.describe()
     )
 }

@@ -1,5 +1,6 @@
 //! Judges whether a problem fails, and in which way.
 
+use super::Loss;
 use crate::contender::Contender;
 use crate::inspect;
 use crate::socket::message_of;
@@ -25,11 +26,12 @@ pub struct Failure {
     pub message: String,
 }
 
-/// An allocator under the checker, or a command.
+/// An allocator under the checker or beside Ion, or a command.
 pub struct Oracle {
     contender: Contender,
     options: Options,
     command: Vec<OsString>,
+    loss: Option<Loss>,
 }
 
 impl Oracle {
@@ -42,7 +44,13 @@ impl Oracle {
             contender,
             options,
             command,
+            loss: None,
         }
+    }
+
+    /// With a `loss`, the allocator fails by doing that much worse than Ion, and in no other way.
+    pub fn seeking(self, loss: Option<Loss>) -> Self {
+        Self { loss, ..self }
     }
 
     /// Names the judge, with the options that differ from the defaults.
@@ -62,9 +70,13 @@ impl Oracle {
 
     /// The failure on `problem`, if there is one.
     pub fn judge(&self, problem: &Problem) -> Result<Option<Failure>> {
-        let failure = match &self.command[..] {
-            [] => self.allocate(problem),
-            [program, args @ ..] => run(program, args, problem)?,
+        let failure = match (&self.command[..], self.loss) {
+            ([], None) => self.allocate(problem),
+            ([], Some(loss)) => {
+                let compare = || loss.find(&self.contender, &self.options, problem);
+                panic::catch_unwind(AssertUnwindSafe(compare)).unwrap_or_default()
+            }
+            ([program, args @ ..], _) => run(program, args, problem)?,
         };
         Ok(failure.map(|failure| Failure {
             kind: format!("{} {}", failure.kind, self.fault(problem)),

@@ -54,6 +54,51 @@ fn a_command_can_be_the_judge() {
 }
 
 #[test]
+fn a_loss_to_ion_shrinks_and_stays_a_loss_on_the_same_registers() {
+    let reduce = ["reduce", "-", "--allocator", "fastalloc", "--loss"];
+    let report = tracera(&[&reduce[..], &["3"]].concat(), &large());
+    let (small, real): (Problem, Problem) = (report.parse().unwrap(), large().parse().unwrap());
+    assert!(small.num_insts() < 20, "{report}");
+    assert_eq!(format!("{:?}", small.env()), format!("{:?}", real.env()));
+    let inserted = |allocator| {
+        let listing = tracera(&["alloc", "-", "--allocator", allocator], &report);
+        listing.matches("+  ").count()
+    };
+    assert!(inserted("fastalloc") >= inserted("ion") + 3, "{report}");
+
+    // The hot loop makes a few instructions cost much.
+    let much = [&reduce[..], &["100"]].concat();
+    assert!(error(&much, LOOP).contains("does not lose that much to Ion"));
+    let report = tracera(&[&much[..], &["--weighted"]].concat(), LOOP);
+    assert!(
+        report.starts_with("; Fastalloc: a spill cost of"),
+        "{report}"
+    );
+}
+
+#[test]
+fn a_reduction_that_is_stopped_leaves_its_best_result() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("small.lir");
+    let path = path.to_str().unwrap();
+    let stop_once_saved = r#"[ ! -e "$0" ] || kill $PPID; false"#;
+    let args = [
+        "reduce",
+        "-",
+        "-o",
+        path,
+        "--",
+        "sh",
+        "-c",
+        stop_once_saved,
+        path,
+    ];
+    assert_eq!(attempt(&args, LOOP).status.code(), None);
+    let saved: Problem = std::fs::read_to_string(path).unwrap().parse().unwrap();
+    assert_ne!(saved, LOOP.parse().unwrap());
+}
+
+#[test]
 fn a_function_that_does_not_fail_leaves_no_file() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("small.lir");
