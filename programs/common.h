@@ -1,4 +1,4 @@
-/* What every C program of the run-time suite shares: its size argument, random numbers, sample
+/* What every C and C++ program of the run-time suite shares: its size argument, random numbers, sample
  * text and the checksum that it prints. All of it is deterministic. */
 #ifndef COMMON_H
 #define COMMON_H
@@ -54,7 +54,7 @@ static inline char *sample_text(size_t size) {
         for (int i = 0; i < length; i++)
             words[w][i] = "eeettaaoinnshrdlucmfwypvbg"[next_random() % 26];
     }
-    char *text = malloc(size + LONGEST);
+    char *text = (char *)malloc(size + LONGEST);
     REQUIRE(text);
     for (size_t at = 0; at < size;) {
         uint32_t pick = next_random();
