@@ -1,13 +1,10 @@
-//! The block counters of the `branching` benchmark give the counts that a program's text implies.
+//! The block counters of the benchmarks give the counts that a program's text implies.
 
 #![cfg(all(target_arch = "x86_64", target_os = "linux"))]
 
-#[path = "../benches/branching/counters.rs"]
-mod counters;
-#[path = "../benches/branching/figures.rs"]
-mod figures;
-
 use regalloc2::{Allocation, Block, Edit, Function, PRegSet, ProgPoint, SpillSlot};
+use tracera::target::Target;
+use tracera_cli::testbed::{TARGETS, counted, counters, figures};
 use wasmtime::{Instance, Store};
 
 /// Calls `$leaf` in every fourth of `$n` iterations, and never `$unused`.
@@ -24,7 +21,8 @@ const PROGRAM: &str = r#"(module
 #[test]
 fn counts_and_figures_follow_from_the_program() -> anyhow::Result<()> {
     let engine = tracera_cli::wasm::engine(None)?;
-    let functions = counters::count_blocks(&engine, PROGRAM.as_bytes(), |module| {
+    let wasm = wat::parse_str(PROGRAM)?;
+    let functions = counters::count_blocks(&engine, &wasm, |module| {
         let mut store = Store::new(&engine, ());
         let instance = Instance::new(&mut store, module, &[])?;
         let run = instance.get_typed_func::<i32, i32>(&mut store, "run")?;
@@ -73,5 +71,18 @@ fn counts_and_figures_follow_from_the_program() -> anyhow::Result<()> {
     after.add(run, &output, all);
     assert_eq!(after.loads - before.loads, 1000);
     assert_eq!((after.score() - before.score()).round(), 4000.0);
+
+    let (counts, aarch64) = (run.counts.clone(), TARGETS[1].parse().unwrap());
+    let foreign = tracera_cli::wasm::engine(Some(&aarch64))?;
+    let mut functions = counted::lower_again(&foreign, &wasm, functions)?;
+    assert_eq!(functions[0].counts, counts);
+    assert_eq!(
+        functions[0].problem.target(),
+        Some(Target::from_triple(&aarch64)?)
+    );
+    let leaf = functions.remove(1);
+    functions[0].problem.set_name(leaf.problem.name());
+    let refusal = counted::lower_again(&foreign, &wasm, functions).err();
+    assert!(refusal.unwrap().to_string().contains("has another graph"));
     Ok(())
 }

@@ -7,16 +7,21 @@
 //! the next. A module's time is the sum over its functions of the least time in any round.
 
 use crate::Entrant;
-use crate::table::{Means, Table, geometric_mean};
+use crate::table::{Means, Table, by_column, geometric_mean, least};
 use anyhow::Result;
+use log::LevelFilter;
 use regalloc2::Output;
-use regalloc2::socket::Plug;
+use regalloc2::socket::{Plug, Request};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use target_lexicon::Triple;
 use tracera_cli::contender::Contender;
-use tracera_cli::{socket, testbed, wasm};
+use tracera_cli::testbed::{self, sample};
+use tracera_cli::{names, socket, wasm};
 use wasmtime::Engine;
+
+/// A function with fewer instructions is small.
+const SMALL: usize = 30;
 
 const ORDERS: [[usize; 3]; 6] = [
     [0, 1, 2],
@@ -27,65 +32,113 @@ const ORDERS: [[usize; 3]; 6] = [
     [1, 0, 2],
 ];
 
+#[derive(Clone, Copy)]
+pub struct Method {
+    pub rounds: u32,
+    /// Of a large module, the functions whose index is a multiple of this are timed, and the same
+    /// share of its trampolines.
+    pub sample: u32,
+}
+
+/// One function's least time under Ion, Fastalloc and tracera.
+struct Timed {
+    instructions: usize,
+    least: [Duration; 3],
+}
+
 /// The state of one module's rounds.
 #[derive(Default)]
 struct Race {
-    /// The least time of each function under Ion, Fastalloc and tracera.
-    least: Vec<[Duration; 3]>,
-    instructions: usize,
-    /// The position of the next function, and the round.
+    functions: Vec<Timed>,
+    /// The position of the next function to time, the trampolines met so far, and the round.
     next: usize,
+    trampolines: u32,
     round: usize,
     /// Each contender's buffers. Cranelift goes on with a copy of Ion's.
     outputs: [Output; 3],
 }
 
-/// Prints the table, and returns how many times as fast as Ion each column is.
-pub fn table(modules: &[String], target: &Triple, ours: &[Entrant], rounds: u32) -> Result<Means> {
-    let columns = [&[Entrant::peer(Contender::Fastalloc)], ours].concat();
+/// Prints the table, and returns how many times as fast as Ion each contender is.
+pub fn table(
+    modules: &[&str],
+    target: &Triple,
+    ours: &[Entrant],
+    method: Method,
+    brief: bool,
+) -> Result<Means> {
+    let against_fastalloc = ours.iter().map(|entrant| Entrant {
+        label: format!("{}, against Fastalloc", entrant.label),
+        ..entrant.clone()
+    });
+    let mut columns = [&[Entrant::peer(Contender::Fastalloc)], ours].concat();
+    columns.extend(against_fastalloc);
     let title = format!(
         "Allocation speed, {}: times as fast as Ion",
         target.architecture
     );
     let mut table = Table::new(title, &["Module", "Instructions", "Ion, ns each"], &columns);
     let engine = Engine::new(wasm::config(Some(target))?.parallel_compilation(false))?;
+    let mut on_small_functions = Vec::new();
     for module in modules {
-        let bytes = testbed::read(module)?.bytes;
+        let sample = if testbed::is_large(module) {
+            method.sample
+        } else {
+            1
+        };
+        let bytes = sample::keep_functions(&testbed::read(module)?.bytes, |index, _| {
+            index % sample == 0
+        })?;
+        let method = Method { sample, ..method };
         let races = ours
             .iter()
-            .map(|entrant| race(&engine, &bytes, &entrant.contender, rounds));
+            .map(|entrant| race(&engine, &bytes, &entrant.contender, method));
         let races = races.collect::<Result<Vec<_>>>()?;
-        let mean = |figure: &dyn Fn(&[f64; 3]) -> f64| {
-            geometric_mean(
-                &races
-                    .iter()
-                    .map(|(_, times)| figure(times))
-                    .collect::<Vec<_>>(),
-            )
-        };
-        let instructions = races[0].0;
-        let ion = mean(&|times| times[0] * 1e9 / instructions as f64);
-        let mut ratios = vec![mean(&|times| times[0] / times[1])];
-        ratios.extend(races.iter().map(|(_, times)| times[0] / times[2]));
-        table.row(
-            vec![
-                module.clone(),
-                instructions.to_string(),
-                format!("{ion:.0}"),
-            ],
-            ratios,
-        );
+
+        let instructions: usize = races[0].iter().map(|timed| timed.instructions).sum();
+        let ion = seconds(&races[0], usize::MAX)[0] * 1e9 / instructions as f64;
+        let cells = vec![instructions.to_string(), format!("{ion:.0}")];
+        table.row(module, cells, speeds(&races, usize::MAX));
+        if races[0].iter().any(|timed| timed.instructions < SMALL) {
+            on_small_functions.push(speeds(&races, SMALL));
+        }
     }
+    if !on_small_functions.is_empty() {
+        let name = format!("Functions under {SMALL} instructions");
+        table.summary(&name, by_column(&on_small_functions, geometric_mean));
+    }
+    table.summarise_modules(least, brief);
     table.finish()
 }
 
-/// The module's instruction count, and the seconds of Ion, Fastalloc and `ours`.
-fn race(
-    engine: &Engine,
-    module: &[u8],
-    ours: &Contender,
-    rounds: u32,
-) -> Result<(usize, [f64; 3])> {
+/// The time of Ion, Fastalloc and tracera on the functions with under `limit` instructions.
+fn seconds(functions: &[Timed], limit: usize) -> [f64; 3] {
+    let chosen = functions.iter().filter(|timed| timed.instructions < limit);
+    [0, 1, 2].map(|index| {
+        chosen
+            .clone()
+            .map(|timed| timed.least[index].as_secs_f64())
+            .sum()
+    })
+}
+
+/// A row's ratios. Each compares times from one race.
+fn speeds(races: &[Vec<Timed>], limit: usize) -> Vec<f64> {
+    let times: Vec<_> = races.iter().map(|race| seconds(race, limit)).collect();
+    let ratios = |slow: usize, fast: usize| -> Vec<f64> {
+        times
+            .iter()
+            .map(|times| times[slow] / times[fast])
+            .collect()
+    };
+    [
+        vec![geometric_mean(&ratios(0, 1))],
+        ratios(0, 2),
+        ratios(1, 2),
+    ]
+    .concat()
+}
+
+fn race(engine: &Engine, module: &[u8], ours: &Contender, method: Method) -> Result<Vec<Timed>> {
     let plugs = [
         Contender::Ion.plug(),
         Contender::Fastalloc.plug(),
@@ -95,34 +148,59 @@ fn race(
     let shared = race.clone();
     let plug: Plug = Arc::new(move |request| {
         let race = &mut *shared.lock().expect("a failure ends the race");
-        if race.round == 0 {
-            race.least.push([Duration::MAX; 3]);
-            race.instructions += request.function.num_insts();
+        if race.next_number() % method.sample != 0 {
+            return plugs[0](request);
         }
-        for index in ORDERS[(race.next + race.round) % ORDERS.len()] {
-            std::mem::swap(request.output, &mut race.outputs[index]);
-            let start = Instant::now();
-            plugs[index](request)?;
-            let least = &mut race.least[race.next][index];
-            *least = start.elapsed().min(*least);
-            std::mem::swap(request.output, &mut race.outputs[index]);
-        }
-        request.output.clone_from(&race.outputs[0]);
-        race.next += 1;
-        Ok(())
+        // Logging is on only to learn which function this is.
+        let level = log::max_level();
+        log::set_max_level(LevelFilter::Off);
+        let result = race.time(&plugs, request);
+        log::set_max_level(level);
+        result
     });
     let state = || race.lock().expect("a failure ends the race");
-    for _ in 0..rounds {
+    if method.sample > 1 {
+        names::listen();
+    }
+    for _ in 0..method.rounds {
         socket::with_plug(plug.clone(), || Ok(engine.precompile_module(module)?))?;
         let mut race = state();
-        (race.next, race.round) = (0, race.round + 1);
+        (race.next, race.trampolines, race.round) = (0, 0, race.round + 1);
     }
-    let race = state();
-    let seconds = |index: usize| {
-        race.least
-            .iter()
-            .map(|times| times[index].as_secs_f64())
-            .sum()
-    };
-    Ok((race.instructions, [0, 1, 2].map(seconds)))
+    log::set_max_level(LevelFilter::Off);
+    Ok(std::mem::take(&mut state().functions))
+}
+
+impl Race {
+    /// The index of the function that is being compiled, or else a count of trampolines.
+    fn next_number(&mut self) -> u32 {
+        wasm::function_index(&names::current()).unwrap_or_else(|| {
+            self.trampolines += 1;
+            self.trampolines
+        })
+    }
+
+    fn time(
+        &mut self,
+        plugs: &[Plug; 3],
+        request: &mut Request,
+    ) -> Result<(), regalloc2::RegAllocError> {
+        if self.round == 0 {
+            self.functions.push(Timed {
+                instructions: request.function.num_insts(),
+                least: [Duration::MAX; 3],
+            });
+        }
+        for index in ORDERS[(self.next + self.round) % ORDERS.len()] {
+            std::mem::swap(request.output, &mut self.outputs[index]);
+            let start = Instant::now();
+            plugs[index](request)?;
+            let least = &mut self.functions[self.next].least[index];
+            *least = start.elapsed().min(*least);
+            std::mem::swap(request.output, &mut self.outputs[index]);
+        }
+        request.output.clone_from(&self.outputs[0]);
+        self.next += 1;
+        Ok(())
+    }
 }

@@ -2,17 +2,17 @@
 //!
 //! Each contender runs on a new thread, where it finds none of the buffers that it keeps.
 
+use crate::Entrant;
 use crate::table::Table;
-use crate::{Entrant, cache};
-use anyhow::{Context, Result};
+use anyhow::Result;
 use regalloc2::{Function, RegallocOptions};
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
-use std::sync::{Arc, Mutex};
 use target_lexicon::Triple;
 use tracera::lir::Problem;
 use tracera_cli::contender::Contender;
-use tracera_cli::{socket, wasm};
+use tracera_cli::testbed::{self, sample};
+use tracera_cli::{problems, socket};
 
 thread_local! {
     /// The bytes that this thread holds, and the most that it has held.
@@ -53,30 +53,19 @@ unsafe impl GlobalAlloc for Counting {
     }
 }
 
-/// The function of `module` with the most instructions.
-pub fn largest(module: &str, target: &Triple) -> Result<Problem> {
-    let engine = wasm::engine(Some(target))?;
-    let text = cache::get("lir", module, &engine, &Contender::Ion, |source| {
-        let largest = Arc::new(Mutex::new(None::<Problem>));
-        let shared = largest.clone();
-        let plug = socket::after(Contender::Ion.plug(), move |request| {
-            let mut largest = shared.lock().expect("capturing does not panic");
-            if largest.as_ref().map(Problem::num_insts) < Some(request.function.num_insts()) {
-                *largest = Some(Problem::capture(request.function, request.env));
-            }
-        });
-        socket::with_plug(plug, || Ok(engine.precompile_module(source)?))?;
-        let largest = largest.lock().expect("capturing does not panic");
-        Ok(largest
-            .as_ref()
-            .context("the module has no function")?
-            .to_string()
-            .into())
+/// The function of `module` with the longest body.
+fn largest(module: &str, target: &Triple) -> Result<Problem> {
+    let (mut input, mut longest) = (testbed::read(module)?, (0, 0));
+    sample::keep_functions(&input.bytes, |index, size| {
+        longest = longest.max((size, index));
+        false
     })?;
-    Ok(str::from_utf8(&text)?.parse()?)
+    input.bytes = sample::keep_functions(&input.bytes, |index, _| index == longest.1)?;
+    let wanted = format!("function[{}]", longest.1);
+    Ok(problems::of_input(&input, Some(target), Some(&wanted))?.swap_remove(0))
 }
 
-pub fn table(modules: &[String], target: &Triple, entrants: &[Entrant]) -> Result<()> {
+pub fn table(modules: &[&str], target: &Triple, entrants: &[Entrant]) -> Result<()> {
     let title = format!(
         "Peak heap on the largest function, {}, as a share of Ion's",
         target.architecture

@@ -2,11 +2,14 @@
 //! `scripts/bench` builds and runs it.
 
 mod allocation;
-mod cache;
 mod chart;
 mod compiling;
+mod executed;
 mod heap;
+mod policies;
 mod running;
+mod shapes;
+mod sizes;
 mod table;
 
 use anyhow::{Context, Result, ensure};
@@ -16,15 +19,17 @@ use target_lexicon::Triple;
 use tracera::{Options, PolicyKind, TraceBuilding};
 use tracera_cli::contender::Contender;
 use tracera_cli::output;
-use tracera_cli::testbed::{NPM_MODULES, Program, SUITE, TARGETS};
+use tracera_cli::testbed::shapes::SEEDS_PER_CYCLE;
+use tracera_cli::testbed::{self, NPM_MODULES, Program, SUITE, TARGETS};
 
 const EXAMPLES: &str = "\
 Examples:
-  scripts/bench                                  every table; about an hour
-  scripts/bench run --programs quick --ion-only  run time after a change
-  scripts/bench allocation size --modules sql-js --targets x86_64
+  scripts/bench --brief                          every table
+  scripts/bench run --programs small --ion-only  run time after a change
+  scripts/bench size functions --modules small --ion-only -c Default
+  scripts/bench shapes -c Default --dump target/shapes
   scripts/bench run -c Default -c TraceBuilding=BiDirectional
-  scripts/bench allocation run --sweep --modules quickjs-emscripten,sql-js --chart docs/tradeoff.svg";
+  scripts/bench allocation run --sweep --modules sql-js --programs quick --chart tradeoff.svg";
 
 /// Measures tracera beside Ion and Fastalloc, inside Wasmtime
 #[derive(Parser)]
@@ -42,25 +47,45 @@ struct Args {
     /// Leave out Fastalloc's code and Ion's second copy, which shows the noise
     #[arg(long)]
     ion_only: bool,
-    /// The modules under testbed/ for all tables but `run`
-    #[arg(long, value_delimiter = ',', default_values = NPM_MODULES)]
+    /// The modules under testbed/: names, `all`, `npm`, `tuning`, `held-out`, or `small`, which is
+    /// the tuning set without the large modules [default: npm for `heap` and `compile`, else all]
+    #[arg(long, value_delimiter = ',')]
     modules: Vec<String>,
-    /// The architectures for `allocation` and `size`; `heap` and `compile` take the first
+    /// The architectures; `heap`, `compile` and `policies` take the first
     #[arg(long, value_delimiter = ',', default_values = ["x86_64", "aarch64"])]
     targets: Vec<String>,
-    /// The programs for `run`: names, `all`, `tuning`, `held-out`, or `quick`, which is the tuning
-    /// set without Ruby
-    #[arg(long, value_delimiter = ',', default_value = "all")]
+    /// The programs for `run`, `executed` and `policies`: names, `all`, `tuning`, `held-out`,
+    /// `small`, or `quick`, which are those of the quick tests [default: small for `policies`,
+    /// else all]
+    #[arg(long, value_delimiter = ',')]
     programs: Vec<String>,
-    /// Each time is the least of this many [default: 15 for `run`, else 3]
+    /// Each time is the least of this many [default: 1 for `compile`, 2 for `allocation`, else 9]
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: Option<u32>,
-    /// Only compile what `run` and `heap` need, and time nothing
+    /// `allocation` times one function in this many of each large module
+    #[arg(long, default_value_t = 16, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    sample: u32,
+    /// How many members of each family of shapes to generate
+    #[arg(long, default_value_t = SEEDS_PER_CYCLE, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    seeds: u64,
+    /// How many of the worst functions or shapes to name
+    #[arg(long, default_value_t = 10, value_name = "N")]
+    worst: usize,
+    /// Also write each shape of `shapes` to this folder, as .wat and as .lir for each target
+    #[arg(long, value_name = "DIR")]
+    dump: Option<PathBuf>,
+    /// Print only the summaries and the npm modules of `allocation`, `size` and `executed`
+    #[arg(long)]
+    brief: bool,
+    /// Only compile what `run` needs, and time nothing
     #[arg(long)]
     prepare: bool,
     /// Draw the results of `allocation`, on the first target, against those of `run`
     #[arg(long, value_name = "FILE.svg")]
     chart: Option<PathBuf>,
+    /// The part of `policies` that runs under callgrind
+    #[arg(long, hide = true)]
+    under_callgrind: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -69,12 +94,22 @@ enum Kind {
     Allocation,
     /// Run time of the compiled code
     Run,
-    /// Code size, frame size and inserted moves
-    Size,
-    /// Peak heap on the largest function
-    Heap,
+    /// Run time of the generated shapes that spend it in loops
+    ShapeTimes,
     /// Wasmtime's total compile time
     Compile,
+    /// Code size, frame size and inserted moves
+    Size,
+    /// The real functions that are larger than Ion's
+    Functions,
+    /// Code size of generated shapes
+    Shapes,
+    /// Executed moves, loads and stores
+    Executed,
+    /// Instructions spent and spill cost of each policy, under callgrind
+    Policies,
+    /// Peak heap on the largest function
+    Heap,
 }
 
 /// A column of a table.
@@ -142,28 +177,61 @@ impl Args {
         self.targets.iter().map(triple).collect()
     }
 
-    fn programs(&self) -> Result<Vec<Program>> {
-        let means = |name: &str, program: &Program| match name {
-            "all" => true,
-            "tuning" => !program.held_out,
-            "held-out" => program.held_out,
-            "quick" => !program.held_out && !program.is_large(),
-            _ => program.name == name,
+    fn modules<'a>(&'a self, default: &'a str) -> Vec<&'a str> {
+        let mut modules = Vec::new();
+        for name in names_or(&self.modules, default) {
+            let mut group = testbed::modules();
+            group.retain(|module| {
+                name == "npm" && NPM_MODULES.contains(module) || is_in_group(module, name)
+            });
+            // Any module that lies under testbed/ can be named.
+            modules.extend(if group.is_empty() { vec![name] } else { group });
+        }
+        modules
+    }
+
+    fn programs(&self, default: &str) -> Result<Vec<Program>> {
+        let names = names_or(&self.programs, default);
+        let means = |name: &str, program: &Program| {
+            name == program.name
+                || name == "quick" && program.quick
+                || is_in_group(program.module(), name)
         };
-        for name in &self.programs {
+        for name in &names {
             ensure!(
                 SUITE.iter().any(|program| means(name, program)),
                 "no program `{name}`"
             );
         }
-        let chosen = |program: &Program| self.programs.iter().any(|name| means(name, program));
+        let chosen = |program: &Program| names.iter().any(|name| means(name, program));
         Ok(SUITE.into_iter().filter(chosen).collect())
+    }
+}
+
+fn names_or<'a>(names: &'a [String], default: &'a str) -> Vec<&'a str> {
+    match names {
+        [] => vec![default],
+        _ => names.iter().map(String::as_str).collect(),
+    }
+}
+
+fn is_in_group(module: &str, group: &str) -> bool {
+    match group {
+        "all" => true,
+        "held-out" => testbed::is_held_out(module),
+        "tuning" => !testbed::is_held_out(module),
+        "small" => !testbed::is_held_out(module) && !testbed::is_large(module),
+        _ => false,
     }
 }
 
 fn main() -> Result<()> {
     let args = Args::parse();
-    let (ours, targets, programs) = (args.ours()?, args.targets()?, args.programs()?);
+    if let Some(functions) = &args.under_callgrind {
+        return policies::allocate_under_callgrind(functions);
+    }
+    let (ours, targets, programs) = (args.ours()?, args.targets()?, args.programs("all")?);
+    let (modules, npm_modules) = (args.modules("all"), args.modules("npm"));
     ensure!(
         args.chart.is_none() || args.wants(Kind::Allocation) && args.wants(Kind::Run),
         "the chart needs the tables `allocation` and `run`"
@@ -172,47 +240,63 @@ fn main() -> Result<()> {
     let mut entrants = vec![Entrant::peer(Contender::Ion)];
     entrants.extend((!args.ion_only).then(|| Entrant::peer(Contender::Fastalloc)));
     entrants.extend(ours.iter().cloned());
-
     if args.prepare {
-        if args.wants(Kind::Run) {
-            running::prepare(&programs, &entrants)?;
-        }
-        if args.wants(Kind::Heap) {
-            args.modules
-                .iter()
-                .try_for_each(|module| heap::largest(module, &targets[0]).map(drop))?;
-        }
-        return Ok(());
+        return running::prepare(&programs, &entrants).map(drop);
     }
 
-    let rounds = args.rounds.unwrap_or(3);
+    // What is timed comes first, because the rest turns on logging to learn functions' names.
+    let rounds = |default| args.rounds.unwrap_or(default);
+    let targets_for = |kind| {
+        targets.iter().filter({
+            let wanted = args.wants(kind);
+            move |_| wanted
+        })
+    };
     let mut speeds = Vec::new();
-    if args.wants(Kind::Allocation) {
-        for target in &targets {
-            speeds.push(allocation::table(&args.modules, target, &ours, rounds)?);
-        }
+    for target in targets_for(Kind::Allocation) {
+        let method = allocation::Method {
+            rounds: rounds(2),
+            sample: args.sample,
+        };
+        speeds.push(allocation::table(
+            &modules, target, &ours, method, args.brief,
+        )?);
     }
     if args.wants(Kind::Run) {
-        let run_times = running::table(
-            &programs,
-            &entrants,
-            !args.ion_only,
-            args.rounds.unwrap_or(15),
-        )?;
+        let run_times = running::table(&programs, &entrants, !args.ion_only, rounds(9))?;
         if let Some(path) = &args.chart {
             output::write(Some(path), |to| chart::draw(&speeds[0], &run_times, to))?;
         }
     }
-    if args.wants(Kind::Size) {
-        targets
-            .iter()
-            .try_for_each(|target| compiling::size_tables(&args.modules, target, &entrants))?;
-    }
-    if args.wants(Kind::Heap) {
-        heap::table(&args.modules, &targets[0], &entrants)?;
+    if args.wants(Kind::ShapeTimes) {
+        shapes::time_tables(args.seeds, &ours, rounds(9), args.worst)?;
     }
     if args.wants(Kind::Compile) {
-        compiling::time_table(&args.modules, &targets[0], &entrants, rounds)?;
+        compiling::table(&npm_modules, &targets[0], &entrants, rounds(1))?;
+    }
+    for target in targets_for(Kind::Size) {
+        sizes::module_tables(&modules, target, &entrants, args.brief)?;
+    }
+    if args.wants(Kind::Functions) {
+        sizes::function_tables(&modules, &targets, &ours, args.worst)?;
+    }
+    if args.wants(Kind::Shapes) {
+        shapes::size_tables(
+            args.seeds,
+            &targets,
+            &ours,
+            args.worst,
+            args.dump.as_deref(),
+        )?;
+    }
+    for target in targets_for(Kind::Executed) {
+        executed::table(&programs, target, &ours, args.brief)?;
+    }
+    if args.wants(Kind::Policies) {
+        policies::table(&args.programs("small")?, &targets[0])?;
+    }
+    if args.wants(Kind::Heap) {
+        heap::table(&npm_modules, &targets[0], &entrants)?;
     }
     Ok(())
 }

@@ -4,10 +4,10 @@
 //! contender, in an order that rotates; the least time counts. Every run must print what Ion's
 //! code prints.
 
-use crate::table::{Means, Table, geometric_mean, greatest};
-use crate::{Entrant, cache};
+use crate::Entrant;
+use crate::table::{Means, Table, greatest};
 use anyhow::{Context, Result, ensure};
-use tracera_cli::testbed::Program;
+use tracera_cli::testbed::{Program, cache, is_held_out};
 use tracera_cli::{progress, socket};
 use wasmtime::{Engine, Module};
 
@@ -78,24 +78,10 @@ pub fn table(
     let title = format!("Run time, as a share of Ion's (least of {rounds} rounds)");
     let mut table = Table::new(title, &["Program", "Ion, ms"], &entrants[1..]);
     for (program, times) in programs.iter().zip(&least) {
-        let mark = if program.held_out { " (held out)" } else { "" };
-        table.row_of_figures(&format!("{}{mark}", program.name), times, 1e-3);
+        table.row_of_figures(program.name, times, 1e-3);
     }
-    table.summarise("Worst", |_| true, greatest);
-    if programs
-        .iter()
-        .any(|program| program.held_out != programs[0].held_out)
-    {
-        table.summarise(
-            "Mean, tuning set",
-            |row| !programs[row].held_out,
-            geometric_mean,
-        );
-        table.summarise(
-            "Mean, held out",
-            |row| programs[row].held_out,
-            geometric_mean,
-        );
-    }
+    table.worst(greatest);
+    table.mean_of("tuning set", |name| !is_held_out(name));
+    table.mean_of("held out", is_held_out);
     table.finish()
 }

@@ -8,6 +8,7 @@ mod aarch64;
 mod job;
 mod modules;
 mod programs;
+mod shapes;
 mod spec;
 
 use anyhow::{Context, Result};
@@ -56,11 +57,11 @@ fn checked(options: &str) -> Plug {
     Contender::Trace(options.parse().expect("valid options")).plug_with_check(true)
 }
 
-/// The suite with the least work. The quick form leaves out the programs that are slow to compile.
+/// The suite with the least work. The quick form leaves out the programs that are slow to build or compile.
 fn suite() -> impl Iterator<Item = Program> {
     let chosen = SUITE
         .into_iter()
-        .filter(|program| is_long() || !program.is_large());
+        .filter(|program| is_long() || program.quick);
     chosen.map(|program| Program { work: 1, ..program })
 }
 

@@ -1,6 +1,6 @@
 //! What real block counts say about an estimate of them, and about an allocation.
 
-use crate::counters::Counted;
+use super::counters::Counted;
 use regalloc2::{Block, Edit, Function, OperandKind, Output, PRegSet};
 use tracera::cost::{Counts, MoveKind};
 
@@ -20,6 +20,7 @@ pub struct Fit {
 }
 
 impl Fit {
+    /// Adds `function`, whose blocks have the frequencies in `estimate`.
     pub fn add(&mut self, function: &Counted, estimate: &[f32]) {
         let count = |block: Block| function.counts[block.index()] as f64;
         let total = function.counts.iter().sum::<u64>() as f64;
@@ -47,12 +48,16 @@ impl Fit {
 pub struct Executed {
     /// The program's own instructions, which are the same for every allocator.
     pub insts: u64,
+    /// Moves between registers.
     pub moves: u64,
+    /// Loads from the frame.
     pub loads: u64,
+    /// Stores to the frame.
     pub stores: u64,
 }
 
 impl Executed {
+    /// Adds `function`, allocated as in `output`.
     pub fn add(&mut self, function: &Counted, output: &Output, caller_saved: PRegSet) {
         let Counted { problem, counts } = function;
         for (block, &count) in counts.iter().enumerate() {
@@ -70,6 +75,7 @@ impl Executed {
         self.stores += saves;
     }
 
+    /// The spill cost: the sum of the three, weighted by [`MoveKind::weight`].
     pub fn score(&self) -> f64 {
         self.moves as f64 * MoveKind::Move.weight()
             + self.loads as f64 * MoveKind::Reload.weight()

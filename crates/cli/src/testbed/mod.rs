@@ -1,5 +1,12 @@
 //! The real programs that tests and benchmarks use. `scripts/fetch-testbed` makes them.
 
+pub mod cache;
+pub mod counted;
+pub mod counters;
+pub mod figures;
+pub mod sample;
+pub mod shapes;
+
 use crate::input::Input;
 use crate::wasm::run::Call;
 use anyhow::{Result, bail, ensure};
@@ -30,6 +37,8 @@ pub struct Program {
     pub work: u32,
     /// Whether it is set aside: used to confirm results, never to tune.
     pub held_out: bool,
+    /// Whether the quick tests run it. The others are slow to build or to compile.
+    pub quick: bool,
 }
 
 const fn tuning(name: &'static str, work: u32) -> Program {
@@ -37,38 +46,77 @@ const fn tuning(name: &'static str, work: u32) -> Program {
         name,
         work,
         held_out: false,
+        quick: false,
+    }
+}
+
+const fn quick(name: &'static str, work: u32) -> Program {
+    Program {
+        quick: true,
+        ..tuning(name, work)
     }
 }
 
 const fn held_out(name: &'static str, work: u32) -> Program {
     Program {
-        name,
-        work,
         held_out: true,
+        ..tuning(name, work)
     }
 }
 
 /// The run-time suite.
-pub const SUITE: [Program; 18] = [
-    tuning("sqlite", 24),
-    tuning("quickjs", 13),
-    tuning("zstd", 20),
-    tuning("zlib", 10),
+pub const SUITE: [Program; 26] = [
+    quick("sqlite", 24),
+    quick("quickjs", 13),
+    quick("quickjs-epoch", 13),
+    quick("lua", 16),
     tuning("ruby", 20),
-    tuning("rust-collections", 64),
-    tuning("float", 36),
-    tuning("simd", 140),
-    tuning("cipher", 80),
-    tuning("recursion", 64),
-    tuning("cold-call", 80),
-    tuning("quickjs-epoch", 13),
-    held_out("bzip2", 3),
-    held_out("lua", 16),
-    held_out("esbuild-wasi", 200),
-    held_out("rust-parser", 120),
-    held_out("hash", 280),
-    held_out("zstd-epoch", 16),
+    tuning("esbuild-wasi", 200),
+    quick("zstd", 20),
+    quick("zlib", 10),
+    quick("bzip2", 3),
+    quick("rust-collections", 64),
+    quick("rust-parser", 120),
+    tuning("rust-regex", 12),
+    tuning("rust-syn", 110),
+    tuning("cpp-json", 36),
+    tuning("cpp-box2d", 22),
+    quick("float", 36),
+    quick("simd", 140),
+    quick("cipher", 80),
+    quick("hash", 280),
+    quick("recursion", 64),
+    quick("cold-call", 80),
+    held_out("rust-markdown", 26),
+    held_out("rust-raster", 120),
+    held_out("rust-jpeg-epoch", 22),
+    held_out("cpp-clipper", 22),
+    held_out("cpp-eigen", 34),
 ];
+
+/// Every module: those from npm, then those of the suite.
+pub fn modules() -> Vec<&'static str> {
+    let mut modules = NPM_MODULES.to_vec();
+    for module in SUITE.iter().map(Program::module) {
+        if !modules.contains(&module) {
+            modules.push(module);
+        }
+    }
+    modules
+}
+
+/// Whether the program or module `name` is held out.
+pub fn is_held_out(name: &str) -> bool {
+    let named = |program: &Program| [program.name, program.module()].contains(&name);
+    SUITE
+        .iter()
+        .any(|program| program.held_out && named(program))
+}
+
+/// Whether Ion needs more than ten seconds to compile `module`.
+pub fn is_large(module: &str) -> bool {
+    matches!(module, "esbuild" | "esbuild-wasi" | "ruby" | "lightningcss")
+}
 
 /// The root of the checkout.
 pub fn root() -> PathBuf {
@@ -102,7 +150,7 @@ impl Program {
 
     /// Whether Ion needs more than ten seconds to compile it.
     pub fn is_large(&self) -> bool {
-        matches!(self.name, "ruby" | "esbuild-wasi")
+        is_large(self.module())
     }
 
     /// The engine's settings for it, on `target` or this machine.
@@ -116,16 +164,19 @@ impl Program {
     pub fn call(&self) -> Call {
         let (work, mut stdin) = (self.work.to_string(), String::new());
         let args: &[&str] = match self.module() {
-            "quickjs" => &[&work, include_str!("../../../programs/scripts/mixed.js")],
-            "lua" => &[&work, include_str!("../../../programs/scripts/mixed.lua")],
+            "quickjs" => &[&work, include_str!("../../../../programs/scripts/mixed.js")],
+            "lua" => &[
+                &work,
+                include_str!("../../../../programs/scripts/mixed.lua"),
+            ],
             "esbuild-wasi" => {
-                let sample = include_str!("../../../programs/scripts/sample.ts");
+                let sample = include_str!("../../../../programs/scripts/sample.ts");
                 stdin = format!("{{\n{sample}}}\n").repeat(self.work as usize);
                 &["--loader=ts", "--minify", "--target=es2017"]
             }
             _ => &[&work],
         };
-        let ruby = include_str!("../../../programs/scripts/mixed.rb");
+        let ruby = include_str!("../../../../programs/scripts/mixed.rb");
         Call {
             ruby_script: (self.module() == "ruby").then(|| {
                 format!(

@@ -1,13 +1,16 @@
-//! Keeps what is slow to make under target/bench-cache.
+//! Keeps what is slow to make.
 //!
-//! An entry depends on its module and the engine's settings. One that tracera made also depends on
-//! this very executable, so a rebuilt allocator never meets its old code.
+//! An entry depends on its module, the engine's settings and the release of Ion. Those of Ion and
+//! Fastalloc lie under testbed/cache, which checkouts may share. One that tracera made lies under
+//! target/bench-cache and also depends on this very executable, so a rebuilt allocator never meets
+//! its old code.
 
+use crate::contender::Contender;
+use crate::output;
 use anyhow::Result;
+use regalloc2::socket::BUILTIN_VERSION;
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use tracera_cli::contender::Contender;
-use tracera_cli::{output, testbed};
 use wasmtime::Engine;
 
 /// What `make` gives for `module` with `contender` and `engine`. `kind` tells entries apart.
@@ -18,18 +21,21 @@ pub fn get(
     contender: &Contender,
     make: impl FnOnce(&[u8]) -> Result<Vec<u8>>,
 ) -> Result<Vec<u8>> {
-    let source = testbed::read(module)?.bytes;
-    let built = match contender {
-        Contender::Trace(_) => Some(fs::metadata(std::env::current_exe()?)?.modified()?),
-        Contender::Ion | Contender::Fastalloc => None,
+    let source = super::read(module)?.bytes;
+    let (folder, built) = match contender {
+        Contender::Trace(_) => {
+            let built = fs::metadata(std::env::current_exe()?)?.modified()?;
+            ("target/bench-cache", Some(built))
+        }
+        Contender::Ion | Contender::Fastalloc => ("testbed/cache", None),
     };
     // The stamp is not part of the name, so a stale entry is replaced and does not pile up.
     let stamp = hash((&source, built)).to_le_bytes();
     let key = hash((
         engine.precompile_compatibility_hash(),
-        format!("{contender:?}"),
+        format!("{contender:?} {BUILTIN_VERSION}"),
     ));
-    let folder = testbed::root().join("target/bench-cache");
+    let folder = super::root().join(folder);
     let path = folder.join(format!("{module}-{contender}-{key:016x}.{kind}"));
     if let Some(entry) = fs::read(&path).unwrap_or_default().strip_prefix(&stamp) {
         return Ok(entry.to_vec());
@@ -42,7 +48,7 @@ pub fn get(
     Ok(entry)
 }
 
-fn hash(value: impl Hash) -> u64 {
+pub(super) fn hash(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
     hasher.finish()

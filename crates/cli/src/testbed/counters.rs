@@ -8,6 +8,8 @@
 //!
 //! Assumes x86-64 Linux and a program with one thread. Guarantees that the counts conserve flow.
 
+use crate::names;
+use crate::socket::with_plug;
 use anyhow::{Context, Result, ensure};
 use regalloc2::socket::Plug;
 use regalloc2::{
@@ -17,7 +19,6 @@ use regalloc2::{
 use std::sync::{Arc, Mutex};
 use tracera::Profile;
 use tracera::lir::Problem;
-use tracera_cli::socket::with_plug;
 use wasmtime::{Engine, Module};
 
 /// The slot of the first marker: 32 MiB above the stack pointer, where no real frame reaches.
@@ -38,7 +39,7 @@ const NOP: [u8; WORD] = [0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0];
 
 /// A function that ran.
 pub struct Counted {
-    /// Its profile holds `counts`.
+    /// Its name is its symbol, and its profile holds `counts`.
     pub problem: Problem,
     /// How often each block ran.
     pub counts: Vec<u64>,
@@ -96,13 +97,15 @@ fn compile_with_markers(engine: &Engine, wasm: &[u8]) -> Result<(Vec<u8>, Marked
     let shared = marked.clone();
     let plug: Plug = Arc::new(move |request| {
         (request.builtin)(Algorithm::Ion, request.output)?;
-        let problem = Problem::capture(request.function, request.env);
+        let mut problem = Problem::capture(request.function, request.env);
+        problem.set_name(names::current());
         let mut marked = shared.lock().expect("no holder of the lock panics");
         add_markers(&problem, marked.blocks, request.output);
         marked.blocks += problem.num_blocks();
         marked.problems.push(problem);
         Ok(())
     });
+    names::listen();
     let artifact = with_plug(plug, || Ok(engine.precompile_module(wasm)?))?;
     let marked = std::mem::take(&mut *marked.lock().expect("no holder of the lock panics"));
     Ok((artifact, marked))
