@@ -129,6 +129,8 @@ fn predecessors<F: Function + ?Sized>(
 /// the graph is irreducible.
 fn spans(preds: &[Vec<(u32, u32)>]) -> (Tree, Vec<u32>) {
     let mut ends = vec![0; preds.len() + 1];
+    // The root is around everything. Searches of the tree need ends that never shrink upwards.
+    ends[0] = u32::MAX;
     let mut later: Vec<(u32, u32)> = Vec::new();
     for rank in (0..preds.len() as u32).rev() {
         let latch = preds[rank as usize].iter().map(|pred| pred.0).max();

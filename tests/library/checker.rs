@@ -181,6 +181,28 @@ fn a_value_from_the_previous_trip_round_a_loop() {
 }
 
 #[test]
+fn a_value_that_the_outermost_loop_overwrites_after_the_inner_ones() {
+    for depth in 1..10 {
+        let mut text = String::from("block0:\n v0 = op ; p0\n jump block1 ;\n");
+        for header in 1..=depth {
+            text += &format!("block{header}:\n jump block{} ;\n", header + 1);
+        }
+        let mut block = depth + 1;
+        text += &format!("block{block}:\n op v0 ; p0\n");
+        for header in (2..=depth).rev() {
+            let (back, out) = (block + 1, block + 2);
+            text += &format!("branch block{back}, block{out} ;\n");
+            text += &format!("block{back}:\n jump block{header} ;\nblock{out}:\n");
+            block = out;
+        }
+        let latch = block + 1;
+        text += &format!("jump block{latch} ;\nblock{latch}:\n");
+        text += "v1 = op ; {p1|p0}\n jump block1 ;";
+        rejects(&text, "does not hold v0");
+    }
+}
+
+#[test]
 fn unreachable_code_needs_only_meet_its_constraints() {
     let text = "block0:\n v0 = op ; p0\n jump block2 ;
         block1:\n op v0 ; {p3|s0}\n jump block2 ;
