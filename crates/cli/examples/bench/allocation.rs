@@ -59,13 +59,7 @@ struct Race {
 }
 
 /// Prints the table, and returns how many times as fast as Ion each contender is.
-pub fn table(
-    modules: &[&str],
-    target: &Triple,
-    ours: &[Entrant],
-    method: Method,
-    brief: bool,
-) -> Result<Means> {
+pub fn table(modules: &[&str], target: &Triple, ours: &[Entrant], method: Method) -> Result<Means> {
     let against_fastalloc = ours.iter().map(|entrant| Entrant {
         label: format!("{}, against Fastalloc", entrant.label),
         ..entrant.clone()
@@ -106,7 +100,7 @@ pub fn table(
         let name = format!("Functions under {SMALL} instructions");
         table.summary(&name, by_column(&on_small_functions, geometric_mean));
     }
-    table.summarise_modules(least, brief);
+    table.summarise_modules(least);
     table.finish()
 }
 

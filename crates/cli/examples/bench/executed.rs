@@ -1,7 +1,7 @@
 //! The moves, loads and stores that each allocator's code executes, from real block counts.
 
 use crate::Entrant;
-use crate::table::{self, by_column, cells, greatest, mean};
+use crate::table::{self, by_column, cells, mean};
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 use regalloc2::RegallocOptions;
@@ -33,7 +33,7 @@ pub fn measure(functions: &[Counted], target: &Triple, contender: &Contender) ->
     Ok(executed)
 }
 
-pub fn table(programs: &[Program], target: &Triple, ours: &[Entrant], brief: bool) -> Result<()> {
+pub fn table(programs: &[Program], target: &Triple, ours: &[Entrant]) -> Result<()> {
     let entrants = [&[Entrant::peer(Contender::Ion)], ours].concat();
     let mut rows = Vec::new();
     for program in programs {
@@ -70,9 +70,7 @@ pub fn table(programs: &[Program], target: &Triple, ours: &[Entrant], brief: boo
         .flat_map(|entrant| cells([&entrant.label, &"Cost"]));
     let mut lines = vec![[cells([&"Program"]), labels.collect()].concat()];
     let named = || programs.iter().zip(&rows);
-    let excess = |row: &[f64]| row[7] - row[3];
-    let worst = greatest(&rows.iter().map(|row| excess(row)).collect::<Vec<_>>());
-    for (program, row) in named().filter(|(_, row)| !brief || excess(row) == worst) {
+    for (program, row) in named() {
         lines.push(line(&table::marked(program.name), row));
     }
     let held_out: Vec<_> = named()

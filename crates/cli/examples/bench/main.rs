@@ -24,7 +24,7 @@ use tracera_cli::testbed::{self, NPM_MODULES, Program, SUITE, TARGETS};
 
 const EXAMPLES: &str = "\
 Examples:
-  scripts/bench --brief                          every table
+  scripts/bench                                  every table
   scripts/bench run --programs small --ion-only  run time after a change
   scripts/bench size functions --modules small --ion-only -c Default
   scripts/bench shapes -c Default --dump target/shapes
@@ -74,12 +74,10 @@ struct Args {
     /// Also write each shape of `shapes` to this folder, as .wat and as .lir for each target
     #[arg(long, value_name = "DIR")]
     dump: Option<PathBuf>,
-    /// Print only the summaries and the npm modules of `allocation`, `size` and `executed`
-    #[arg(long)]
-    brief: bool,
-    /// Only compile what `run` needs, and time nothing
-    #[arg(long)]
-    prepare: bool,
+    /// Only fill the caches that the tables need, and time nothing; with `peers`, only Ion's and
+    /// Fastalloc's, which outlast a change to tracera
+    #[arg(long, value_name = "WHOSE", num_args = 0..=1, require_equals = true, default_missing_value = "all", value_parser = ["all", "peers"])]
+    prepare: Option<String>,
     /// Draw the results of `allocation`, on the first target, against those of `run`
     #[arg(long, value_name = "FILE.svg")]
     chart: Option<PathBuf>,
@@ -225,6 +223,26 @@ fn is_in_group(module: &str, group: &str) -> bool {
     }
 }
 
+fn prepare(args: &Args, entrants: &[Entrant]) -> Result<()> {
+    let programs = args.programs("all")?;
+    if args.wants(Kind::Run) {
+        running::prepare(&programs, entrants)?;
+    }
+    for target in &args.targets()? {
+        if args.wants(Kind::Executed) || args.wants(Kind::Policies) {
+            for program in &programs {
+                testbed::counted::functions(program, target).context(program.name)?;
+            }
+        }
+        if args.wants(Kind::Size) || args.wants(Kind::Functions) {
+            for module in args.modules("all") {
+                sizes::prepare(module, target, entrants)?;
+            }
+        }
+    }
+    Ok(())
+}
+
 fn main() -> Result<()> {
     let args = Args::parse();
     if let Some(functions) = &args.under_callgrind {
@@ -240,8 +258,9 @@ fn main() -> Result<()> {
     let mut entrants = vec![Entrant::peer(Contender::Ion)];
     entrants.extend((!args.ion_only).then(|| Entrant::peer(Contender::Fastalloc)));
     entrants.extend(ours.iter().cloned());
-    if args.prepare {
-        return running::prepare(&programs, &entrants).map(drop);
+    if let Some(whose) = &args.prepare {
+        entrants.truncate(entrants.len() - if whose == "peers" { ours.len() } else { 0 });
+        return prepare(&args, &entrants);
     }
 
     // What is timed comes first, because the rest turns on logging to learn functions' names.
@@ -258,9 +277,7 @@ fn main() -> Result<()> {
             rounds: rounds(2),
             sample: args.sample,
         };
-        speeds.push(allocation::table(
-            &modules, target, &ours, method, args.brief,
-        )?);
+        speeds.push(allocation::table(&modules, target, &ours, method)?);
     }
     if args.wants(Kind::Run) {
         let run_times = running::table(&programs, &entrants, !args.ion_only, rounds(9))?;
@@ -275,7 +292,7 @@ fn main() -> Result<()> {
         compiling::table(&npm_modules, &targets[0], &entrants, rounds(1))?;
     }
     for target in targets_for(Kind::Size) {
-        sizes::module_tables(&modules, target, &entrants, args.brief)?;
+        sizes::module_tables(&modules, target, &entrants)?;
     }
     if args.wants(Kind::Functions) {
         sizes::function_tables(&modules, &targets, &ours, args.worst)?;
@@ -290,7 +307,7 @@ fn main() -> Result<()> {
         )?;
     }
     for target in targets_for(Kind::Executed) {
-        executed::table(&programs, target, &ours, args.brief)?;
+        executed::table(&programs, target, &ours)?;
     }
     if args.wants(Kind::Policies) {
         policies::table(&args.programs("small")?, &targets[0])?;

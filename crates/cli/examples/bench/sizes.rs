@@ -64,12 +64,13 @@ fn sizes(module: &str, target: &Triple, contender: &Contender) -> Result<Sizes> 
     Ok(serde_json::from_slice(&entry)?)
 }
 
-pub fn module_tables(
-    modules: &[&str],
-    target: &Triple,
-    entrants: &[Entrant],
-    brief: bool,
-) -> Result<()> {
+pub fn prepare(module: &str, target: &Triple, entrants: &[Entrant]) -> Result<()> {
+    entrants
+        .iter()
+        .try_for_each(|entrant| sizes(module, target, &entrant.contender).map(drop))
+}
+
+pub fn module_tables(modules: &[&str], target: &Triple, entrants: &[Entrant]) -> Result<()> {
     let mut tables = TOTALS.map(|(title, unit)| {
         let title = format!("{title}, {}, as a share of Ion's", target.architecture);
         Table::new(title, &["Module", unit], &entrants[1..])
@@ -85,7 +86,7 @@ pub fn module_tables(
         }
     }
     for mut table in tables {
-        table.summarise_modules(greatest, brief);
+        table.summarise_modules(greatest);
         table.finish()?;
     }
     Ok(())

@@ -22,7 +22,6 @@ pub struct Table {
     labels: Vec<String>,
     rows: Vec<Row>,
     summaries: Vec<Row>,
-    brief: bool,
 }
 
 impl Table {
@@ -34,7 +33,6 @@ impl Table {
             labels: columns.iter().map(|column| column.label.clone()).collect(),
             rows: Vec::new(),
             summaries: Vec::new(),
-            brief: false,
         }
     }
 
@@ -83,20 +81,17 @@ impl Table {
         }
     }
 
-    /// Adds the usual summaries of a table of modules. A `brief` one shows only the rows from npm.
-    pub fn summarise_modules(&mut self, worst: fn(&[f64]) -> f64, brief: bool) {
+    /// Adds the usual summaries of a table of modules.
+    pub fn summarise_modules(&mut self, worst: fn(&[f64]) -> f64) {
         self.worst(worst);
         self.mean_of("npm", |name| NPM_MODULES.contains(&name));
         self.mean_of("held out", is_held_out);
-        self.brief = brief;
     }
 
     /// Adds the geometric means of all rows, prints the table, and returns the means.
     pub fn finish(mut self) -> Result<Means> {
         let means = by_column(&self.ratios_of(|_| true), geometric_mean);
         self.summary(&format!("Mean of all {}", self.rows.len()), means.clone());
-        self.rows
-            .retain(|row| !self.brief || NPM_MODULES.contains(&row.name.as_str()));
         let mut lines = vec![[&self.header[..], &self.labels].concat()];
         for Row {
             name,

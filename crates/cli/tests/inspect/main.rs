@@ -9,10 +9,7 @@ use std::io::Write;
 use std::process::{Command, Output, Stdio};
 
 const TRACERA: &str = env!("CARGO_BIN_EXE_tracera");
-const SQLITE: &str = concat!(
-    env!("CARGO_MANIFEST_DIR"),
-    "/../../benches/data/sqlite-x86_64.lir"
-);
+const SQLITE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/inspect/sqlite.lir");
 
 /// A hot loop with a cold call that takes every register, so `v0` is stored and reloaded there.
 const LOOP: &str = "target x86_64
