@@ -2,7 +2,7 @@
 //!
 //! It cuts a function's block graph into [traces](trace), allocates the hottest first as
 //! straight-line code, and mends the edges between them. It speaks the types of [`regalloc2`], so a
-//! back end written for that crate changes one call, and a new one can use the [`lir::Builder`].
+//! back end written for that crate changes one call, and a new one can start at [`jit`].
 //!
 //! ```
 //! use tracera::{Allocator, Options, lir::Problem};
@@ -29,6 +29,7 @@
 //! | To | Use |
 //! |---|---|
 //! | allocate | [`run`], [`Allocator`], [`Options`] |
+//! | write a JIT: variables, calls, frames, safepoints, deoptimisation | [`jit`] |
 //! | use it in Cranelift or Wasmtime | the module `cranelift`, behind the feature of that name |
 //! | pass measured frequencies | [`Profile`] |
 //! | describe x86-64 or aarch64 | [`target`] |
@@ -53,6 +54,7 @@ pub mod cost;
 pub mod cranelift;
 mod dump;
 mod error;
+pub mod jit;
 pub mod limits;
 pub mod lir;
 mod liveness;

@@ -1,5 +1,5 @@
 //! Any text is refused with a message, or survives print and parse. The allocator then refuses it
-//! or allocates it rightly.
+//! or allocates it rightly, and so with its marks.
 
 #![no_main]
 
@@ -18,6 +18,8 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
             assert_eq!(again, Ok(printed));
             let (env, profile) = (problem.env(), problem.profile());
             support::judge::judge_any(&problem, env, profile, &Default::default()).unwrap();
+            let mut dice = support::dice::Dice::seeded(0);
+            support::marks::judge(&mut dice, &problem, &Default::default()).unwrap();
         }
     }
 });

@@ -1,5 +1,6 @@
 //! What the checker reports.
 
+use alloc::string::String;
 use core::fmt;
 use regalloc2::{Allocation, Block, Inst, Operand, VReg};
 
@@ -93,6 +94,21 @@ pub enum Fault {
     /// The place does not hold a value that has this debug label here.
     #[error("{1} does not hold the value of debug label {0}")]
     DebugValue(u32, Allocation),
+    /// The problem misuses its marks, so no placement of it is right.
+    #[error("the marks are misused: {0}")]
+    Marks(String),
+    /// The safepoint does not list a place from which this reference is later read.
+    #[error("{1} holds the live reference {0}, but the safepoint does not list it")]
+    UnlistedReference(VReg, Allocation),
+    /// A place is listed twice or out of order, or holds no live reference at a safepoint.
+    #[error("{0} is listed twice, out of order, or where it holds no live reference")]
+    WrongReference(Allocation),
+    /// A constant is read from the stack instead of being made again.
+    #[error("the constant {0} is read from {1}")]
+    ConstantOnStack(VReg, Allocation),
+    /// In a function with constants, a store is never read, as that of a constant would be.
+    #[error("nothing reads the store to {0}")]
+    UnreadStore(Allocation),
 }
 
 impl Fault {

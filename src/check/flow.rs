@@ -6,17 +6,20 @@
 //! true, which is induction over the length of the path. One that reaches the entry is false, and
 //! so is one about an earlier instance of a value: on the first trip there was none.
 //!
+//! A claim about a reference also stops at each safepoint, which must list its cell.
+//!
 //! A claim jumps in one step over all the blocks in which nothing can happen to it, so the cost
 //! does not grow with live values times blocks. Assumes that [`Rules::check`] has passed.
 
 use super::graph::Graph;
-use super::rules::{Rules, is_among, move_class};
+use super::rules::{Rules, is_among, move_class, place_of};
 use super::{CheckError, Fault};
-use alloc::collections::BTreeSet;
+use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::{vec, vec::Vec};
 use core::ops::Range;
 use regalloc2::{
-    Allocation, Block, Edit, Function, Inst, OperandKind, PRegSet, ProgPoint, RegClass, VReg,
+    Allocation, Block, Edit, Function, Inst, OperandKind, OperandPos, PRegSet, ProgPoint, RegClass,
+    VReg,
 };
 
 /// The number of writes before a point, with the blocks in rank order.
@@ -28,6 +31,7 @@ enum Source {
     Def(VReg),
     /// The place that is read, the class, and the edit's index.
     Move(Allocation, RegClass, u32),
+    Safepoint(Inst),
 }
 
 struct Write {
@@ -35,6 +39,19 @@ struct Write {
     source: Source,
     /// The first value claimed of this move; later ones go to [`Flow::seen`].
     claimed: Option<VReg>,
+    /// Whether anything but a constant is claimed of it.
+    is_ordinary: bool,
+}
+
+impl Write {
+    fn new(rank: u32, source: Source) -> Self {
+        Self {
+            rank,
+            source,
+            claimed: None,
+            is_ordinary: false,
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -52,6 +69,7 @@ enum Seen {
     /// About a cell at the head of the block with this rank.
     Head(u32, u32, VReg),
     Write(Time, VReg),
+    Safepoint(Time, u32, VReg),
 }
 
 pub(super) struct Flow<'a, F: ?Sized> {
@@ -60,6 +78,12 @@ pub(super) struct Flow<'a, F: ?Sized> {
     writes: Vec<Write>,
     /// By cell: the times of its writes, ascending.
     histories: Vec<Vec<Time>>,
+    /// The times of the safepoints, ascending.
+    safepoints: Vec<Time>,
+    /// Each safepoint and cell that the placement lists, and whether a claim has passed it.
+    listed: BTreeMap<(Inst, u32), bool>,
+    /// The safepoint that refuted the last claim, if one did.
+    unlisted: Option<(Inst, u32, VReg)>,
     /// By rank: when the block ends.
     block_ends: Vec<Time>,
     /// By instruction: when it starts, after the edits before it.
@@ -81,6 +105,9 @@ impl<'a, F: Function + ?Sized> Flow<'a, F> {
             graph,
             writes: Vec::new(),
             histories: Vec::new(),
+            safepoints: Vec::new(),
+            listed: BTreeMap::new(),
+            unlisted: None,
             block_ends: Vec::new(),
             inst_starts: vec![0; f.num_insts()],
             params: vec![None; f.num_vregs()],
@@ -111,13 +138,23 @@ impl<'a, F: Function + ?Sized> Flow<'a, F> {
                 && point <= ProgPoint::before(inst)
             {
                 let class = move_class(from, to);
-                self.record(rank, to, class, Source::Move(from, class, next as u32));
+                let made = rules.marks.made_by(next).map(Source::Def);
+                self.record(
+                    rank,
+                    to,
+                    class,
+                    made.unwrap_or(Source::Move(from, class, next as u32)),
+                );
                 if is_among(to, rules.scratch) {
                     scratch = rules.scratch;
                 }
                 next += 1;
             }
             self.inst_starts[inst.index()] = self.writes.len() as Time;
+            if rules.marks.is_safepoint(inst) {
+                self.safepoints.push(self.writes.len() as Time);
+                self.writes.push(Write::new(rank, Source::Safepoint(inst)));
+            }
             for reg in rules.function.inst_clobbers(inst) | scratch {
                 self.record(rank, Allocation::reg(reg), reg.class(), Source::Clobber);
             }
@@ -135,28 +172,39 @@ impl<'a, F: Function + ?Sized> Flow<'a, F> {
                 self.histories.resize(cell as usize + 1, Vec::new());
             }
             self.histories[cell as usize].push(self.writes.len() as Time);
-            self.writes.push(Write {
-                rank,
-                source,
-                claimed: None,
-            });
+            self.writes.push(Write::new(rank, source));
         }
     }
 
     /// Proves that every use finds its value and that every move reads one.
     pub fn check(&mut self) -> Result<(), CheckError> {
         let (rules, graph) = (self.rules, self.graph);
+        self.read_references()?;
         for (rank, &block) in (0..).zip(&graph.blocks) {
             for inst in rules.function.block_insns(block).iter() {
                 for (_, operand, place) in rules.operands(inst) {
                     if operand.kind() == OperandKind::Use {
                         let value = operand.vreg();
-                        self.holds(rank, inst, place, value).map_err(|through| {
-                            Fault::WrongValue(value, place, through).at(block, inst)
+                        let outlasts =
+                            operand.pos() == OperandPos::Late && rules.marks.is_safepoint(inst);
+                        let time = self.inst_starts[inst.index()] + Time::from(outlasts);
+                        self.push(rank, time, place, value);
+                        self.prove().map_err(|through| match self.unlisted {
+                            Some((safepoint, cell, value)) => {
+                                Fault::UnlistedReference(value, place_of(cell))
+                                    .at(through, safepoint)
+                            }
+                            None => Fault::WrongValue(value, place, through).at(block, inst),
                         })?;
                     }
                 }
             }
+        }
+        if let Some((&(inst, cell), _)) = self.listed.iter().find(|entry| !entry.1) {
+            return Err(self.fault_at(Fault::WrongReference(place_of(cell)), inst));
+        }
+        if rules.marks.has_constants() {
+            self.check_constants()?;
         }
         for time in 0..self.writes.len() {
             let write = &self.writes[time];
@@ -174,6 +222,46 @@ impl<'a, F: Function + ?Sized> Flow<'a, F> {
             }
         }
         Ok(())
+    }
+
+    fn read_references(&mut self) -> Result<(), CheckError> {
+        let mut previous = None;
+        for entry @ &(inst, place) in self.rules.marks.references() {
+            match self.rules.cells(place, RegClass::Int) {
+                Ok(cells) if previous.replace(entry) < Some(entry) => {
+                    self.listed.extend(cells.map(|cell| ((inst, cell), false)));
+                }
+                _ => return Err(self.fault_at(Fault::WrongReference(place), inst)),
+            }
+        }
+        Ok(())
+    }
+
+    /// Looks at what the uses have claimed of each move. A store that they claim for a constant
+    /// serves a parameter or an operand, as there is no reload for it to serve.
+    fn check_constants(&self) -> Result<(), CheckError> {
+        for write in &self.writes {
+            let Source::Move(from, _, edit) = write.source else {
+                continue;
+            };
+            let (point, Edit::Move { to, .. }) = self.rules.output.edits[edit as usize];
+            let fault = match write.claimed {
+                None if self.rules.on_stack(to) => Fault::UnreadStore(to),
+                Some(constant) if !write.is_ordinary && self.rules.on_stack(from) => {
+                    Fault::ConstantOnStack(constant, from)
+                }
+                _ => continue,
+            };
+            return Err(self.fault_at(fault, point.inst()));
+        }
+        Ok(())
+    }
+
+    fn fault_at(&self, fault: Fault, inst: Inst) -> CheckError {
+        match self.graph.owner(inst) {
+            Some(block) => fault.at(block, inst),
+            None => fault.anywhere(),
+        }
     }
 
     /// Proves that `place` holds `value` when `inst` starts, or names the block that refutes it.
@@ -200,11 +288,8 @@ impl<'a, F: Function + ?Sized> Flow<'a, F> {
 
     /// The last write to `cell` before `time`, and the one after that.
     fn writes_around(&self, cell: u32, time: Time) -> (Option<Time>, Option<Time>) {
-        let Some(history) = self.histories.get(cell as usize) else {
-            return (None, None);
-        };
-        let (before, after) = history.split_at(history.partition_point(|&write| write < time));
-        (before.last().copied(), after.first().copied())
+        let history = self.histories.get(cell as usize);
+        history.map_or((None, None), |history| around(history, time))
     }
 
     fn push(&mut self, rank: u32, time: Time, place: Allocation, value: VReg) {
@@ -240,7 +325,7 @@ impl<'a, F: Function + ?Sized> Flow<'a, F> {
                 first @ None => first.replace(value).is_none(),
                 Some(first) => *first != value && self.seen.insert(seen),
             },
-            Seen::Head(..) => self.seen.insert(seen),
+            Seen::Head(..) | Seen::Safepoint(..) => self.seen.insert(seen),
         };
         self.assumed.extend(new.then_some(seen));
         new
@@ -251,7 +336,11 @@ impl<'a, F: Function + ?Sized> Flow<'a, F> {
         let Claim {
             rank, cell, value, ..
         } = claim;
-        let (before, after) = self.writes_around(cell, claim.time);
+        let (mut before, mut after) = self.writes_around(cell, claim.time);
+        if self.rules.marks.may_move(value) {
+            let (earlier, later) = around(&self.safepoints, claim.time);
+            (before, after) = (before.max(earlier), after.into_iter().chain(later).min());
+        }
         let rank_of = |time: Time| self.writes[time as usize].rank;
         let Some(time) = before.filter(|&time| rank_of(time) == rank) else {
             let low = before.map_or(0, rank_of);
@@ -261,7 +350,19 @@ impl<'a, F: Function + ?Sized> Flow<'a, F> {
         match self.writes[time as usize].source {
             Source::Clobber => false,
             Source::Def(def) => def == value || (any && def.class() == value.class()),
+            Source::Safepoint(inst) => {
+                let Some(passed) = self.listed.get_mut(&(inst, cell)) else {
+                    self.unlisted = Some((inst, cell, value));
+                    return false;
+                };
+                *passed = true;
+                if self.assume(Seen::Safepoint(time, cell, value)) {
+                    self.open.push(Claim { time, ..claim });
+                }
+                true
+            }
             Source::Move(from, class, _) => {
+                self.writes[time as usize].is_ordinary |= !self.rules.marks.is_constant(value);
                 if class == value.class() && self.assume(Seen::Write(time, value)) {
                     self.push(rank, time, from, value);
                 }
@@ -306,4 +407,10 @@ impl<'a, F: Function + ?Sized> Flow<'a, F> {
         }
         true
     }
+}
+
+/// The last of `times` before `time`, and the one after that.
+fn around(times: &[Time], time: Time) -> (Option<Time>, Option<Time>) {
+    let (before, after) = times.split_at(times.partition_point(|&other| other < time));
+    (before.last().copied(), after.first().copied())
 }

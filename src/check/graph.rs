@@ -11,7 +11,10 @@ use regalloc2::{Block, Function, Inst};
 
 const NONE: u32 = u32::MAX;
 
-pub(super) struct Graph {
+/// Gives the successors of a block.
+type Succs<'a, 'b> = &'a dyn Fn(Block) -> &'b [Block];
+
+pub(crate) struct Graph {
     /// The reachable blocks by rank.
     pub blocks: Vec<Block>,
     /// By block number; `NONE` where unreachable.
@@ -31,12 +34,20 @@ pub(super) struct Graph {
 impl Graph {
     pub fn new<F: Function + ?Sized>(f: &F) -> Result<Self, CheckError> {
         let owners = owners(f)?;
-        let search = Search::new(f);
+        let graph = Self::of_edges(f.num_blocks(), f.entry_block(), &|block| {
+            f.block_succs(block)
+        });
+        Ok(Self { owners, ..graph })
+    }
+
+    /// The graph of `count` blocks, which own no instructions. Every successor must exist.
+    pub fn of_edges(count: usize, entry: Block, succs: Succs) -> Self {
+        let search = Search::new(count, entry, succs);
         let idoms = search.dominators();
         let order = search.loop_order(&idoms);
 
         let blocks: Vec<Block> = order.iter().map(|&n| search.blocks[n as usize]).collect();
-        let mut ranks = vec![NONE; f.num_blocks()];
+        let mut ranks = vec![NONE; count];
         for (rank, block) in (0..).zip(&blocks) {
             ranks[block.index()] = rank;
         }
@@ -44,17 +55,17 @@ impl Graph {
         for &node in &order[1..] {
             dominators.push(ranks[search.blocks[idoms.parent(node) as usize].index()]);
         }
-        let preds = predecessors(f, &blocks, &ranks);
+        let preds = predecessors(succs, &blocks, &ranks);
         let (spans, span_ends) = spans(&preds);
-        Ok(Self {
+        Self {
             blocks,
             ranks,
-            owners,
+            owners: Vec::new(),
             preds,
             dominators,
             spans,
             span_ends,
-        })
+        }
     }
 
     pub fn rank(&self, block: Block) -> Option<u32> {
@@ -111,14 +122,10 @@ fn owners<F: Function + ?Sized>(f: &F) -> Result<Vec<Block>, CheckError> {
 }
 
 /// The predecessors of `blocks` among themselves, where `numbers` gives each one's index.
-fn predecessors<F: Function + ?Sized>(
-    f: &F,
-    blocks: &[Block],
-    numbers: &[u32],
-) -> Vec<Vec<(u32, u32)>> {
+fn predecessors(succs: Succs, blocks: &[Block], numbers: &[u32]) -> Vec<Vec<(u32, u32)>> {
     let mut preds = vec![Vec::new(); blocks.len()];
     for (number, &block) in (0..).zip(blocks) {
-        for (index, succ) in (0..).zip(f.block_succs(block)) {
+        for (index, succ) in (0..).zip(succs(block)) {
             preds[numbers[succ.index()] as usize].push((number, index));
         }
     }
@@ -164,17 +171,16 @@ struct Search {
 }
 
 impl Search {
-    fn new<F: Function + ?Sized>(f: &F) -> Self {
-        let entry = f.entry_block();
-        let mut numbers = vec![NONE; f.num_blocks()];
+    fn new(count: usize, entry: Block, succs_of: Succs) -> Self {
+        let mut numbers = vec![NONE; count];
         numbers[entry.index()] = 0;
         let (mut blocks, mut parents, mut postorder) = (vec![entry], vec![0], Vec::new());
-        let mut stack = vec![(0, f.block_succs(entry).iter())];
+        let mut stack = vec![(0, succs_of(entry).iter())];
         while let Some((node, succs)) = stack.last_mut() {
             let node = *node;
             if let Some(&succ) = succs.find(|succ| numbers[succ.index()] == NONE) {
                 numbers[succ.index()] = blocks.len() as u32;
-                stack.push((blocks.len() as u32, f.block_succs(succ).iter()));
+                stack.push((blocks.len() as u32, succs_of(succ).iter()));
                 blocks.push(succ);
                 parents.push(node);
             } else {
@@ -183,7 +189,7 @@ impl Search {
             }
         }
         Self {
-            preds: predecessors(f, &blocks, &numbers),
+            preds: predecessors(succs_of, &blocks, &numbers),
             blocks,
             parents,
             postorder,
@@ -255,5 +261,56 @@ impl Search {
             order[rank] = node;
         }
         order
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The ranks on paths from the end of `dominator` to the start of `rank`, by a plain search.
+    fn between(graph: &Graph, dominator: u32, rank: u32) -> Vec<u32> {
+        let (mut found, mut open) = (Vec::new(), vec![rank]);
+        while let Some(rank) = open.pop() {
+            assert_ne!(rank, 0, "a path from the entry avoids the dominator");
+            for &(pred, _) in graph.preds(rank) {
+                if pred != dominator && !found.contains(&pred) {
+                    found.push(pred);
+                    open.push(pred);
+                }
+            }
+        }
+        found
+    }
+
+    #[test]
+    fn a_skip_passes_no_block_outside_its_bounds() {
+        let mut skips = 0;
+        for seed in 0..500 {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let count = rng.usize(2..20);
+            let mut succs_of = |from: usize| {
+                let more = (0..rng.usize(..5) / 2).map(|_| rng.usize(..count.min(from + 4)));
+                more.chain([(from + 1) % count]).map(Block::new).collect()
+            };
+            let succs: Vec<Vec<Block>> = (0..count).map(&mut succs_of).collect();
+            let graph = Graph::of_edges(count, Block(0), &|block| &succs[block.index()]);
+            for rank in 0..count as u32 {
+                for high in (rank..count as u32).chain([u32::MAX]) {
+                    let low = rng.u32(..=rank) * rng.u32(..2);
+                    let dominator = graph.skip(rank, low, high);
+                    if dominator != rank {
+                        let passed = between(&graph, dominator, rank);
+                        let is_inside = |&rank: &u32| low < rank && rank < high;
+                        assert!(
+                            dominator >= low && passed.iter().all(is_inside),
+                            "{succs:?}"
+                        );
+                        skips += usize::from(!passed.is_empty());
+                    }
+                }
+            }
+        }
+        assert!(skips > 1000);
     }
 }

@@ -4,12 +4,14 @@
 //! all its uses first and write all its defs afterwards.
 
 use super::graph::Graph;
+use super::marks::Marks;
 use super::{CheckError, Fault};
 use alloc::vec::Vec;
 use core::ops::Range;
 use regalloc2::{
     Allocation, AllocationKind, Edit, Function, Inst, InstPosition, MachineEnv, Operand,
     OperandConstraint, OperandKind, OperandPos, Output, PReg, PRegSet, ProgPoint, RegClass,
+    SpillSlot, VReg,
 };
 
 /// A *cell* is a register or one unit of the spill area. The units follow the registers.
@@ -18,16 +20,18 @@ const FIRST_UNIT: u32 = PReg::NUM_INDEX as u32;
 pub(super) struct Rules<'a, F: ?Sized> {
     pub function: &'a F,
     pub output: &'a Output,
+    pub marks: Marks<'a>,
     pub scratch: PRegSet,
     allocatable: PRegSet,
     fixed_stack: PRegSet,
 }
 
 impl<'a, F: Function + ?Sized> Rules<'a, F> {
-    pub fn new(function: &'a F, env: &MachineEnv, output: &'a Output) -> Self {
+    pub fn new(function: &'a F, env: &MachineEnv, output: &'a Output, marks: Marks<'a>) -> Self {
         Self {
             function,
             output,
+            marks,
             scratch: env.scratch_by_class.iter().flatten().copied().collect(),
             allocatable: env.into(),
             fixed_stack: env.fixed_stack_slots.iter().copied().collect(),
@@ -60,7 +64,9 @@ impl<'a, F: Function + ?Sized> Rules<'a, F> {
             };
             self.constraints(inst, &mut movable)
                 .and_then(|()| match graph.rank(block) {
-                    Some(_) => self.overlaps(inst, &mut sorted),
+                    Some(_) => self
+                        .overlaps(inst, &mut sorted)
+                        .and_then(|()| self.free_constants(inst)),
                     None => Ok(()),
                 })
                 .map_err(|fault| fault.at(block, inst))?;
@@ -68,7 +74,7 @@ impl<'a, F: Function + ?Sized> Rules<'a, F> {
         self.edits(graph, movable)
     }
 
-    /// The operands of `inst` that name a value, each with its index and place.
+    /// The operands of `inst` that name a value and have a place, each with its index and place.
     pub fn operands(
         &self,
         inst: Inst,
@@ -77,7 +83,9 @@ impl<'a, F: Function + ?Sized> Rules<'a, F> {
         let pairs = operands.zip(self.output.inst_allocs(inst)).enumerate();
         pairs
             .map(|(index, (&operand, &place))| (index, operand, place))
-            .filter(|(_, operand, _)| operand.as_fixed_nonallocatable().is_none())
+            .filter(|(_, operand, place)| {
+                place.is_some() && operand.as_fixed_nonallocatable().is_none()
+            })
     }
 
     /// The cells that a value of `class` takes in `place`.
@@ -126,7 +134,7 @@ impl<'a, F: Function + ?Sized> Rules<'a, F> {
         }
     }
 
-    fn on_stack(&self, place: Allocation) -> bool {
+    pub fn on_stack(&self, place: Allocation) -> bool {
         place.is_stack() || is_among(place, self.fixed_stack)
     }
 
@@ -142,6 +150,11 @@ impl<'a, F: Function + ?Sized> Rules<'a, F> {
         fixed.union_from(usable);
         let places = self.output.inst_allocs(inst);
         for (&operand, &place) in self.function.inst_operands(inst).iter().zip(places) {
+            let needs_none = operand.constraint() == OperandConstraint::Any
+                || operand.kind() == OperandKind::Def;
+            if place.is_none() && needs_none && self.marks.is_constant(operand.vreg()) {
+                continue;
+            }
             self.cells(place, operand.class())?;
             let in_register = !self.on_stack(place);
             let (met, chosen) = match operand.constraint() {
@@ -165,6 +178,23 @@ impl<'a, F: Function + ?Sized> Rules<'a, F> {
             }
         }
         Ok(())
+    }
+
+    /// A constant that may be anywhere must not be taken from the stack, unless a def reuses that.
+    fn free_constants(&self, inst: Inst) -> Result<(), Fault> {
+        let is_reused = |index| {
+            self.operands(inst)
+                .any(|def| def.1.constraint() == OperandConstraint::Reuse(index))
+        };
+        let found = self.operands(inst).find(|&(index, operand, place)| {
+            self.marks.is_constant(operand.vreg())
+                && operand.constraint() == OperandConstraint::Any
+                && self.on_stack(place)
+                && !is_reused(index)
+        });
+        found.map_or(Ok(()), |(_, operand, place)| {
+            Err(Fault::ConstantOnStack(operand.vreg(), place))
+        })
     }
 
     /// Inputs that share a register need no rule here: the data flow proves them the same value.
@@ -215,7 +245,7 @@ impl<'a, F: Function + ?Sized> Rules<'a, F> {
 
     fn edits(&self, graph: &Graph, movable: PRegSet) -> Result<(), CheckError> {
         let mut previous = 0;
-        for &(point, Edit::Move { from, to }) in &self.output.edits {
+        for (index, &(point, Edit::Move { from, to })) in self.output.edits.iter().enumerate() {
             let inst = Inst(point.to_index() / 2);
             let block = graph.owner(inst).ok_or(Fault::EditOrder.anywhere())?;
             let is_last = inst == self.function.block_insns(block).last();
@@ -223,6 +253,8 @@ impl<'a, F: Function + ?Sized> Rules<'a, F> {
                 Err(Fault::EditOrder)
             } else if is_last && point.pos() == InstPosition::After {
                 Err(Fault::EditAfterTerminator)
+            } else if let Some(constant) = self.marks.made_by(index) {
+                self.making(constant, from, to, movable)
             } else {
                 self.one_move(from, to, movable)
             };
@@ -230,6 +262,22 @@ impl<'a, F: Function + ?Sized> Rules<'a, F> {
             previous = point.to_index();
         }
         Ok(())
+    }
+
+    fn making(
+        &self,
+        constant: VReg,
+        from: Allocation,
+        to: Allocation,
+        movable: PRegSet,
+    ) -> Result<(), Fault> {
+        if from.is_some() {
+            return Err(Fault::Layout);
+        }
+        if self.on_stack(to) || !is_among(to, movable) {
+            return Err(Fault::NotAllocatable(to));
+        }
+        self.cells(to, constant.class()).map(drop)
     }
 
     fn one_move(&self, from: Allocation, to: Allocation, movable: PRegSet) -> Result<(), Fault> {
@@ -243,6 +291,14 @@ impl<'a, F: Function + ?Sized> Rules<'a, F> {
             }
         }
         Ok(())
+    }
+}
+
+/// The register or the unit of the spill area that `cell` stands for.
+pub(super) fn place_of(cell: u32) -> Allocation {
+    match cell.checked_sub(FIRST_UNIT) {
+        Some(unit) => Allocation::stack(SpillSlot::new(unit as usize)),
+        None => Allocation::reg(PReg::from_index(cell as usize)),
     }
 }
 

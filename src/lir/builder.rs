@@ -7,16 +7,17 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use regalloc2::{Block, Function, Inst, MachineEnv, Operand, PRegSet, RegClass, VReg};
 
-/// Why a [`Builder`] could not finish. It names the first misuse.
+/// Why a [`Builder`] could not finish, or a mark could not be set. It names the first misuse.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
-pub struct BuildError(String);
+pub struct BuildError(pub(super) String);
 
 /// Builds a [`Problem`].
 ///
 /// Blocks may be made in any order and filled in any order, one at a time. The first block made
 /// is the entry. Predecessors are worked out from the branches. Critical edges must be split by
-/// the caller, who has to emit the extra blocks.
+/// the caller, who has to emit the extra blocks. [`jit::Builder`](crate::jit::Builder) does that and
+/// more, for x86-64 and aarch64.
 ///
 /// ```
 /// use tracera::lir::Builder;

@@ -26,6 +26,7 @@
 
 mod builder;
 pub(crate) mod flat;
+pub(crate) mod marks;
 pub(crate) mod op;
 mod problem;
 mod read;

@@ -3,6 +3,7 @@
 //! Nothing here assumes that the function is well formed: whatever a [`Function`] can say is kept,
 //! so that the allocator can report it and a bug report can show it.
 
+use super::marks::Marks;
 use crate::Profile;
 use crate::target::Target;
 use alloc::collections::BTreeMap;
@@ -78,7 +79,7 @@ pub(super) struct InstData {
     pub is_ret: bool,
 }
 
-/// A function together with its registers and, optionally, its name, target and profile.
+/// A function together with its registers and, optionally, its name, target, profile and marks.
 ///
 /// It comes from [`Problem::capture`], from a [`Builder`](super::Builder) or from `.lir` text
 /// through [`str::parse`], and prints as text that reads back equal. It need not be a valid
@@ -95,6 +96,7 @@ pub struct Problem {
     pub(super) slots_named_by_last: bool,
     pub(super) multiple_defs: bool,
     pub(super) debug_labels: Vec<(VReg, Inst, Inst, u32)>,
+    pub(crate) marks: Marks,
     pub(super) blocks: Vec<BlockData>,
     pub(super) insts: Vec<InstData>,
     pub(super) operands: Vec<Operand>,
@@ -153,6 +155,7 @@ impl Problem {
             slots_named_by_last: false,
             multiple_defs: false,
             debug_labels: Vec::new(),
+            marks: Marks::default(),
             blocks: Vec::new(),
             insts: Vec::new(),
             operands: Vec::new(),
@@ -166,7 +169,7 @@ impl Problem {
     }
 
     /// Copies `function` and its registers. The target is the one that [`Target::recognise`]
-    /// finds, if any.
+    /// finds, if any. A `Function` cannot tell of marks, so the copy has none.
     pub fn capture<F: Function + ?Sized>(function: &F, env: &MachineEnv) -> Self {
         let mut problem = Self::empty(Target::recognise(env), env.clone());
         problem.entry = function.entry_block();
@@ -287,6 +290,17 @@ impl Problem {
         }
     }
 
+    /// A copy in which each instruction has the opcode that `name` gives it, if any.
+    pub(crate) fn renamed(&self, name: impl Fn(Inst) -> Option<String>) -> Self {
+        let (mut copy, mut interner) = (self.clone(), Interner::default());
+        for inst in 0..self.insts.len() {
+            if let Some(name) = name(Inst::new(inst)) {
+                copy.insts[inst].opcode = interner.opcode(&mut copy, &name);
+            }
+        }
+        copy
+    }
+
     pub(super) fn push_edge(&mut self, to: Block, args: &[VReg]) {
         self.succs.push(to);
         self.args.push(Span::append(&mut self.values, args));
@@ -387,6 +401,7 @@ impl PartialEq for Problem {
             && same_env(&self.env, &other.env)
             && self.profile == other.profile
             && self.debug_labels == other.debug_labels
+            && self.marks == other.marks
             && (0..self.blocks.len()).all(|block| self.same_block(other, Block::new(block)))
             && (0..self.insts.len()).all(|inst| self.same_inst(other, Inst::new(inst)))
     }

@@ -191,7 +191,7 @@ fn mistakes_are_named() {
     let message = |text: &str| text.parse::<Problem>().unwrap_err().message().to_string();
     for (text, expected) in [
         ("", "no registers are given"),
-        ("lir 2", "version 2"),
+        ("lir 3", "version 3"),
         ("regsiters p0", "such as `registers`"),
         ("target mips", "unknown target `mips`"),
         ("registers p0\nregisters p1", "given twice"),

@@ -15,6 +15,8 @@ pub(super) struct Machine {
 
 pub(super) struct Convention {
     pub clobbers: PRegSet,
+    /// Those among the clobbers whose low 64 bits a callee keeps.
+    pub half_saved: PRegSet,
     pub arguments: &'static [PReg],
     pub float_arguments: &'static [PReg],
 }
@@ -64,12 +66,14 @@ pub(super) static X86_64: Machine = Machine {
 
 pub(super) static SYSTEM_V: Convention = Convention {
     clobbers: together(&[(0, 2), (6, 11)], &[(0, 15)]),
+    half_saved: NONE,
     arguments: regs!(Int: 7 6 2 1 8 9),
     float_arguments: regs!(Float: 0 1 2 3 4 5 6 7),
 };
 
 pub(super) static WINDOWS: Convention = Convention {
     clobbers: together(&[(0, 2), (8, 11)], &[(0, 5)]),
+    half_saved: NONE,
     arguments: regs!(Int: 1 2 8 9),
     float_arguments: regs!(Float: 0 1 2 3),
 };
@@ -90,6 +94,7 @@ pub(super) static AARCH64: Machine = Machine {
 
 pub(super) static AAPCS64: Convention = Convention {
     clobbers: together(&[(0, 17)], &[(0, 31)]),
+    half_saved: together(&[], &[(8, 15)]),
     arguments: regs!(Int: 0 1 2 3 4 5 6 7),
     float_arguments: regs!(Float: 0 1 2 3 4 5 6 7),
 };

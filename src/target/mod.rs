@@ -58,6 +58,11 @@ impl Target {
         Self::Aarch64Apple,
     ];
 
+    /// The target that this program was compiled for.
+    pub fn host() -> Result<Self, TargetError> {
+        Self::from_triple(&Triple::host())
+    }
+
     /// The target of `triple`.
     pub fn from_triple(triple: &Triple) -> Result<Self, TargetError> {
         let system = triple.operating_system;
@@ -97,6 +102,14 @@ impl Target {
     /// it defines a result. On aarch64 they include v8 to v15, of which a callee keeps only half.
     pub fn call_clobbers(self) -> PRegSet {
         self.convention().clobbers
+    }
+
+    /// The allocatable registers that a function must give back as it found them. On aarch64 they
+    /// include v8 to v15, of which that is the low half.
+    pub fn callee_saved(self) -> PRegSet {
+        let mut saved = PRegSet::from(&self.machine_env()) & self.call_clobbers().invert();
+        saved.union_from(self.convention().half_saved);
+        saved
     }
 
     /// The registers of integer arguments, in order.

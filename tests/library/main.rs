@@ -2,7 +2,9 @@
 
 mod checker;
 mod contract;
+mod jit;
 mod malformed;
+mod marks;
 mod resources;
 #[path = "../support/mod.rs"]
 mod support;

@@ -6,11 +6,12 @@ use super::cursor::{Cursor, Result};
 use super::parse::{Label, Parser, read_block, read_value};
 use super::registers::{Names, class_of};
 use super::{CLASS_NAMES, implied_by};
+use crate::lir::marks::state_operand;
 use crate::lir::problem::{BlockData, CLASSES, InstData, Span};
 use alloc::borrow::Cow;
 use alloc::format;
 use alloc::vec::Vec;
-use regalloc2::{Operand, OperandConstraint, OperandKind, OperandPos, PReg, PRegSet, VReg};
+use regalloc2::{Inst, Operand, OperandConstraint, OperandKind, OperandPos, PReg, PRegSet, VReg};
 
 /// An `Operand` has five bits for the index of the input that it reuses.
 const MAX_REUSE: usize = 31;
@@ -170,11 +171,13 @@ impl Parser<'_> {
         while self.at_operand() {
             self.operand(OperandKind::Use)?;
         }
-        data.operands = Span::new(first, self.problem.operands.len());
+        let own_operands = self.problem.operands.len();
+        let inst = Inst::new(self.problem.insts.len());
         let edges = self.edges()?;
         data.is_branch |= !edges.is_empty();
         let mut clobbers = PRegSet::empty();
         while !self.cursor.at_line_end() {
+            let place = self.cursor;
             if self.cursor.keyword("clobbers") {
                 self.cursor.expect(b'(')?;
                 let allocatable = PRegSet::from(&self.problem.env);
@@ -184,10 +187,24 @@ impl Parser<'_> {
                 data.is_ret = true;
             } else if self.cursor.keyword("is_branch") {
                 data.is_branch = true;
+            } else if self.cursor.keyword("safepoint") {
+                self.expect_marks(place)?;
+                self.problem.marks.safepoints.insert(inst);
+            } else if self.cursor.keyword("state") {
+                self.expect_marks(place)?;
+                self.cursor.expect(b'(')?;
+                while !self.cursor.eat(b')') {
+                    let value = read_value(&mut self.cursor)?;
+                    self.problem.operands.push(state_operand(value));
+                }
             } else {
                 let order = "operands such as `v0`, then successors, then `clobbers(...)`";
                 return self.cursor.expected(order);
             }
+        }
+        data.operands = Span::new(first, self.problem.operands.len());
+        if let count @ 1.. = self.problem.operands.len() - own_operands {
+            self.problem.marks.states.insert(inst, count);
         }
         data.clobbers = self.interner.clobbers(&mut self.problem, clobbers);
         self.problem.insts.push(data);

@@ -172,6 +172,18 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    /// Reads 64 bits: a whole number, which may be negative or start with `0x`.
+    pub fn bits(&mut self) -> Result<u64> {
+        let start = *self;
+        let token = self.take(|b| is_word_byte(b) || b == b'-');
+        let bits = match token.as_bytes() {
+            [b'0', b'x' | b'X', ..] => u64::from_str_radix(&token[2..], 16),
+            [b'-', ..] => token.parse().map(i64::cast_unsigned),
+            _ => token.parse(),
+        };
+        bits.or_else(|_| start.expected("a whole number of 64 bits, such as `7`, `-1` or `0xff`"))
+    }
+
     /// Reads `FROM..TO`.
     pub fn range(&mut self) -> Result<(u32, u32)> {
         let from = self.number()?;

@@ -1,16 +1,16 @@
 //! Reads the lines before the first block.
 
 use super::cursor::{Cursor, Result};
-use super::parse::{Parser, read_block};
+use super::parse::{Parser, read_block, read_value};
 use super::registers::Names;
-use super::{CLASS_NAMES, VERSION};
+use super::{CLASS_NAMES, NEWEST_VERSION};
 use crate::Profile;
 use crate::lir::problem::{Problem, default_slot_sizes};
 use alloc::format;
 use alloc::vec::Vec;
 use regalloc2::{MachineEnv, PRegSet};
 
-const DIRECTIVES: [&str; 13] = [
+const DIRECTIVES: [&str; 15] = [
     "name",
     "target",
     "registers",
@@ -24,10 +24,14 @@ const DIRECTIVES: [&str; 13] = [
     "entry",
     "block_counts",
     "edge_probabilities",
+    "references",
+    "constants",
 ];
 
 /// The positions in `DIRECTIVES` of the lines that describe the register file.
 const REGISTER_LINES: core::ops::Range<usize> = 2..6;
+/// Those of the lines that version 2 adds.
+const MARK_LINES: core::ops::Range<usize> = 13..15;
 
 pub(super) fn no_registers() -> MachineEnv {
     MachineEnv {
@@ -54,6 +58,9 @@ impl Parser<'_> {
                 else {
                     return unknown_directive(line);
                 };
+                if MARK_LINES.contains(&index) {
+                    self.expect_marks(line)?;
+                }
                 if lines[index].replace(self.cursor).is_some() {
                     return line.fail(format!("`{}` is given twice", DIRECTIVES[index]));
                 }
@@ -84,11 +91,13 @@ impl Parser<'_> {
         if self.cursor.keyword("lir") {
             let start = self.cursor;
             let version: u32 = self.cursor.number()?;
-            if version != VERSION {
+            if !(1..=NEWEST_VERSION).contains(&version) {
                 return start.fail(format!(
-                    "this is version {version} of the format, and this tracera reads version {VERSION}"
+                    "this is version {version} of the format, and this tracera reads versions 1 to \
+                     {NEWEST_VERSION}"
                 ));
             }
+            self.version = version;
             self.cursor.end_line()?;
         }
         Ok(())
@@ -145,6 +154,21 @@ fn read_directive(directive: &str, line: &mut Cursor, problem: &mut Problem) -> 
         "multiple_defs" => problem.multiple_defs = true,
         "values" => problem.num_values = line.number()?,
         "entry" => problem.entry = read_block(line)?,
+        "references" => {
+            while !line.at_line_end() {
+                problem.mark_reference(read_value(line)?);
+            }
+        }
+        "constants" => {
+            while !line.at_line_end() {
+                let (place, value) = (*line, read_value(line)?);
+                if problem.constant(value).is_some() {
+                    return place.fail("this constant is given twice");
+                }
+                line.expect(b'=')?;
+                problem.mark_constant(value, line.bits()?);
+            }
+        }
         _ => {
             if problem.profile.is_some() {
                 return start.fail("a problem has one profile: block counts or edge probabilities");

@@ -1,4 +1,4 @@
-//! The `.lir` text format, version 1, which docs/lir.md specifies.
+//! The `.lir` text format, versions 1 and 2, which docs/lir.md specifies.
 //!
 //! Printing and parsing are inverse for every problem, well formed or not. Both take linear time,
 //! and the parser allocates no more than the text's length warrants.
@@ -13,7 +13,8 @@ mod registers;
 
 pub use error::ParseError;
 
-const VERSION: u32 = 1;
+/// Version 2 adds the marks. A problem without any is written as version 1.
+const NEWEST_VERSION: u32 = 2;
 
 /// What follows the number of a value or register, by class. A register set can hold numbers of a
 /// fourth class that does not exist.

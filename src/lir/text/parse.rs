@@ -1,10 +1,10 @@
 //! Reads a problem: the header, then the body, then what only the whole text tells, such as
 //! predecessors and the profile.
 
-use super::ParseError;
 use super::cursor::{Cursor, Result};
 use super::header::no_registers;
 use super::registers::class_of_suffix;
+use super::{NEWEST_VERSION, ParseError};
 use crate::Profile;
 use crate::lir::problem::{BlockData, CLASSES, Interner, Problem, Span};
 use alloc::format;
@@ -27,6 +27,7 @@ pub(super) struct Parser<'a> {
     /// Its blocks are in text order until `finish`.
     pub problem: Problem,
     pub interner: Interner,
+    pub version: u32,
     pub has_num_values: bool,
     /// In text order.
     pub labels: Vec<Label<'a>>,
@@ -77,6 +78,7 @@ fn read_problem(cursor: &mut Cursor) -> Result<Problem> {
         cursor: *cursor,
         problem: Problem::empty(None, no_registers()),
         interner: Interner::default(),
+        version: NEWEST_VERSION,
         has_num_values: false,
         labels: Vec::new(),
         stated_preds: Vec::new(),
@@ -118,6 +120,14 @@ pub(super) fn read_value(cursor: &mut Cursor) -> Result<VReg> {
 impl Parser<'_> {
     pub fn at_problem_end(&self) -> bool {
         self.cursor.at_end() || { self.cursor }.keyword("lir")
+    }
+
+    /// Refuses the mark that starts at `place` in a text of version 1.
+    pub fn expect_marks(&self, place: Cursor) -> Result<()> {
+        match self.version {
+            1 => place.fail("this needs version 2 of the format; start with `lir 2`"),
+            _ => Ok(()),
+        }
     }
 
     /// Reads what follows `debug_label`.

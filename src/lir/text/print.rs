@@ -3,13 +3,13 @@
 use super::body::{is_bare_opcode, usual_pos};
 use super::cursor::{Cursor, is_word_byte};
 use super::registers::Names;
-use super::{CLASS_NAMES, CLASS_SUFFIXES, VERSION, implied_by};
+use super::{CLASS_NAMES, CLASS_SUFFIXES, NEWEST_VERSION, implied_by};
 use crate::Profile;
 use crate::lir::problem::{Problem, Span, default_slot_sizes, same_env};
 use alloc::vec::Vec;
 use core::fmt::{self, Display, Formatter, Result};
 use regalloc2::{
-    Block, Function, Inst, Operand, OperandConstraint, OperandKind, OperandPos, PRegSet, VReg,
+    Block, Function, Inst, Operand, OperandConstraint, OperandKind, OperandPos, PReg, PRegSet, VReg,
 };
 
 /// Writes the `.lir` text, which ends in a newline.
@@ -28,6 +28,13 @@ impl Display for Problem {
             )?;
         }
         Ok(())
+    }
+}
+
+impl Problem {
+    /// A register as this problem's text names it.
+    pub(crate) fn show_reg(&self, reg: PReg) -> impl Display {
+        Names(self.target).show(reg)
     }
 }
 
@@ -69,7 +76,12 @@ impl<'a> Printer<'a> {
 
     fn header(&self, f: &mut Formatter) -> Result {
         let problem = self.problem;
-        writeln!(f, "lir {VERSION}")?;
+        let version = if problem.has_marks() {
+            NEWEST_VERSION
+        } else {
+            1
+        };
+        writeln!(f, "lir {version}")?;
         if !problem.name.is_empty() {
             writeln!(f, "name {:?}", problem.name)?;
         }
@@ -97,6 +109,7 @@ impl<'a> Printer<'a> {
         if problem.entry != Block(0) {
             writeln!(f, "entry block{}", problem.entry.0)?;
         }
+        self.marked_values(f)?;
         match &problem.profile {
             Some(Profile::BlockCounts(numbers)) if self.counts.is_none() => {
                 writeln!(f, "block_counts {}", joined(numbers.iter(), " "))
@@ -106,6 +119,24 @@ impl<'a> Printer<'a> {
             }
             _ => Ok(()),
         }
+    }
+
+    fn marked_values(&self, f: &mut Formatter) -> Result {
+        let marks = &self.problem.marks;
+        if !marks.references.is_empty() {
+            let values = marks.references.iter().copied().map(show_value);
+            writeln!(f, "references {}", joined(values, " "))?;
+        }
+        if !marks.constants.is_empty() {
+            let constants = marks.constants.iter().map(|(&value, &bits)| {
+                fmt::from_fn(move |f| match bits.cast_signed() {
+                    small @ -0xffff..=0xffff => write!(f, "{}={small}", show_value(value)),
+                    _ => write!(f, "{}={bits:#x}", show_value(value)),
+                })
+            });
+            writeln!(f, "constants {}", joined(constants, " "))?;
+        }
+        Ok(())
     }
 
     fn registers(&self, f: &mut Formatter) -> Result {
@@ -236,7 +267,8 @@ impl<'a> Printer<'a> {
     /// Writes an instruction, with the successors of `ends` if it is given.
     fn inst(&self, f: &mut Formatter, inst: Inst, ends: Option<Block>) -> Result {
         let problem = self.problem;
-        let operands = problem.inst_operands(inst);
+        let (operands, state) = (problem.inst_operands(inst), problem.state(inst));
+        let operands = &operands[..operands.len() - state.len()];
         let defs = operands
             .iter()
             .take_while(|operand| operand.kind() == OperandKind::Def);
@@ -258,6 +290,13 @@ impl<'a> Printer<'a> {
         let clobbers = problem.inst_clobbers(inst);
         if clobbers != PRegSet::empty() {
             write!(f, " clobbers({})", self.names.show_clobbers(clobbers))?;
+        }
+        if !state.is_empty() {
+            let values = state.iter().map(|operand| show_value(operand.vreg()));
+            write!(f, " state({})", joined(values, ", "))?;
+        }
+        if problem.is_safepoint(inst) {
+            f.write_str(" safepoint")?;
         }
         if problem.is_branch(inst) && !says_branch && ends.is_none() {
             f.write_str(" is_branch")?;

@@ -1,0 +1,74 @@
+//! The front door for a JIT of one's own, on x86-64 and aarch64.
+//!
+//! Describe a function to a [`Builder`], with mutable variables and instructions of your own type.
+//! Compile it, and walk the [`Step`]s of its [`Code`] to emit it. SSA form, critical edges, the
+//! calling convention, the frame and the order of blocks are taken care of.
+//!
+//! ```
+//! use tracera::jit::{Builder, Step, Type};
+//! use tracera::{Allocator, target::Target};
+//!
+//! let mut f = Builder::new(Target::Aarch64);
+//! let (n, sum) = (f.variable(Type::I64), f.variable(Type::I64));
+//! let (body, done) = (f.block(), f.block());
+//! f.arguments(&[n]);
+//! f.constant(sum, 0);
+//! f.jump(body);
+//! f.start(body);
+//! f.inst("add", &[sum.write(), sum.read(), n.read()]);
+//! f.inst("decrement", &[n.write(), n.read()]);
+//! f.branch("cbnz", &[n.read()], &[body, done]).weights(&[99.0, 1.0]);
+//! f.start(done);
+//! f.ret("ret", &[sum]);
+//!
+//! let function = f.finish()?;
+//! let code = function.compile(&mut Allocator::default())?;
+//! assert_eq!(code.frame().size(), 0);
+//! for step in code.steps() {
+//!     match step {
+//!         Step::Label(block) => println!("block{}:", block.index()),
+//!         Step::Move(copy) => println!("  mov {:?}, {:?}", copy.to, copy.from),
+//!         Step::Jump(block) => println!("  b block{}", block.index()),
+//!         Step::Inst(inst) => println!("  {} {:?} {:?}", inst.op, inst.places, inst.targets),
+//!     }
+//! }
+//! # Ok::<(), tracera::jit::Error>(())
+//! ```
+//!
+//! [`Details`] adds safepoints and state for deoptimisation to an instruction. For another machine,
+//! mark a [`Problem`](crate::lir::Problem) and make a [`Placement`] of its allocation.
+
+mod builder;
+mod code;
+mod convention;
+mod frame;
+mod function;
+mod history;
+mod layout;
+mod listing;
+mod placement;
+mod ssa;
+mod variable;
+
+pub use builder::{Builder, Details};
+pub use code::{Code, Instruction, Move, Place, Step};
+pub use frame::Frame;
+pub use function::Function;
+pub use placement::Placement;
+pub use regalloc2::Block;
+pub use variable::{Operand, Type, Variable};
+
+use alloc::string::String;
+
+/// Why a function could not be compiled.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The builder or a mark was misused. The text names the first misuse and its place.
+    #[error("{0}")]
+    Misuse(String),
+    /// The allocator or the checker refused. Instructions and values are numbered as in
+    /// [`Function::to_lir`].
+    #[error(transparent)]
+    Allocation(#[from] crate::Error),
+}

@@ -1,0 +1,363 @@
+//! Applies a problem's marks to any valid allocation of it.
+//!
+//! Each use is followed backwards through moves and block parameters to the definition of its
+//! value. The places that a reference passes at a safepoint are that safepoint's map: no other copy
+//! is ever read again. A move into a register that only a constant passes becomes the making of
+//! that constant, and the trail ends there. What no trail reaches, such as the constant's store, is
+//! left out.
+
+use super::Error;
+use super::history::{Found, History, Point};
+use crate::check::graph::Graph;
+use crate::lir::Problem;
+use crate::lir::marks::{Kind, Kinds};
+use alloc::collections::BTreeMap;
+use alloc::string::ToString;
+use alloc::{vec, vec::Vec};
+use core::mem::take;
+use hashbrown::HashSet;
+use regalloc2::{
+    Allocation, Edit, Function, Inst, Operand, OperandConstraint, OperandKind, OperandPos, Output,
+    PReg, ProgPoint, VReg,
+};
+
+/// An allocation of a [`Problem`] with its marks applied.
+///
+/// [`Function::compile`](super::Function::compile) makes one for you. Use it directly for another
+/// machine, or with a function that is in SSA form already.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Placement {
+    /// The allocation, in which `Allocation::none()` stands for a constant. A move from it makes
+    /// the constant. A use there, which may be anywhere, gets the constant itself. The instruction
+    /// of a def there is left out.
+    pub output: Output,
+    /// The constant that a move makes, by the move's index in `output.edits`.
+    pub remade: BTreeMap<usize, VReg>,
+    /// Each safepoint with each place that holds a live reference there, in rising order.
+    pub references: Vec<(Inst, Allocation)>,
+}
+
+impl Placement {
+    /// `output` must be a valid allocation of `problem`, by any allocator.
+    pub fn new(problem: &Problem, output: Output) -> Result<Self, Error> {
+        let mut placement = Self {
+            output,
+            remade: BTreeMap::new(),
+            references: Vec::new(),
+        };
+        if !problem.has_marks() {
+            return Ok(placement);
+        }
+        let graph = Graph::new(problem).map_err(|error| Error::Misuse(error.to_string()))?;
+        let kinds = problem.kinds().map_err(Error::Misuse)?;
+        if !fits(problem, &placement.output) {
+            return Err(Error::Misuse("the output is another problem's".into()));
+        }
+        let has_constants = !problem.marks.constants.is_empty();
+        if has_constants || !problem.marks.safepoints.is_empty() {
+            let mut trails = Trails::new(problem, &graph, &kinds);
+            trails.record(&mut placement.output, has_constants);
+            trails.follow();
+            if has_constants {
+                placement.prune(&trails.writes);
+            }
+            placement.references = trails.references;
+            placement.references.sort_unstable();
+            placement.references.dedup();
+        }
+        Ok(placement)
+    }
+
+    /// The places that hold a live reference at `inst`, each once. If the collector moves an
+    /// object, it must update them all.
+    pub fn references_at(&self, inst: Inst) -> impl Iterator<Item = Allocation> {
+        let rest = &self.references[self.references.partition_point(|entry| entry.0 < inst)..];
+        let here = rest.iter().take_while(move |entry| entry.0 == inst);
+        here.map(|entry| entry.1)
+    }
+
+    fn prune(&mut self, writes: &[Write]) {
+        let mut remade = Vec::new();
+        let mut needs = vec![Need::Nothing; self.output.edits.len()];
+        for write in writes {
+            match (write.what, write.need) {
+                (What::Move { edit, .. }, need) => needs[edit as usize] = need,
+                (What::Constant { operand }, Need::Nothing) => {
+                    self.output.allocs[operand as usize] = Allocation::none();
+                }
+                _ => {}
+            }
+        }
+        let edits = take(&mut self.output.edits).into_iter();
+        for ((point, Edit::Move { mut from, to }), need) in edits.zip(needs) {
+            match need {
+                Need::Nothing => continue,
+                Need::Constant(value) => {
+                    remade.push((self.output.edits.len(), value));
+                    from = Allocation::none();
+                }
+                Need::AsItIs => {}
+            }
+            self.output.edits.push((point, Edit::Move { from, to }));
+        }
+        self.remade = remade.into_iter().collect();
+    }
+}
+
+/// Whether `output` gives one place to each operand of `problem`.
+fn fits(problem: &Problem, output: &Output) -> bool {
+    let mut total = 0;
+    let offsets = (0..problem.num_insts()).map(|inst| {
+        let offset = total as u32;
+        total += problem.inst_operands(Inst::new(inst)).len();
+        offset
+    });
+    offsets.eq(output.inst_alloc_offsets.iter().copied()) && total == output.allocs.len()
+}
+
+/// A safepoint counts as a write under this key, to which only references pay heed.
+const SAFEPOINTS: usize = 0;
+/// The same for one in a block without successors, which a trail can only meet by starting there.
+/// Code has many of these, and all other trails would have to step round each.
+const FINAL_SAFEPOINTS: usize = 1;
+
+/// Slots that overlap need no common key: a valid allocation reads neither across the other's write.
+fn key(place: Allocation) -> usize {
+    2 + place.index() + if place.is_stack() { PReg::NUM_INDEX } else { 0 }
+}
+
+#[derive(Clone, Copy)]
+enum What {
+    Def,
+    /// The def of a constant, with its index in `Output::allocs`.
+    Constant {
+        operand: u32,
+    },
+    Move {
+        edit: u32,
+        from: Allocation,
+    },
+    Safepoint(Inst),
+}
+
+/// What the trails want of a write.
+#[derive(Clone, Copy, PartialEq)]
+enum Need {
+    Nothing,
+    Constant(VReg),
+    AsItIs,
+}
+
+struct Write {
+    what: What,
+    need: Need,
+    /// The first trail through here. Most writes have no other.
+    first: Option<(Allocation, VReg)>,
+}
+
+/// At this point, `place` holds `value` for a later use.
+#[derive(Clone, Copy)]
+struct Trail {
+    at: Point,
+    place: Allocation,
+    value: VReg,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Stop {
+    Write(u32),
+    Head(u32),
+}
+
+struct Trails<'a> {
+    problem: &'a Problem,
+    graph: &'a Graph,
+    kinds: &'a Kinds,
+    history: History<'a>,
+    /// By time.
+    writes: Vec<Write>,
+    /// By value: the rank of the block that has it as a parameter, and its index there. Other
+    /// values have the rank of the entry, which has no parameters.
+    params: Vec<[u32; 2]>,
+    open: Vec<Trail>,
+    passed: HashSet<(Stop, Allocation, VReg)>,
+    references: Vec<(Inst, Allocation)>,
+}
+
+impl<'a> Trails<'a> {
+    fn new(problem: &'a Problem, graph: &'a Graph, kinds: &'a Kinds) -> Self {
+        let mut params = vec![[0; 2]; problem.num_vregs()];
+        for (rank, &block) in (0..).zip(&graph.blocks) {
+            for (index, param) in (0..).zip(problem.block_params(block)) {
+                if let Some(entry) = params.get_mut(param.vreg()) {
+                    *entry = [rank, index];
+                }
+            }
+        }
+        Self {
+            problem,
+            graph,
+            kinds,
+            history: History::new(graph),
+            writes: Vec::new(),
+            params,
+            open: Vec::new(),
+            passed: HashSet::new(),
+            references: Vec::new(),
+        }
+    }
+
+    /// Notes every write, and opens a trail at each use of a reference, or at `every_use`.
+    fn record(&mut self, output: &mut Output, every_use: bool) {
+        for &block in &self.graph.blocks {
+            let insts = self.problem.block_insns(block);
+            let start = ProgPoint::before(insts.first());
+            let mut edit = output.edits.partition_point(|edit| edit.0 < start) as u32;
+            for inst in insts.iter() {
+                while let Some(&(point, Edit::Move { from, to })) = output.edits.get(edit as usize)
+                    && point <= ProgPoint::before(inst)
+                {
+                    self.write(key(to), What::Move { edit, from });
+                    edit += 1;
+                }
+                self.record_inst(inst, output, every_use);
+            }
+            self.history.end_block();
+        }
+    }
+
+    fn record_inst(&mut self, inst: Inst, output: &mut Output, every_use: bool) {
+        let early = self.history.now();
+        if self.problem.is_safepoint(inst) {
+            self.write(self.safepoints_in(early.rank), What::Safepoint(inst));
+        }
+        let late = self.history.now();
+        let first = output.inst_alloc_offsets[inst.index()];
+        let operands = self.problem.inst_operands(inst);
+        for (operand, &op) in (first..).zip(operands) {
+            if op.as_fixed_nonallocatable().is_some() {
+                continue;
+            }
+            let (value, place) = (op.vreg(), output.allocs[operand as usize]);
+            match (op.kind(), self.kinds.of(value)) {
+                (OperandKind::Def, Kind::Constant) => {
+                    self.write(key(place), What::Constant { operand });
+                }
+                (OperandKind::Def, _) => self.write(key(place), What::Def),
+                (_, Kind::Constant)
+                    if self.on_stack(place) && is_free(operands, (operand - first) as usize) =>
+                {
+                    output.allocs[operand as usize] = Allocation::none();
+                }
+                (_, Kind::Plain) if !every_use => {}
+                _ => {
+                    let at = if op.pos() == OperandPos::Late {
+                        late
+                    } else {
+                        early
+                    };
+                    self.open.push(Trail { at, place, value });
+                }
+            }
+        }
+    }
+
+    fn write(&mut self, key: usize, what: What) {
+        self.history.write(key);
+        self.writes.push(Write {
+            what,
+            need: Need::Nothing,
+            first: None,
+        });
+    }
+
+    fn safepoints_in(&self, rank: u32) -> usize {
+        match self.problem.block_succs(self.graph.blocks[rank as usize]) {
+            [] => FINAL_SAFEPOINTS,
+            _ => SAFEPOINTS,
+        }
+    }
+
+    fn on_stack(&self, place: Allocation) -> bool {
+        let fixed = &self.problem.env().fixed_stack_slots;
+        place.as_reg().is_none_or(|reg| fixed.contains(&reg))
+    }
+
+    fn follow(&mut self) {
+        while let Some(trail) = self.open.pop() {
+            let keys = [key(trail.place), self.safepoints_in(trail.at.rank)];
+            let keys = match self.kinds.of(trail.value) {
+                Kind::Reference => &keys[..],
+                _ => &keys[..1],
+            };
+            let [own, index] = *self.params.get(trail.value.vreg()).unwrap_or(&[0; 2]);
+            let floor = if keys.contains(&FINAL_SAFEPOINTS) {
+                trail.at.rank
+            } else {
+                own
+            };
+            match self.history.search(keys, trail.at, floor) {
+                Found::Write(at) => self.pass_write(Trail { at, ..trail }),
+                Found::Head(rank) => {
+                    self.pass_head(trail, rank, (own == rank).then_some(index as usize));
+                }
+            }
+        }
+    }
+
+    fn pass_write(&mut self, mut trail: Trail) {
+        let Trail { at, place, value } = trail;
+        let can_be_made = self.kinds.of(value) == Kind::Constant && !self.on_stack(place);
+        let write = &mut self.writes[at.time as usize];
+        match write.what {
+            What::Def | What::Constant { .. } => return write.need = Need::AsItIs,
+            What::Move { .. } if can_be_made => {
+                // A parameter that is passed only this constant may need the same move as it is.
+                // Its trail then keeps all that the constant needs.
+                if write.need == Need::Nothing {
+                    write.need = Need::Constant(value);
+                }
+                return;
+            }
+            What::Move { from, .. } => (write.need, trail.place) = (Need::AsItIs, from),
+            What::Safepoint(inst) => self.references.push((inst, place)),
+        }
+        let is_new = match write.first {
+            None => write.first.replace((place, value)).is_none(),
+            Some(first) => {
+                first != (place, value) && self.passed.insert((Stop::Write(at.time), place, value))
+            }
+        };
+        self.open.extend(is_new.then_some(trail));
+    }
+
+    /// `param` is the value's index among the block's parameters, if it is one of them.
+    fn pass_head(&mut self, trail: Trail, rank: u32, param: Option<usize>) {
+        let Trail { place, value, .. } = trail;
+        if rank == 0 || !self.passed.insert((Stop::Head(rank), place, value)) {
+            return;
+        }
+        for &(pred, succ) in self.graph.preds(rank) {
+            let block = self.graph.blocks[pred as usize];
+            let branch = self.problem.block_insns(block).last();
+            let args = self
+                .problem
+                .branch_blockparams(block, branch, succ as usize);
+            self.open.push(Trail {
+                at: self.history.end_of(pred),
+                place,
+                value: param.map_or(value, |index| args[index]),
+            });
+        }
+    }
+}
+
+/// Whether the use at `index` needs no place of any particular kind.
+fn is_free(operands: &[Operand], index: usize) -> bool {
+    /// No later operand can be reused.
+    const REUSABLE: usize = 32;
+    let reuses = |def: &Operand| def.constraint() == OperandConstraint::Reuse(index);
+    operands[index].constraint() == OperandConstraint::Any
+        && (index >= REUSABLE || !operands.iter().any(reuses))
+}
