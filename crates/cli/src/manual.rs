@@ -7,6 +7,9 @@ mod adopting {}
 #[doc = include_str!("../../../docs/extending.md")]
 mod extending {}
 
+#[doc = include_str!("../../../docs/jit.md")]
+mod jit {}
+
 #[doc = include_str!("../../../docs/options.md")]
 mod options {}
 

@@ -73,6 +73,13 @@ pub fn run(
     let is_file = |path: &&Path| *path != Path::new("-") && (path.is_file() || !path.exists());
     let draft = output.as_deref().filter(is_file);
     for problem in problems::load(&common, &target)? {
+        if problem.has_marks() {
+            let marks = "references, safepoints, state and constants";
+            writeln!(
+                std::io::stderr(),
+                "note: the marks of {marks} are left out, as no allocator reads them"
+            )?;
+        }
         let Some(mut failure) = oracle.judge(&problem)? else {
             continue;
         };

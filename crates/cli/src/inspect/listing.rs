@@ -12,6 +12,14 @@ pub struct Listing<'a>(pub &'a Outline<'a>, pub &'a Solution);
 impl Display for Listing<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         let Self(outline, solution) = self;
+        if let Some(placement) = &solution.placement {
+            writeln!(f, "{} by {}:", title(outline.problem), solution.allocator)?;
+            return outline.traces.iter().try_for_each(|trace| {
+                let blocks: Vec<_> = trace.blocks().collect();
+                let listing = placement.listing(outline.problem, &blocks);
+                write!(f, "\ntrace {}\n{listing}", trace.index)
+            });
+        }
         let counts = solution.counts;
         writeln!(
             f,

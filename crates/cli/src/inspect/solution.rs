@@ -8,6 +8,7 @@ use anyhow::{Context, Result, anyhow};
 use regalloc2::{Algorithm, Output, RegallocOptions};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use tracera::cost::{self, Counts};
+use tracera::jit::Placement;
 use tracera::lir::Problem;
 use tracera::{Allocator, check};
 
@@ -44,6 +45,8 @@ pub fn allocate(
 pub struct Solution {
     pub(super) allocator: String,
     pub(super) output: Output,
+    /// For a problem with marks: what they make of `output`.
+    pub(super) placement: Option<Placement>,
     /// By trace. Empty for an allocator that knows no traces.
     pub(super) strategies: Vec<String>,
     pub(super) contents: Contents,
@@ -64,6 +67,13 @@ impl Solution {
         if checked {
             check::check(problem, env, &output).context("the checker rejects the allocation")?;
         }
+        let placement = problem
+            .has_marks()
+            .then(|| Placement::new(problem, output.clone()))
+            .transpose()?;
+        if let Some(placement) = placement.as_ref().filter(|_| checked) {
+            check::check_placement(problem, placement).context("the checker rejects the marks")?;
+        }
         let strategies = match contender {
             Contender::Trace(_) => allocator.strategies(),
             _ => &[],
@@ -75,6 +85,7 @@ impl Solution {
             counts: Counts::of(problem, env, &output),
             score: cost::score(problem, env, &output, &outline.frequencies),
             output,
+            placement,
         })
     }
 }

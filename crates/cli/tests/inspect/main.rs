@@ -118,3 +118,15 @@ fn the_manual_shows_valid_lir() {
         .unwrap();
     assert!(tracera(&["alloc", "-", "--check"], sample).contains("countdown"));
 }
+
+#[test]
+fn marks_are_shown_or_said_to_be_left_out() {
+    let manual = include_str!("../../../../docs/lir.md");
+    let sample = manual.split("```lir").nth(2).unwrap();
+    let sample = sample.split_once("```").unwrap().0;
+    let listing = tracera(&["alloc", "-", "--check"], sample);
+    assert!(listing.contains(" state( v0@") && listing.contains(" references( "));
+    assert!(tracera(&["traces", "-", "--check"], sample).contains("trace"));
+    assert!(error(&["alloc", "-", "--html", "-"], sample).contains("cannot show references"));
+    assert!(error(&["reduce", "-"], sample).contains("are left out"));
+}

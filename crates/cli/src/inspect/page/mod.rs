@@ -7,7 +7,7 @@ mod data;
 mod layout;
 
 use super::{Outline, Solution};
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use regalloc2::Function;
 use serde::Serialize;
 use std::io::Write;
@@ -28,6 +28,10 @@ const SCRIPTS: [&str; 5] = [
 
 /// One function's part of the page. If the second allocator failed, the page says why.
 pub fn section(outline: &Outline, first: &Solution, second: &Result<Solution>) -> Result<String> {
+    ensure!(
+        first.placement.is_none(),
+        "the page cannot show references, safepoints, state or constants; leave out --html"
+    );
     json_element("function", &data::Data::new(outline, first, second))
 }
 
