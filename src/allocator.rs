@@ -1,15 +1,13 @@
 //! The phases, in order.
 
-use crate::assign::policy::{self, Policy, Strategy};
-use crate::assign::{Assigner, Facts, Label, Machine, RegSet};
-use crate::cfg::{Cfg, Frequencies};
+use crate::analysis::code::{Reader, Scope};
+use crate::analysis::{self, Advice, Facts};
+use crate::assign::Assigner;
 use crate::error::{Error, ErrorKind};
-use crate::lir::flat::Flat;
-use crate::lir::op::CLASSES;
-use crate::lir::values::Values;
-use crate::liveness::{CallWeights, Liveness, Webs};
+use crate::lir::op::{CLASSES, Shape};
 use crate::options::{Options, TraceBuilding};
-use crate::resolve::{Resolver, SlotSizes, tidy_debug_locations};
+use crate::policy::{self, Policy, Strategy};
+use crate::resolve::{Labels, Resolver, SlotSizes, tidy_debug_locations};
 use crate::stress::Stress;
 use crate::table::Buffer;
 use crate::trace::{
@@ -18,7 +16,10 @@ use crate::trace::{
 use crate::{Profile, check, dump};
 use alloc::boxed::Box;
 use alloc::vec::Vec;
-use regalloc2::{Allocation, Edit, Function, MachineEnv, Output, ProgPoint};
+use regalloc2::{Allocation, Edit, Function, Inst, MachineEnv, Output, ProgPoint, VReg};
+
+/// Is told the name of each phase as it ends.
+type Observer<'a> = &'a mut dyn FnMut(&'static str);
 
 /// Allocates registers for one function after another.
 ///
@@ -29,19 +30,13 @@ pub struct Allocator {
     options: Options,
     custom_builder: Option<Box<dyn TraceBuilder + Send>>,
     custom_policy: Option<Box<dyn Policy + Send>>,
-    code: Flat,
-    cfg: Cfg,
-    frequencies: Frequencies,
+    reader: Reader,
+    facts: Facts,
     uni_directional: UniDirectional,
     bi_directional: BiDirectional,
     traces: TraceList,
     strategies: Vec<Strategy>,
-    values: Values,
-    liveness: Liveness,
-    call_weights: CallWeights,
-    webs: Webs,
-    machine: Machine,
-    clobbers: Vec<RegSet>,
+    advice: Advice,
     assigner: Assigner,
     resolver: Resolver,
     output: Output,
@@ -84,7 +79,7 @@ impl Allocator {
         function: &F,
         env: &MachineEnv,
     ) -> Result<&Output, Error> {
-        self.guarded(|this| this.allocate(function, env, None))?;
+        self.guarded(|this| this.allocate(function, env, None, &mut |_| {}))?;
         Ok(&self.output)
     }
 
@@ -95,7 +90,20 @@ impl Allocator {
         env: &MachineEnv,
         profile: &Profile,
     ) -> Result<&Output, Error> {
-        self.guarded(|this| this.allocate(function, env, Some(profile)))?;
+        self.guarded(|this| this.allocate(function, env, Some(profile), &mut |_| {}))?;
+        Ok(&self.output)
+    }
+
+    /// As [`Allocator::run`], and calls `done` with the name of each phase as it ends. This is for
+    /// benchmarks: the phases may change in any release.
+    #[doc(hidden)]
+    pub fn run_observed<F: Function + ?Sized>(
+        &mut self,
+        function: &F,
+        env: &MachineEnv,
+        mut done: impl FnMut(&'static str),
+    ) -> Result<&Output, Error> {
+        self.guarded(|this| this.allocate(function, env, None, &mut done))?;
         Ok(&self.output)
     }
 
@@ -105,17 +113,13 @@ impl Allocator {
         function: &F,
         profile: Option<&Profile>,
     ) -> Result<Traces<'_>, Error> {
-        self.guarded(|this| this.analyse(function, profile))?;
+        self.guarded(|this| this.analyse(function, Scope::default(), profile, &mut |_| {}))?;
         Ok(self.traces())
     }
 
     /// The traces of the last function. There are none after an error.
     pub fn traces(&self) -> Traces<'_> {
-        let graph = Graph {
-            code: &self.code,
-            cfg: &self.cfg,
-            frequencies: &self.frequencies.of,
-        };
+        let graph = Graph { facts: &self.facts };
         Traces {
             graph,
             list: &self.traces,
@@ -124,7 +128,7 @@ impl Allocator {
 
     /// How often each block of the last function runs per call of it.
     pub fn frequencies(&self) -> &[f32] {
-        &self.frequencies.of
+        &self.facts.frequencies.of
     }
 
     /// The strategy that allocated each trace of the last function.
@@ -140,7 +144,7 @@ impl Allocator {
     /// Stops checking where the terminators are, which Cranelift gets right by construction.
     #[cfg(feature = "cranelift")]
     pub(crate) fn trusting_terminators(mut self) -> Self {
-        self.code.trusts_terminators = true;
+        self.facts.blocks.trusts_terminators = true;
         self
     }
 
@@ -148,10 +152,10 @@ impl Allocator {
     fn guarded(&mut self, work: impl FnOnce(&mut Self) -> Result<(), Error>) -> Result<(), Error> {
         self.strategies.clear();
         work(self).inspect_err(|_| {
-            self.code.blocks.clear();
-            self.cfg.order.clear();
-            self.frequencies.of.clear();
-            self.traces.reset(0);
+            self.facts.blocks.clear();
+            self.facts.cfg.order.clear();
+            self.facts.frequencies.of.clear();
+            self.traces.reset(0, false);
             self.strategies.clear();
         })
     }
@@ -161,14 +165,16 @@ impl Allocator {
         function: &F,
         env: &MachineEnv,
         profile: Option<&Profile>,
+        done: Observer<'_>,
     ) -> Result<(), Error> {
-        self.machine.describe(env)?;
-        self.analyse(function, profile)?;
-        self.values.stack_regs = self.machine.stack_encodings();
-        self.values
-            .number(&mut self.code, &self.cfg, &self.frequencies.of)?;
+        self.facts.machine.describe(env)?;
+        let mut scope = Scope {
+            only_class: None,
+            stack_regs: self.facts.machine.stack_encodings(),
+        };
+        self.analyse(function, scope, profile, done)?;
         self.start_output();
-        let classes = self.values.classes;
+        let classes = self.facts.code.classes;
         let sizes = SlotSizes {
             // Cranelift panics when asked about a class that its target lacks.
             units: [0, 1, 2].map(|class| {
@@ -181,20 +187,25 @@ impl Allocator {
             named_by_last_unit: function.multi_spillslot_named_by_last_slot(),
         };
         let labels = function.debug_value_labels();
-        if self.machine.number(classes, self.code.fixed) {
-            self.assign(sizes, labels)?;
+        if self.facts.machine.number(classes, self.facts.code.fixed) {
+            self.assign(sizes, labels, done)?;
         } else {
             for class in (0..3).filter(|&class| classes[class]) {
-                let only = [0, 1, 2].map(|other| other == class);
-                self.code.read(function)?;
-                self.code.keep_classes(only);
-                self.values
-                    .number(&mut self.code, &self.cfg, &self.frequencies.of)?;
-                self.machine.number(only, self.code.fixed);
-                self.assign(sizes, labels)?;
+                let Facts {
+                    machine,
+                    blocks,
+                    cfg,
+                    code,
+                    ..
+                } = &mut self.facts;
+                scope.only_class = Some(class);
+                self.reader.read(function, (blocks, cfg), scope, code)?;
+                machine.number([0, 1, 2].map(|other| other == class), code.fixed);
+                self.assign(sizes, labels, done)?;
             }
             self.sort_edits();
         }
+        self.output.allocs.truncate(self.facts.code.num_places());
         if !labels.is_empty() {
             tidy_debug_locations(&mut self.output.debug_locations);
         }
@@ -207,24 +218,34 @@ impl Allocator {
         Ok(())
     }
 
-    /// The phases that look at the graph alone.
+    /// The phases that need no registers.
     fn analyse<F: Function + ?Sized>(
         &mut self,
         function: &F,
+        scope: Scope,
         profile: Option<&Profile>,
+        done: Observer<'_>,
     ) -> Result<(), Error> {
-        self.code.read(function)?;
-        self.cfg.analyse(&self.code);
-        self.frequencies.compute(&self.code, &self.cfg, profile)?;
-        self.cut_traces()
+        let Facts {
+            blocks,
+            cfg,
+            code,
+            frequencies,
+            ..
+        } = &mut self.facts;
+        blocks.read(function)?;
+        cfg.analyse(blocks);
+        done("graph");
+        self.reader.read(function, (blocks, cfg), scope, code)?;
+        done("values");
+        frequencies.compute(analysis::Graph { blocks, cfg, code }, profile)?;
+        self.cut_traces()?;
+        done("traces");
+        Ok(())
     }
 
     fn cut_traces(&mut self) -> Result<(), Error> {
-        let graph = Graph {
-            code: &self.code,
-            cfg: &self.cfg,
-            frequencies: &self.frequencies.of,
-        };
+        let graph = Graph { facts: &self.facts };
         if dump::is_wanted() {
             dump::graph(&graph);
         }
@@ -236,14 +257,15 @@ impl Allocator {
                 (None, TraceBuilding::BiDirectional) => &mut self.bi_directional,
                 (None, TraceBuilding::SingleBlock) => &mut SingleBlock,
             };
-        self.traces.reset(graph.num_blocks());
+        self.traces.reset(
+            graph.num_blocks(),
+            self.options.schedule_trivial_traces_early,
+        );
         builder.build(&graph, &mut self.traces);
         if is_custom || self.options.check {
             self.traces.verify(&graph)?;
         }
-        if self.options.schedule_trivial_traces_early {
-            self.traces.schedule_trivial_early(&graph);
-        }
+        self.traces.schedule(&graph);
         if dump::is_wanted() {
             dump::traces(
                 builder.name(),
@@ -262,91 +284,85 @@ impl Allocator {
         output.edits.clear();
         output.debug_locations.clear();
         output.stats = Default::default();
+        // Plain instructions write their places through a window of a fixed size.
+        let code = &self.facts.code;
         output
             .allocs
-            .refill(self.code.num_ops(), Allocation::none());
+            .refill(code.num_places() + Shape::MAX_OPS, Allocation::none());
         output.inst_alloc_offsets.clear();
-        output
-            .inst_alloc_offsets
-            .extend_from_slice(&self.code.offsets[..self.code.num_insts()]);
+        (output.inst_alloc_offsets).extend_from_slice(&code.offsets[..self.facts.blocks.num_insts]);
     }
 
     /// The phases that look at values, for the classes that the machine has numbered.
-    fn assign(&mut self, sizes: SlotSizes, labels: &[Label]) -> Result<(), Error> {
-        let mut stress = Stress::new(self.options.stress, self.code.num_insts());
-        self.liveness
-            .compute(&mut self.code, &self.cfg, &self.values, &mut stress);
-        let (code, cfg, frequencies) = (&self.code, &self.cfg, &self.frequencies.of);
-        let live = self.liveness.view(cfg, &self.values);
+    fn assign(
+        &mut self,
+        sizes: SlotSizes,
+        requests: &[(VReg, Inst, Inst, u32)],
+        done: Observer<'_>,
+    ) -> Result<(), Error> {
+        let mut stress = Stress::new(self.options.stress, self.facts.blocks.num_insts);
+        let Facts {
+            machine,
+            blocks,
+            cfg,
+            code,
+            liveness,
+            calls,
+            ..
+        } = &mut self.facts;
+        liveness.compute(analysis::Graph { blocks, cfg, code }, &mut stress);
+        calls.compute(code, machine);
+        done("liveness");
+        let (facts, list) = (&self.facts, &self.traces);
         if self.strategies.is_empty() {
             let traces = Traces {
-                graph: Graph {
-                    code,
-                    cfg,
-                    frequencies,
-                },
-                list: &self.traces,
+                graph: Graph { facts },
+                list,
             };
             policy::choose(
                 traces,
-                live,
                 &self.options,
                 self.custom_policy.as_deref_mut(),
                 &mut self.strategies,
             );
         }
-        let is_thorough = self.strategies.contains(&Strategy::LinearScan);
-        self.call_weights
-            .compute(code, &live, &self.frequencies, is_thorough);
-        if is_thorough {
-            self.webs.compute(code, &live);
+        let strategies = &self.strategies[..];
+        if strategies.contains(&Strategy::LinearScan) {
+            let is_scanned = |number: usize| strategies[number] != Strategy::BottomUp;
+            self.advice.compute(facts, |header| {
+                list.number_of(header).is_some_and(is_scanned)
+            });
         } else {
-            self.webs.clear();
+            self.advice.clear();
         }
-        self.clobbers.clear();
-        self.clobbers.extend(
-            code.calls
-                .iter()
-                .map(|call| self.machine.clobbered(&call.clobbers)),
-        );
-        let facts = Facts {
-            code,
-            cfg,
-            frequencies: &self.frequencies,
-            values: &self.values,
-            live,
-            call_weights: &self.call_weights,
-            machine: &self.machine,
-            clobbers: &self.clobbers,
-            labels,
-            is_thorough,
-        };
+        done("advice");
         if dump::is_wanted() {
-            dump::liveness(&facts);
+            dump::liveness(facts);
         }
-
         self.assigner.run(
-            facts,
-            &self.webs,
-            &self.traces,
-            &self.strategies,
+            (facts, &self.advice),
+            (list, strategies),
             stress,
             &mut self.output.allocs,
         )?;
+        done("assignment");
+        let assignment = self.assigner.assignment();
         if dump::is_wanted() {
-            dump::assignment(&facts, &self.strategies, &self.assigner.assignment);
+            dump::assignment(facts, strategies, assignment);
         }
-        // Without the linear scan, webs serve only to spare the copies into parameters' slots.
-        if !is_thorough && self.assigner.assignment.has_slot_params() {
-            self.webs.compute(code, &live);
+        self.resolver
+            .run(facts, assignment, sizes, &mut self.output)?;
+        done("resolution");
+        if !requests.is_empty() {
+            let names = &self.reader;
+            self.resolver.locate(
+                facts,
+                assignment,
+                Labels { requests, names },
+                &mut self.output,
+            );
         }
-        self.resolver.run(
-            &facts,
-            &self.webs,
-            &mut self.assigner.assignment,
-            sizes,
-            &mut self.output,
-        )
+        Ok(())
     }
 
     /// A stable sort that, unlike the standard one, allocates nothing once warm.

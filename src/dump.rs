@@ -1,9 +1,10 @@
 //! What the `log` crate is told: the traces at the `debug` level, and each phase's result at `trace`.
 //! Callers ask [`is_wanted`] first, which keeps all this code out of their way.
 
-use crate::assign::policy::Strategy;
-use crate::assign::{Assignment, Facts};
+use crate::analysis::Facts;
+use crate::assign::Assignment;
 use crate::lir::op::Value;
+use crate::policy::Strategy;
 use crate::trace::{Graph, Traces};
 use alloc::vec::Vec;
 use log::{Level, debug, log_enabled, trace};
@@ -40,36 +41,36 @@ pub(crate) fn traces(builder: &str, traces: &Traces<'_>) {
 }
 
 #[cold]
-pub(crate) fn liveness(facts: &Facts<'_>) {
+pub(crate) fn liveness(facts: &Facts) {
     if log_enabled!(Level::Trace) {
         trace!("after liveness:");
-        for &block in &facts.cfg.order {
+        for &block in facts.cfg.order.iter() {
             let live = facts
-                .values
+                .code
                 .globals
                 .iter()
-                .filter(|&&value| facts.live.at_entry(value, block));
-            let live: Vec<_> = live.map(|&value| facts.values.info[value].vreg()).collect();
+                .filter(|&&value| facts.live().at_entry(value, block));
+            let live: Vec<_> = live.map(|&value| facts.code.values[value].vreg()).collect();
             trace!("  block{}: values live on entry {live:?}", block.0);
         }
     }
 }
 
 #[cold]
-pub(crate) fn assignment(facts: &Facts<'_>, strategies: &[Strategy], assignment: &Assignment) {
+pub(crate) fn assignment(facts: &Facts, strategies: &[Strategy], assignment: &Assignment) {
     if log_enabled!(Level::Trace) {
-        let vreg = |value: Value| facts.values.info[value].vreg();
+        let vreg = |value: Value| facts.code.values[value].vreg();
         trace!("after allocation:");
         for (index, strategy) in strategies.iter().enumerate() {
             trace!("  strategy of trace {index}: {strategy}");
         }
-        for &block in &facts.cfg.order {
+        for &block in facts.cfg.order.iter() {
             if let Some(entry) = assignment
-                .entries
-                .get(assignment.visits[block].entry as usize)
+                .entry_of(block)
+                .map(|entry| &assignment.entries[entry])
             {
                 for reg in entry.contents.occupied.iter() {
-                    let value = assignment.holders(entry.contents)[reg.index()];
+                    let value = assignment.rows.holders(entry.contents)[reg.index()];
                     trace!(
                         "  block{} starts with v{} in {}",
                         block.0,
@@ -83,7 +84,7 @@ pub(crate) fn assignment(facts: &Facts<'_>, strategies: &[Strategy], assignment:
             trace!(
                 "  v{} is evicted at inst{}",
                 vreg(eviction.value),
-                assignment.moves[eviction.store as usize].inst
+                eviction.inst
             );
         }
     }

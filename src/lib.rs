@@ -46,8 +46,8 @@ extern crate alloc;
 extern crate std;
 
 mod allocator;
+mod analysis;
 mod assign;
-mod cfg;
 pub mod check;
 pub mod cost;
 #[cfg(feature = "cranelift")]
@@ -57,17 +57,19 @@ mod error;
 pub mod jit;
 pub mod limits;
 pub mod lir;
-mod liveness;
+mod machine;
+mod moves;
 pub mod options;
+pub mod policy;
 mod profile;
 mod resolve;
 mod stress;
 mod table;
 pub mod target;
 pub mod trace;
+mod tuning;
 
 pub use allocator::{Allocator, run};
-pub use assign::policy;
 pub use error::{Error, ErrorKind};
 pub use options::{Options, PolicyKind, TraceBuilding};
 pub use profile::Profile;

@@ -1,5 +1,7 @@
 //! The largest functions that are accepted. Past a limit, allocation fails at once with
-//! [`ErrorKind::TooLarge`](crate::ErrorKind::TooLarge). Nesting depth has no limit of its own.
+//! [`ErrorKind::TooLarge`]. Nesting depth has no limit of its own.
+
+use crate::ErrorKind;
 
 /// Instructions in a function.
 pub const MAX_INSTS: usize = 1 << 26;
@@ -15,3 +17,11 @@ pub const MAX_INST_OPERANDS: usize = 1 << 16;
 pub const MAX_SLOT_SIZE: usize = 1 << 12;
 /// Units in the spill area, which is as many as `regalloc2::SpillSlot` can name.
 pub const MAX_FRAME_SIZE: usize = 1 << 24;
+
+#[inline]
+pub(crate) fn within(what: &'static str, count: usize, limit: usize) -> Result<(), ErrorKind> {
+    if count > limit {
+        return Err(ErrorKind::TooLarge(what, limit));
+    }
+    Ok(())
+}

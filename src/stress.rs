@@ -1,7 +1,7 @@
 //! The random choices of the option `Stress`, which makes rare paths run often.
 
 /// A source of choices that depends on the seed and the function alone. Zero when stress is off.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Stress(u64);
 
 impl Stress {

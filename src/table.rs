@@ -2,12 +2,41 @@
 
 use alloc::vec::Vec;
 use core::ops::{Deref, DerefMut, Index, IndexMut, Range};
-use cranelift_entity::EntityRef;
 use regalloc2::Block;
 
-/// Stands for "no index".
-pub(crate) const NONE: u32 = u32::MAX;
-pub(crate) const NO_BLOCK: Block = Block(NONE);
+/// Declares a typed index, which a [`Table`] takes and a `PackedOption` holds.
+macro_rules! index_type {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+        pub(crate) struct $name(pub u32);
+
+        impl cranelift_entity::packed_option::ReservedValue for $name {
+            #[inline]
+            fn reserved_value() -> Self {
+                Self(u32::MAX)
+            }
+
+            #[inline]
+            fn is_reserved_value(&self) -> bool {
+                self.0 == u32::MAX
+            }
+        }
+
+        impl $crate::table::Key for $name {
+            #[inline]
+            fn at(position: usize) -> Self {
+                Self(position as u32)
+            }
+
+            #[inline]
+            fn position(self) -> usize {
+                self.0 as usize
+            }
+        }
+    };
+}
+pub(crate) use index_type;
 
 /// A range of `u32` indices that can be copied.
 #[derive(Clone, Copy, Debug, Default)]
@@ -48,30 +77,56 @@ impl Span {
 
 /// What a [`Table`] is indexed by. regalloc2's `Block` is no `EntityRef`, hence this trait.
 pub(crate) trait Key: Copy {
+    fn at(position: usize) -> Self;
     fn position(self) -> usize;
 }
 
 impl Key for Block {
+    #[inline]
+    fn at(position: usize) -> Self {
+        Self(position as u32)
+    }
+
     #[inline]
     fn position(self) -> usize {
         self.0 as usize
     }
 }
 
-impl Key for crate::lir::op::Value {
-    #[inline]
-    fn position(self) -> usize {
-        self.index()
-    }
-}
-
-/// One entry per block or value.
+/// One entry per key.
 #[derive(Debug)]
 pub(crate) struct Table<K, T>(Vec<T>, core::marker::PhantomData<K>);
 
 impl<K, T> Default for Table<K, T> {
     fn default() -> Self {
         Self(Vec::new(), core::marker::PhantomData)
+    }
+}
+
+impl<K: Key, T> Table<K, T> {
+    /// The key that the next entry will get.
+    #[inline]
+    pub fn next_key(&self) -> K {
+        K::at(self.0.len())
+    }
+
+    #[inline]
+    pub fn keys(&self) -> impl DoubleEndedIterator<Item = K> + use<K, T> {
+        (0..self.0.len()).map(K::at)
+    }
+
+    /// The root above `key` in a forest whose roots are their own `parent`. Halves the path to it.
+    #[inline]
+    pub fn root(&mut self, mut key: K, parent: fn(&mut T) -> &mut K) -> K {
+        loop {
+            let above = *parent(&mut self[key]);
+            if above.position() == key.position() {
+                return key;
+            }
+            let next = *parent(&mut self[above]);
+            *parent(&mut self[key]) = next;
+            key = next;
+        }
     }
 }
 
@@ -163,7 +218,13 @@ impl<T: Clone> Buffer<T> for Vec<T> {
     fn cover(&mut self, len: usize, value: T) {
         #[cold]
         fn grow<T: Clone>(buffer: &mut Vec<T>, len: usize, value: T) {
-            let len = len.max(buffer.len() + headroom(buffer.len()));
+            let ample = len.max(buffer.len() + headroom(buffer.len()));
+            // A buffer that has been truncated has room to spare.
+            let len = if len <= buffer.capacity() {
+                ample.min(buffer.capacity())
+            } else {
+                ample
+            };
             buffer.reserve_exact(len - buffer.len());
             buffer.resize(len, value);
         }
@@ -183,18 +244,4 @@ pub(crate) fn bits(mut word: u64) -> impl Iterator<Item = usize> {
             lowest
         })
     })
-}
-
-/// The root above `index` in a forest whose roots are their own `parent`. Halves the path to it.
-#[inline]
-pub(crate) fn root<T>(nodes: &mut [T], mut index: u32, parent: fn(&mut T) -> &mut u32) -> u32 {
-    loop {
-        let above = *parent(&mut nodes[index as usize]);
-        if above == index {
-            return index;
-        }
-        let next = *parent(&mut nodes[above as usize]);
-        *parent(&mut nodes[index as usize]) = next;
-        index = next;
-    }
 }

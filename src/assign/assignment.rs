@@ -1,42 +1,104 @@
 //! What walking the traces produces: everything but the stores, the slots and the edges' moves,
 //! which resolution decides once it can see all of them.
 
-use super::regs::{Move, Place, ROW, Reg, RegSet, agreeing};
-use crate::lir::flat::Flat;
+use crate::analysis::Facts;
 use crate::lir::op::Value;
-use crate::table::{Buffer, NONE, Span, Table};
+use crate::machine::{ROW, Reg, RegSet, agreeing};
+use crate::moves::{Move, Place, Spares};
+use crate::table::{Buffer, Span, Table, index_type};
 use alloc::vec::Vec;
+use cranelift_entity::packed_option::PackedOption;
 use regalloc2::{Block, Edit, ProgPoint};
 
-/// The contents of the register file, kept by [`Assignment::save`].
+index_type! {
+    /// An [`Entry`]. The first is the function's.
+    EntryId
+}
+index_type! {
+    /// An [`Exit`].
+    ExitId
+}
+index_type! {
+    /// An [`Edge`].
+    EdgeId
+}
+
+/// The contents of the register file, kept in [`Rows`].
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Contents {
     pub occupied: RegSet,
     rows: Span,
 }
 
+#[derive(Debug, Default)]
+pub(crate) struct Rows(Vec<[Value; ROW]>);
+
+impl Rows {
+    #[inline]
+    pub(super) fn save(&mut self, holders: &[Value; Reg::COUNT], occupied: RegSet) -> Contents {
+        let (start, count) = (self.0.len(), occupied.end().div_ceil(ROW).max(1));
+        if count == 1 {
+            self.0.add(holders.as_chunks().0[0]);
+            let rows = Span::new(start, start + 1);
+            return Contents { occupied, rows };
+        }
+        // A large register file is worth comparing with the last one saved.
+        let last = start
+            .checked_sub(count)
+            .map(|last| self.0[last..].as_flattened());
+        if last.is_none_or(|last| (occupied - agreeing(last, holders)).any()) {
+            holders.as_chunks().0[..count]
+                .iter()
+                .for_each(|&row| self.0.add(row));
+        }
+        let rows = Span::new(self.0.len() - count, self.0.len());
+        Contents { occupied, rows }
+    }
+
+    /// The value in each register. Only the occupied ones are meaningful.
+    #[inline]
+    pub fn holders(&self, contents: Contents) -> &[Value] {
+        self.0[contents.rows.range()].as_flattened()
+    }
+
+    pub fn find(&self, contents: Contents, value: Value) -> Option<Reg> {
+        let holders = self.holders(contents);
+        (contents.occupied.iter()).find(|reg| holders[reg.index()] == value)
+    }
+}
+
 /// Which registers still hold what they held on entering the last merge. Reading one of them makes
-/// it `needed` there.
+/// the edges to that merge fill it.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(Rust, packed(4))]
 pub(crate) struct Origin {
-    /// The index of that merge's [`Entry`].
-    pub entry: u32,
+    pub entry: EntryId,
     pub untouched: RegSet,
+}
+
+impl Origin {
+    /// The entry that has to supply `reg`, if one has.
+    #[inline]
+    pub fn of(self, reg: Reg) -> Option<EntryId> {
+        self.untouched.has(reg).then_some(self.entry)
+    }
 }
 
 /// The state in which a merge, or the function, starts.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Entry {
+    pub block: Block,
     pub contents: Contents,
     /// The registers that hold a parameter.
     pub params: RegSet,
     /// Whether any parameter starts in its home slot.
     pub has_slot_params: bool,
-    /// The registers that are read before they are written. Edges mend only these.
-    pub needed: RegSet,
-    /// The latest [`Edge`] to arrive, or `NONE`.
-    pub last_edge: u32,
+    /// The registers that an instruction or a move reads before the next merge.
+    pub read: RegSet,
+    /// The latest edge to arrive.
+    last_edge: PackedOption<EdgeId>,
+    pub num_edges: u32,
+    pub num_loads: u32,
 }
 
 /// The state after a branch, from which its successors start.
@@ -52,44 +114,33 @@ pub(crate) struct Exit {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Edge {
     pub from: Block,
-    /// The index of the merge's [`Entry`].
-    pub entry: u32,
-    /// The previous edge to the same merge, or `NONE`.
-    pub previous: u32,
+    pub entry: EntryId,
+    /// The previous edge to the same merge.
+    previous: PackedOption<EdgeId>,
     pub origin: Origin,
     /// The registers that already hold what the merge wants.
     pub right: RegSet,
-    /// Its part of [`Assignment::transfers`]: first into registers, then into parameters' slots.
-    pub transfers: Span,
+    /// Its parts of [`Assignment::loads`] and [`Assignment::slot_args`].
+    pub loads: Span,
+    pub slot_args: Span,
 }
 
-/// One part of an edge's parallel move.
+/// A register that an edge has to fill.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Transfer {
-    /// The value, and in the top bit whether it is known to be in its home slot.
-    value: u32,
+pub(crate) struct Load {
     pub from: Place,
-    pub to: Place,
+    pub to: Reg,
 }
 
-impl Transfer {
-    const STORED: u32 = 1 << 31;
-
-    pub fn new(value: Value, from: Place, to: Place, is_stored: bool) -> Self {
-        Self {
-            value: value.0 | (u32::from(is_stored) * Self::STORED),
-            from,
-            to,
-        }
-    }
-
-    pub fn value(self) -> Value {
-        Value(self.value & !Self::STORED)
-    }
-
-    pub fn is_stored(self) -> bool {
-        self.value & Self::STORED != 0
-    }
+/// An argument for a parameter that starts in its home slot.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct SlotArg {
+    pub param: Value,
+    pub value: Value,
+    /// Its register, if it is in one.
+    pub reg: Option<Reg>,
+    /// Whether it is known to be in its own home slot.
+    pub is_stored: bool,
 }
 
 /// A point at which a value must be in its home slot and may not be yet.
@@ -97,26 +148,39 @@ impl Transfer {
 pub(crate) struct Eviction {
     pub value: Value,
     pub block: Block,
-    /// The index of a move that would store it there, whose target is `Place::UNDECIDED`.
-    pub store: u32,
-    /// The [`Entry`] at which that store would make its register needed, or `NONE`.
-    pub entry: u32,
-}
-
-/// A labelled value is in a register as each of these instructions starts. With `Reg::NONE` it is
-/// only in its slot, and the instruction is its last use.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Residence {
-    pub value: Value,
+    pub inst: u32,
+    /// How many of [`Assignment::moves`] a store here would follow.
+    pub moves_before: u32,
     pub reg: Reg,
-    pub insts: Span,
+    /// The entry that would have to supply the register for it.
+    pub entry: PackedOption<EntryId>,
 }
 
-/// Indices of a block's [`Entry`] and [`Exit`], or `NONE`.
-#[derive(Clone, Copy, Debug)]
+/// What has been done with a value's home slot.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Home(u8);
+
+impl Home {
+    /// The value is defined there, and so needs no store.
+    pub const BIRTHPLACE: Home = Home(1);
+    pub const EVICTED_TO: Home = Home(2);
+    pub const READ: Home = Home(4);
+
+    #[inline]
+    pub fn is(self, other: Home) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    #[inline]
+    pub(super) fn mark(&mut self, other: Home) {
+        self.0 |= other.0;
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Visit {
-    pub entry: u32,
-    pub exit: u32,
+    pub entry: PackedOption<EntryId>,
+    pub exit: PackedOption<ExitId>,
 }
 
 #[derive(Debug, Default)]
@@ -124,159 +188,112 @@ pub(crate) struct Assignment {
     /// The moves inside blocks. Those before one instruction are in the order of execution.
     pub moves: Vec<Move>,
     pub evictions: Vec<Eviction>,
-    /// The values that are defined in their home slot, and so need no store.
+    pub homes: Table<Value, Home>,
     pub born_in_slot: Vec<Value>,
     /// The operands that are in a home slot, by index in `Output::allocs`.
     pub slot_operands: Vec<(u32, Value)>,
     pub visits: Table<Block, Visit>,
-    pub entries: Vec<Entry>,
-    pub exits: Vec<Exit>,
-    pub edges: Vec<Edge>,
-    pub transfers: Vec<Transfer>,
-    pub residences: Vec<Residence>,
+    pub entries: Table<EntryId, Entry>,
+    pub exits: Table<ExitId, Exit>,
+    pub edges: Table<EdgeId, Edge>,
+    pub loads: Vec<Load>,
+    pub slot_args: Vec<SlotArg>,
+    pub rows: Rows,
     /// The registers that can be written without making the prologue save another one.
-    pub opened: RegSet,
-    /// A bit for each spare slot that `moves` use.
-    pub spares: u8,
-    rows: Vec<[Value; ROW]>,
+    pub paid_for: RegSet,
+    /// The spare slots that `moves` use.
+    pub spares: Spares,
 }
 
 impl Assignment {
-    pub fn reset(&mut self, code: &Flat) {
-        let num_blocks = code.num_blocks();
+    pub(super) fn reset(&mut self, Facts { blocks, code, .. }: &Facts) {
         // A branch has two successors or more, so this is seldom too few.
-        let num_exits = (code.num_edges() - code.num_merge_edges).div_ceil(2);
+        let num_exits = (blocks.num_edges - blocks.num_merge_edges()).div_ceil(2);
         self.moves.clear();
         self.evictions.clear();
+        self.homes.refill(code.values.len(), Home::default());
         self.born_in_slot.clear();
         self.slot_operands.clear();
-        self.visits.refill(
-            num_blocks,
-            Visit {
-                entry: NONE,
-                exit: NONE,
-            },
-        );
-        self.entries.restart(code.num_merges + 1);
+        self.visits.refill(blocks.len(), Visit::default());
+        self.entries.restart(blocks.num_merges + 1);
         self.exits.restart(num_exits);
-        self.edges.restart(code.num_merge_edges);
-        self.transfers.clear();
-        self.residences.clear();
-        self.rows.restart(code.num_merges + 1 + num_exits);
+        self.edges.restart(blocks.num_merge_edges());
+        self.loads.clear();
+        self.slot_args.clear();
+        self.rows.0.restart(blocks.num_merges + 1 + num_exits);
     }
 
     /// The bytes that the records will have taken by the time that they are edits.
     #[inline]
-    pub fn cost(&self) -> usize {
+    pub fn bytes(&self) -> usize {
         const MOVE: usize = size_of::<Move>() + size_of::<(ProgPoint, Edit)>();
         self.moves.len() * MOVE
-            + self.transfers.len() * (size_of::<Transfer>() + MOVE)
-            + size_of_val(&self.evictions[..])
-            // A buffer is held twice while it grows, and each residence becomes a debug location.
-            + size_of_val(&self.rows[..]) * 2
-            + self.residences.len() * (size_of::<Residence>() * 3)
-    }
-
-    pub fn has_slot_params(&self) -> bool {
-        self.entries.iter().any(|entry| entry.has_slot_params)
+            + self.loads.len() * (size_of::<Load>() + MOVE)
+            + self.slot_args.len() * (size_of::<SlotArg>() + MOVE)
+            + self.evictions.len() * (size_of::<Eviction>() + MOVE)
+            // A buffer is held twice while it grows.
+            + size_of_val(&self.rows.0[..]) * 2
     }
 
     #[inline]
-    pub fn save(&mut self, holders: &[Value; Reg::COUNT], occupied: RegSet) -> Contents {
-        let (start, count) = (self.rows.len(), occupied.end().div_ceil(ROW).max(1));
-        // A large register file is worth comparing with the last one saved.
-        if count > 1
-            && start >= count
-            && (occupied - agreeing(self.rows[start - count..].as_flattened(), holders)).is_empty()
-        {
-            return Contents {
-                occupied,
-                rows: Span::new(start - count, start),
-            };
-        }
-        for &row in &holders.as_chunks().0[..count] {
-            self.rows.add(row);
-        }
-        Contents {
-            occupied,
-            rows: Span::new(start, start + count),
-        }
-    }
-
-    /// The value in each register. Only the occupied ones are meaningful.
-    #[inline]
-    pub fn holders(&self, contents: Contents) -> &[Value] {
-        self.rows[contents.rows.range()].as_flattened()
-    }
-
-    pub fn find(&self, contents: Contents, value: Value) -> Option<Reg> {
-        let holders = self.holders(contents);
-        contents
-            .occupied
-            .iter()
-            .find(|reg| holders[reg.index()] == value)
+    pub fn entry_of(&self, block: Block) -> Option<EntryId> {
+        self.visits[block].entry.expand()
     }
 
     #[inline]
-    pub fn add_entry(
+    pub fn edges_to(&self, entry: EntryId) -> impl Iterator<Item = &Edge> {
+        let edge = |id: PackedOption<EdgeId>| id.expand().map(|id| &self.edges[id]);
+        core::iter::successors(edge(self.entries[entry].last_edge), move |later| {
+            edge(later.previous)
+        })
+    }
+
+    #[inline]
+    pub fn exit_of(&self, block: Block) -> Option<&Exit> {
+        self.exits.get(self.visits[block].exit.expand()?.0 as usize)
+    }
+
+    #[inline]
+    pub(super) fn add_entry(
         &mut self,
         block: Block,
         contents: Contents,
         params: RegSet,
         has_slot_params: bool,
-    ) {
-        self.visits[block].entry = self.entries.len() as u32;
+    ) -> EntryId {
+        debug_assert!(self.entry_of(block).is_none());
+        let id = self.entries.next_key();
+        self.visits[block].entry = id.into();
         self.entries.add(Entry {
+            block,
+            num_edges: 0,
+            num_loads: 0,
             contents,
             params,
             has_slot_params,
-            needed: RegSet::EMPTY,
-            last_edge: NONE,
+            read: RegSet::EMPTY,
+            last_edge: None.into(),
         });
+        id
     }
 
-    /// Adds an edge whose transfers start at `first_transfer` and end with the latest.
+    /// Adds an edge, which gets the loads and slot arguments that no earlier one has.
     #[inline]
-    pub fn add_edge(
-        &mut self,
-        from: Block,
-        entry: u32,
-        origin: Origin,
-        right: RegSet,
-        first_transfer: usize,
-    ) {
-        let previous = core::mem::replace(
-            &mut self.entries[entry as usize].last_edge,
-            self.edges.len() as u32,
-        );
-        let transfers = Span::new(first_transfer, self.transfers.len());
+    pub(super) fn add_edge(&mut self, from: Block, entry: EntryId, origin: Origin, right: RegSet) {
+        let id = self.edges.next_key();
+        let previous = core::mem::replace(&mut self.entries[entry].last_edge, id.into());
+        let (loads, slot_args) =
+            (self.edges.last()).map_or((0, 0), |last| (last.loads.end, last.slot_args.end));
+        self.entries[entry].num_edges += 1;
+        self.entries[entry].num_loads += self.loads.len() as u32 - loads;
         self.edges.add(Edge {
             from,
             entry,
             previous,
             origin,
             right,
-            transfers,
+            loads: Span::new(loads as usize, self.loads.len()),
+            slot_args: Span::new(slot_args as usize, self.slot_args.len()),
         });
-    }
-
-    /// Sorts the residences by value and position, and joins those that touch.
-    pub fn join_residences(&mut self) {
-        self.residences
-            .sort_unstable_by_key(|residence| (residence.value, residence.insts.start));
-        self.residences.dedup_by(|next, last| {
-            let touches =
-                (last.value, last.reg, last.insts.end) == (next.value, next.reg, next.insts.start);
-            if touches {
-                last.insts.end = next.insts.end;
-            }
-            touches
-        });
-    }
-
-    /// Notes that `regs` are read in a state that comes from `origin`.
-    #[inline]
-    pub fn read(&mut self, origin: Origin, regs: RegSet) {
-        self.entries[origin.entry as usize].needed |= regs & origin.untouched;
     }
 }

@@ -1,187 +1,310 @@
-//! The backward sweep of the linear-scan strategy.
+//! What lies ahead in a segment: the backward sweep of the linear-scan strategy.
 //!
-//! It gives every operand of a segment the position of its value's next use, and carries register
-//! hints backwards: from the merge where the segment rejoins and from fixed operands, through
-//! parameters and reused inputs, to the definitions.
+//! It gives every operand the position of its value's next use, and carries register hints
+//! backwards: from the merge where the segment rejoins and from fixed operands, through parameters
+//! and reused inputs, to the definitions.
 
-use super::Walker;
-use super::machine::Machine;
-use super::regs::{Reg, RegSet};
-use super::state::Track;
-use crate::lir::flat::BlockData;
+use super::Context;
+use super::assignment::Assignment;
+use crate::analysis::code::Body;
 use crate::lir::op::{Op, Value};
-use crate::table::NONE;
+use crate::machine::{MaybeReg, RegSet};
+use crate::table::{Buffer, Table};
+use crate::tuning;
+use alloc::vec::Vec;
 use regalloc2::Block;
 
-/// How many of a loop's most used values the segment before it tries to keep in registers.
-const KEPT_FOR_LOOP: usize = 8;
+/// A point in a segment. Sweeps count them up, so within a segment the greater comes first, and
+/// what an earlier sweep left behind lies beyond the segment's end.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Position(u32);
 
-impl Walker<'_> {
+/// What a value asks of its register.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Wish {
+    pub next_use: Position,
+    /// The register that would save a move later.
+    pub hint: MaybeReg,
+    /// Whether the hint is where a merge ahead wants it.
+    pub is_awaited: bool,
+    flags: u16,
+}
+
+impl Wish {
+    /// It, or a value that takes over its register, is live across a call.
+    const CROSSES_CALL: u16 = 1;
+    /// It crosses calls often enough to pay for saving a callee-saved register.
+    const CROSSES_OFTEN: u16 = 2;
+    const IN_WEB: u16 = 4;
+
     #[inline]
-    pub(super) fn look_ahead(&mut self, blocks: &[Block]) {
-        let code = self.facts.code;
-        self.scratch.calls_ahead.clear();
-        self.preferences.awaited = RegSet::EMPTY;
-        self.next_call = NONE;
-        if !self.sees_ahead {
-            return;
-        }
-        // A block takes a position for each operand, and one for its end.
-        let mut end = self.now
-            + blocks
-                .iter()
-                .map(|&block| code.blocks[block].ops.len() as u32 + 1)
-                .sum::<u32>();
-        for (index, &block) in blocks.iter().enumerate().rev() {
-            end -= 1;
-            let data = &code.blocks[block];
-            if let Some(merge) = data.merge_after() {
-                if index + 1 == blocks.len() {
-                    self.aim_at(block, merge, end);
-                } else if !data.args.is_empty() {
-                    self.carry_through_params(block, merge);
-                }
-            }
-            end -= data.ops.len() as u32;
-            self.sweep(data, end);
-        }
-        self.next_call = self.scratch.calls_ahead.pop().unwrap_or(NONE);
+    pub fn crosses_call(self) -> bool {
+        self.flags & Self::CROSSES_CALL != 0
     }
 
-    /// Notes that the instruction being allocated is the next call.
     #[inline]
-    pub(super) fn pass_call(&mut self) {
-        self.next_call = self.scratch.calls_ahead.pop().unwrap_or(NONE);
+    pub fn crosses_often(self) -> bool {
+        self.flags & Self::CROSSES_OFTEN != 0
     }
 
-    /// Treats what the merge at the end of the segment wants in registers as used at `end`.
-    fn aim_at(&mut self, block: Block, merge: Block, end: u32) {
-        let args = self.facts.code.args(block);
-        let first_param = self.facts.values.first_param[merge];
-        let passed = |value: Value| {
-            args.get(value.0.wrapping_sub(first_param.0) as usize)
-                .map_or(value, |&arg| arg)
+    /// Whether nothing but its hint bears on the choice.
+    #[inline]
+    pub fn is_simple(self) -> bool {
+        self.flags == 0
+    }
+
+    /// Takes on the wishes of `heir`, which will take over its register.
+    #[inline]
+    fn inherit(&mut self, heir: Wish) {
+        (self.hint, self.is_awaited) = (heir.hint, heir.is_awaited);
+        self.flags |= heir.flags & (Self::CROSSES_CALL | Self::CROSSES_OFTEN);
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Lookahead {
+    /// Whether the current segment has been swept.
+    pub is_swept: bool,
+    wishes: Table<Value, Wish>,
+    /// By operand: where the segment next mentions its value.
+    next_uses: Vec<Position>,
+    /// The latest position given out, and the latest before this segment.
+    latest: Position,
+    end: Position,
+    now: Position,
+    /// The position of an operand of the current block, plus its index.
+    base: u32,
+    /// The next call, or a position beyond the end; then the later calls, the nearest last.
+    next_call: Position,
+    calls: Vec<Position>,
+    /// The exposed merges, the nearest last, each with the summed exposure from it to the end.
+    merges: Vec<(Position, f64)>,
+    /// The registers that the merge at the end of the segment wants filled.
+    pub awaited: RegSet,
+    /// Per web, the register of its latest member.
+    pub web_regs: Table<crate::analysis::webs::Web, WebPlace>,
+}
+
+/// Where a web's members have lately been put.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct WebPlace {
+    pub reg: MaybeReg,
+    /// Whether its latest parameter starts in its slot.
+    pub is_in_slot: bool,
+}
+
+impl Lookahead {
+    pub fn reset(&mut self, cx: &Context<'_>) {
+        let (weights, webs) = (&cx.advice.weights.of, &cx.advice.webs);
+        self.latest = Position::default();
+        self.web_regs.refill(webs.len(), WebPlace::default());
+        if weights.is_empty() {
+            return self.wishes.refill(cx.code.values.len(), Wish::default());
+        }
+        self.next_uses.cover(cx.code.ops.len(), Position::default());
+        self.wishes.restart(weights.len());
+        let crossing = |calls: f32| {
+            u16::from(calls > 0.0) * Wish::CROSSES_CALL
+                + u16::from(calls >= tuning::WORTH_SAVING) * Wish::CROSSES_OFTEN
         };
-        if let Some(entry) = self.out.entries.get(self.out.visits[merge].entry as usize) {
-            let holders = self.out.holders(entry.contents);
-            self.preferences.awaited = entry.contents.occupied;
-            for reg in entry.contents.occupied.iter() {
-                let track = &mut self.tracks[passed(holders[reg.index()]).0 as usize];
-                track.next = end;
-                track.wish(reg, true);
+        self.wishes.extend(weights.iter().map(|weight| Wish {
+            flags: crossing(weight.calls),
+            ..Wish::default()
+        }));
+        // One register for a whole web saves the moves between its members.
+        for &value in &webs.members {
+            let calls = webs
+                .of(value)
+                .map_or(0.0, |web| cx.advice.weights.web_calls[web]);
+            let follows = calls >= tuning::WEB_CALLS * cx.cost(cx.code.values[value].def.block);
+            self.wishes[value].flags |= Wish::IN_WEB | crossing(calls * f32::from(follows));
+        }
+    }
+
+    #[inline]
+    pub fn wish(&self, value: Value) -> Wish {
+        self.wishes[value]
+    }
+
+    /// Whether the segment is known to use the value again.
+    #[inline]
+    pub fn is_used(&self, wish: Wish) -> bool {
+        wish.next_use > self.end
+    }
+
+    /// The operands from here to the next use, which must be in the segment.
+    #[inline]
+    pub fn distance(&self, wish: Wish) -> u32 {
+        self.now.0.saturating_sub(wish.next_use.0)
+    }
+
+    #[inline]
+    pub fn has_call(&self) -> bool {
+        self.next_call > self.end
+    }
+
+    /// Whether a call comes before the next use, which must be in the segment.
+    #[inline]
+    pub fn is_past_call(&self, wish: Wish) -> bool {
+        wish.next_use < self.next_call
+    }
+
+    /// The summed exposure of the merges between the one being entered and the next use.
+    pub fn exposure_before(&self, wish: Wish) -> f32 {
+        let beyond = |position: Position| {
+            let count = self.merges.partition_point(|merge| merge.0 < position);
+            count.checked_sub(1).map_or(0.0, |last| self.merges[last].1)
+        };
+        (beyond(self.now) - beyond(wish.next_use)).max(0.0) as f32
+    }
+
+    /// Starts a block, which is the segment's first or follows the last one.
+    #[inline]
+    pub fn enter(&mut self, body: &Body) {
+        self.base = self.now.0.wrapping_add(body.ops.start);
+    }
+
+    /// Goes on to this operand of the current block.
+    #[inline]
+    pub fn move_to(&mut self, op: usize) {
+        self.now = Position(self.base.wrapping_sub(op as u32));
+    }
+
+    /// Goes on to the head of the next block.
+    #[inline]
+    pub fn leave(&mut self, body: &Body) {
+        self.move_to(body.args_end as usize + 1);
+    }
+
+    /// Goes past `ops`, the first of which has this index.
+    #[inline(always)]
+    pub fn pass(&mut self, ops: &[Op], first: usize) {
+        if self.is_swept {
+            for (op, &next_use) in ops.iter().zip(&self.next_uses[first..first + ops.len()]) {
+                self.wishes[op.value].next_use = next_use;
             }
-        } else if let Some(index) = self.planned_loop(merge) {
-            for &(value, _) in self
-                .scratch
-                .loop_uses
-                .ranked(index)
-                .iter()
-                .take(KEPT_FOR_LOOP)
-            {
-                let wishes = self.tracks[value.0 as usize];
-                let track = &mut self.tracks[passed(value).0 as usize];
-                track.next = end;
-                track.inherit(wishes);
+        }
+    }
+
+    #[inline]
+    pub fn pass_call(&mut self) {
+        self.next_call = self.calls.pop().unwrap_or_default();
+    }
+
+    /// Starts a segment without looking ahead.
+    #[inline]
+    pub fn skip(&mut self) {
+        (self.is_swept, self.end, self.awaited) = (false, self.latest, RegSet::EMPTY);
+        self.calls.clear();
+        self.merges.clear();
+        self.next_call = Position::default();
+    }
+
+    pub fn sweep(&mut self, cx: &Context<'_>, record: &Assignment, segment: &[Block]) {
+        self.skip();
+        self.is_swept = true;
+        let mut is_last = true;
+        for &block in segment.iter().rev() {
+            // A block takes a position for each operand and argument, and one for its end.
+            let body = &cx.code.bodies[block];
+            self.latest.0 += 1;
+            if let Some(merge) = cx.blocks[block].merge_after() {
+                if is_last {
+                    self.aim_at(cx, record, body, merge);
+                } else {
+                    self.cross_merge(cx, body, merge);
+                }
+                self.latest.0 += body.args().len() as u32;
+            }
+            is_last = false;
+            if !body.calls.is_empty() {
+                self.note_calls(cx, body);
+            }
+            self.sweep_ops(cx, body);
+        }
+        self.now = self.latest;
+        self.pass_call();
+    }
+
+    /// Treats what the merge at the end of the segment wants in registers as used there.
+    #[inline]
+    fn aim_at(&mut self, cx: &Context<'_>, record: &Assignment, body: &Body, merge: Block) {
+        let passed = cx.code.passed_by(body, merge);
+        if let Some(entry) = record.entry_of(merge) {
+            let contents = record.entries[entry].contents;
+            let holders = record.rows.holders(contents);
+            self.awaited = contents.occupied;
+            for reg in contents.occupied.iter() {
+                let wish = &mut self.wishes[passed(holders[reg.index()])];
+                (wish.next_use, wish.hint, wish.is_awaited) = (self.latest, reg.into(), true);
+            }
+        } else if let Some(summary) = cx.planned_loop(merge) {
+            let ranked = cx.advice.loops.ranked(summary).iter();
+            for &(value, _) in ranked.take(tuning::KEPT_FOR_LOOP as usize) {
+                let wanted = self.wishes[value];
+                let wish = &mut self.wishes[passed(value)];
+                wish.next_use = self.latest;
+                wish.inherit(wanted);
             }
         }
     }
 
     /// An argument is next used where its parameter is, and wants what the parameter wants.
-    fn carry_through_params(&mut self, block: Block, merge: Block) {
-        let span = self.facts.code.blocks[block].args;
-        let args = &self.facts.code.args[span.range()];
-        for (saved, &arg) in self.scratch.arg_next_uses[span.range()]
-            .iter_mut()
-            .zip(args)
-        {
-            *saved = self.tracks[arg.0 as usize].next;
-        }
-        for (param, &arg) in (self.facts.values.first_param[merge].0..)
-            .map(Value)
-            .zip(args)
-        {
-            if self.track(param).hint == Reg::NONE
-                && let Some(reg) = self.web_place(param)
-            {
-                self.track_mut(param).wish(reg, false);
-            }
-            let (param, now) = (*self.track(param), self.now);
-            let track = self.track_mut(arg);
-            if track.next < now {
-                track.next = param.next;
-                track.inherit(param);
-            }
-        }
-    }
-
-    /// Gives the arguments of the current block their own next uses back, once past the edge.
-    pub(super) fn pass_edge(&mut self) {
-        let span = self.facts.code.blocks[self.block].args;
-        for (&saved, arg) in self.scratch.arg_next_uses[span.range()]
-            .iter()
-            .zip(&self.facts.code.args[span.range()])
-        {
-            self.tracks[arg.0 as usize].next = saved;
-        }
-    }
-
-    /// Visits the operands of `block`, the first of which is at position `start`.
     #[inline]
-    fn sweep(&mut self, data: &BlockData, start: u32) {
-        let code = self.facts.code;
-        if !data.calls.is_empty() {
-            self.note_calls(data, start);
+    fn cross_merge(&mut self, cx: &Context<'_>, body: &Body, merge: Block) {
+        let exposure = cx.advice.exposure.of(merge);
+        if exposure > 0.0 {
+            let later = self.merges.last().map_or(0.0, |merge| merge.1);
+            self.merges.add((self.latest, later + f64::from(exposure)));
         }
-        let ops = code.ops[data.ops.range()]
-            .iter()
-            .zip(&mut self.next_uses[data.ops.range()]);
-        sweep_ops(
-            ops,
-            self.tracks,
-            self.facts.machine,
-            start + data.ops.len() as u32,
-        );
+        let args = &cx.code.ops[body.args().range()];
+        for (saved, arg) in self.next_uses[body.args().range()].iter_mut().zip(args) {
+            *saved = self.wishes[arg.value].next_use;
+        }
+        for (param, arg) in (cx.code.bodies[merge].first_value.0..).map(Value).zip(args) {
+            let heir = self.wishes[param];
+            let wish = &mut self.wishes[arg.value];
+            if wish.next_use <= self.end {
+                wish.next_use = heir.next_use;
+                wish.inherit(heir);
+            }
+        }
     }
 
-    fn note_calls(&mut self, data: &BlockData, start: u32) {
-        let code = self.facts.code;
-        for (call, clobbers) in code.calls[data.calls.range()]
-            .iter()
-            .zip(&self.facts.clobbers[data.calls.range()])
-            .rev()
-        {
+    fn note_calls(&mut self, cx: &Context<'_>, body: &Body) {
+        let calls = cx.code.calls[body.calls.range()].iter();
+        for (call, clobbers) in calls.zip(&cx.calls.clobbers[body.calls.range()]).rev() {
             if clobbers.any() {
-                let last_op = code.inst_ops(call.inst).end.wrapping_sub(1);
-                self.scratch
-                    .calls_ahead
-                    .push(start.wrapping_add(last_op).wrapping_sub(data.ops.start));
+                let after = body.ops.end - (call.op + call.num_defs);
+                self.calls.add(Position(self.latest.0 + after + 1));
             }
         }
     }
-}
 
-/// Visits operands backwards, the last of which is just before position `end`.
-#[inline]
-fn sweep_ops<'a>(
-    ops: impl DoubleEndedIterator<Item = (&'a Op, &'a mut u32)>,
-    tracks: &mut [Track],
-    machine: &Machine,
-    mut end: u32,
-) {
-    // The latest def. With several, an input may get the hint of another than its own.
-    let mut heir = Value::NOTHING;
-    for (op, next_use) in ops.rev() {
-        end -= 1;
-        *next_use = core::mem::replace(&mut tracks[op.value.0 as usize].next, end);
-        heir = core::hint::select_unpredictable(op.is_use(), heir, op.value);
-        if op.passes_hint() {
-            let heir = tracks[heir.0 as usize];
-            let track = &mut tracks[op.value.0 as usize];
-            if op.is_fixed() {
-                track.wish(machine.reg(op.fixed_index()), false);
-            } else {
-                track.inherit(heir);
+    #[inline]
+    fn sweep_ops(&mut self, cx: &Context<'_>, body: &Body) {
+        let range = body.ops.range();
+        let (ops, kills) = (
+            &cx.code.ops[range.clone()],
+            &cx.liveness.kills[range.clone()],
+        );
+        let (next_uses, wishes) = (&mut self.next_uses[range], self.wishes.as_mut_slice());
+        // The latest def. With several, an input may get the hint of another than its own.
+        let (mut heir, mut position) = (Value::NOTHING, self.latest);
+        for ((op, next_use), &dies) in ops.iter().zip(next_uses).zip(kills).rev() {
+            position.0 += 1;
+            *next_use = core::mem::replace(&mut wishes[op.value.0 as usize].next_use, position);
+            heir = core::hint::select_unpredictable(op.is_use(), heir, op.value);
+            if op.hints() & dies {
+                let heir = wishes[heir.0 as usize];
+                let wish = &mut wishes[op.value.0 as usize];
+                if op.is_fixed() {
+                    (wish.hint, wish.is_awaited) = (cx.machine.reg(op.fixed_index()).into(), false);
+                } else {
+                    wish.inherit(heir);
+                }
             }
         }
+        self.latest = position;
     }
 }

@@ -4,8 +4,9 @@ use super::lock;
 use crate::cost::Counts;
 use core::fmt;
 use regalloc2::socket::Request;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
+use std::vec::Vec;
 
 /// Sums over the functions that tracera has allocated for Cranelift, on all threads.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -27,30 +28,66 @@ pub struct Totals {
     pub time: Duration,
 }
 
-static TOTALS: Mutex<Option<Totals>> = Mutex::new(None);
+/// Each thread adds to totals of its own, so compiling shares no lock.
+type Share = Arc<Mutex<Totals>>;
+
+/// The totals of the threads that have ended, and the shares of the others.
+static ALL: Mutex<(Option<Totals>, Vec<Share>)> = Mutex::new((None, Vec::new()));
+
+std::thread_local! {
+    static OWN: Share = {
+        let (share, (ended, running)) = (Share::default(), &mut *lock(&ALL));
+        for old in running.extract_if(.., |other| Arc::strong_count(other) == 1) {
+            ended.get_or_insert_default().add(&lock(&old));
+        }
+        running.push(share.clone());
+        share
+    };
+}
+
+impl Totals {
+    fn add(&mut self, other: &Totals) {
+        self.functions += other.functions;
+        self.instructions += other.instructions;
+        self.traces += other.traces;
+        self.moves += other.moves;
+        self.spills += other.spills;
+        self.reloads += other.reloads;
+        self.time += other.time;
+    }
+}
+
+fn sum(read: fn(&mut Totals) -> Totals) -> Totals {
+    let (ended, running) = &mut *lock(&ALL);
+    let mut sum = read(ended.get_or_insert_default());
+    running
+        .iter()
+        .for_each(|share| sum.add(&read(&mut lock(share))));
+    sum
+}
 
 /// The totals since the process started, or since [`reset_totals`].
 pub fn totals() -> Totals {
-    lock(&TOTALS).unwrap_or_default()
+    sum(|totals| *totals)
 }
 
 /// Returns the totals and starts again from zero.
 pub fn reset_totals() -> Totals {
-    lock(&TOTALS).take().unwrap_or_default()
+    sum(core::mem::take)
 }
 
 pub(super) fn add(request: &Request, traces: usize, start: Instant) {
     let counts = Counts::of_edits(&request.output.edits, request.env);
-    let time = start.elapsed();
-    let mut totals = lock(&TOTALS);
-    let totals = totals.get_or_insert_default();
-    totals.functions += 1;
-    totals.instructions += request.output.inst_alloc_offsets.len() as u64;
-    totals.traces += traces as u64;
-    totals.moves += counts.moves;
-    totals.spills += counts.spills;
-    totals.reloads += counts.reloads;
-    totals.time += time;
+    let function = Totals {
+        functions: 1,
+        instructions: request.output.inst_alloc_offsets.len() as u64,
+        traces: traces as u64,
+        moves: counts.moves,
+        spills: counts.spills,
+        reloads: counts.reloads,
+        time: start.elapsed(),
+    };
+    OWN.with(|share| lock(share).add(&function));
 }
 
 impl fmt::Display for Totals {

@@ -24,17 +24,15 @@
 //! # Ok::<(), tracera::lir::ParseError>(())
 //! ```
 
+pub(crate) mod blocks;
 mod builder;
-pub(crate) mod flat;
+mod edges;
 pub(crate) mod marks;
 pub(crate) mod op;
 mod problem;
-mod read;
-mod read_blocks;
 #[cfg(test)]
 mod tests;
 mod text;
-pub(crate) mod values;
 
 pub use builder::{BuildError, Builder};
 pub use problem::Problem;

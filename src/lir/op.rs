@@ -1,11 +1,12 @@
 //! Operands and instruction shapes, in the packed form that the allocator works on.
 
+use crate::table::index_type;
 use regalloc2::{Operand, OperandConstraint, OperandKind, OperandPos, PReg, RegClass, VReg};
 
-/// A value. Values are numbered densely in the order of their definitions, dominators first.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Value(pub u32);
-cranelift_entity::entity_impl!(Value, "%");
+index_type! {
+    /// A value. Values are numbered densely in the order of their definitions, dominators first.
+    Value
+}
 
 impl Value {
     /// The value of operands that need no place. It is never live.
@@ -49,8 +50,8 @@ const CONSTRAINT: u32 = 127 << CONSTRAINT_SHIFT;
 const FIXED: u32 = 64;
 const REUSE: u32 = 32;
 const LIMIT: u32 = 16;
-/// The value is dead after this operand.
-const KILL: u32 = 1 << 11;
+/// The bits that come from the caller's operand.
+const GIVEN: u32 = (1 << 11) - 1;
 /// A def takes over the register of this use.
 const REUSED: u32 = 1 << 12;
 /// The allocator has nothing to choose for this operand.
@@ -71,7 +72,16 @@ impl Op {
         let bits = u128::from(operand.bits()) as u64;
         Self {
             value: Value((bits & ((1 << VREG_WIDTH) - 1)) as u32),
-            bits: ((bits >> VREG_WIDTH) as u32 & (KILL - 1)) | (position as u32) << 16,
+            bits: ((bits >> VREG_WIDTH) as u32 & GIVEN) | (position as u32) << 16,
+        }
+    }
+
+    /// A branch argument.
+    #[inline]
+    pub fn argument(value: Value, class: usize) -> Self {
+        Self {
+            value,
+            bits: USE | class as u32,
         }
     }
 
@@ -115,11 +125,6 @@ impl Op {
     }
 
     #[inline]
-    pub fn is_kill(self) -> bool {
-        self.bits & KILL != 0
-    }
-
-    #[inline]
     pub fn is_reused(self) -> bool {
         self.bits & REUSED != 0
     }
@@ -137,8 +142,8 @@ impl Op {
     /// What it adds to its instruction's [`Tally`].
     #[inline]
     pub fn tally(self) -> Tally {
-        const TALLIES: [u32; KILL as usize >> 2] = {
-            let mut all = [Tally::OTHER; KILL as usize >> 2];
+        const TALLIES: [u32; (GIVEN as usize >> 2) + 1] = {
+            let mut all = [Tally::OTHER; (GIVEN as usize >> 2) + 1];
             let mut code = 1;
             all[((code << CONSTRAINT_SHIFT | USE) >> 2) as usize] = Tally::PLAIN_USE;
             all[((code << CONSTRAINT_SHIFT | LATE) >> 2) as usize] = Tally::PLAIN_DEF;
@@ -149,7 +154,7 @@ impl Op {
             }
             all
         };
-        Tally(TALLIES[(self.bits & (KILL - 1)) as usize >> 2])
+        Tally(TALLIES[(self.bits & GIVEN) as usize >> 2])
     }
 
     /// Whether it is a fixed early use or a fixed late def, as the operands of calls are.
@@ -164,11 +169,11 @@ impl Op {
         self.code() & (FIXED | REUSE) == REUSE
     }
 
-    /// Whether it is the last use of its value and asks for a particular register: a fixed one, or
-    /// that of the def which reuses it.
+    /// Whether it is a use that asks for a particular register: a fixed one, or that of the def
+    /// which reuses it.
     #[inline]
-    pub fn passes_hint(self) -> bool {
-        self.bits & (HINTS | KILL) == HINTS | KILL
+    pub fn hints(self) -> bool {
+        self.bits & HINTS != 0
     }
 
     /// Its position in the caller's list of the instruction's operands.
@@ -220,11 +225,6 @@ impl Op {
     }
 
     #[inline]
-    pub fn set_kill(&mut self, kill: bool) {
-        self.bits = (self.bits & !KILL) | (u32::from(kill) * KILL);
-    }
-
-    #[inline]
     pub fn is_sole(self) -> bool {
         self.bits & SOLE != 0
     }
@@ -247,7 +247,7 @@ impl Op {
     pub fn make_inert(&mut self) {
         self.value = Value::NOTHING;
         self.set_constraint(Constraint::Any);
-        self.bits = (self.bits & !(KILL | REUSED | HINTS | SOLE)) | INERT;
+        self.bits = (self.bits & !(REUSED | HINTS | SOLE)) | INERT;
     }
 }
 
@@ -259,6 +259,7 @@ pub(crate) struct Shape(pub u8);
 impl Shape {
     /// The most uses that a plain instruction has. The low two bits of a shape count them.
     pub const MAX_USES: usize = 3;
+    pub const MAX_OPS: usize = Self::MAX_USES + 1;
     /// Added to the number of uses if there is a plain def.
     pub const DEF: u8 = 4;
     /// Added to the number of uses if there is a def that reuses an input.
@@ -273,15 +274,16 @@ impl Shape {
 pub(crate) struct Tally(u32);
 
 impl Tally {
-    // Any fourth use or second def carries into a bit of `NOT_PLAIN`.
+    // Any fourth use or second def carries into a bit of `NOT_PLAIN`, and the most operands that
+    // an instruction may have do not overflow.
     const PLAIN_USE: u32 = 1 << 8 | 1;
     const PLAIN_DEF: u32 = 1 << 12 | Shape::DEF as u32;
     const REUSE: u32 = 1 << 12 | Shape::REUSE as u32;
     const OTHER: u32 = 1 << 13;
     const NOT_PLAIN: u32 = !(3 << 8 | 1 << 12 | 0xff);
 
-    /// The most operands that a plain instruction has, and that may be tallied.
-    pub const MAX_OPS: usize = Shape::MAX_USES + 1;
+    /// Whatever is added to this, the instruction is not plain.
+    pub const NEVER_PLAIN: Tally = Tally(Self::OTHER);
 
     #[inline]
     pub fn add(self, other: Tally) -> Tally {

@@ -1,126 +1,119 @@
 //! Mends the edges between traces.
-//!
-//! A merge's state lists every value that the first trace happened to have in a register, and many
-//! are never read from there. So reads are first propagated backwards over the edges, and an edge
-//! then fills only the registers that are read.
 
-use super::ParallelMove;
+use super::coalesce::Groups;
+use super::consensus::{Consensus, Detour};
+use super::demand::Demand;
 use super::slots::Slots;
 use super::stores::Stores;
-use crate::assign::{Assignment, Edge, Facts, Move, Place, RegSet};
+use crate::analysis::Facts;
+use crate::assign::Assignment;
 use crate::error::Error;
-use crate::table::{Buffer, NO_BLOCK};
+use crate::machine::Reg;
+use crate::moves::{Move, ParallelMove, Place, Spares};
 use alloc::vec::Vec;
 
 #[derive(Debug, Default)]
 pub(super) struct Edges {
     /// The moves before each jump. They follow all other moves before it.
     pub moves: Vec<Move>,
-    /// Scratch: per entry, the needed registers that its edges have been told of.
-    propagated: Vec<RegSet>,
-    pending: Vec<u32>,
-    pub parallel: ParallelMove,
+    /// The moves at the heads of merges. They precede all others.
+    pub head_moves: Vec<Move>,
+    consensus: Consensus,
+    parallel: ParallelMove,
 }
 
 impl Edges {
-    pub fn propagate_reads(&mut self, facts: &Facts<'_>, assignment: &mut Assignment) {
-        if assignment.transfers.is_empty() {
-            return;
-        } else if !facts.labels.is_empty() {
-            // A debugger may read any register.
-            return assignment
-                .entries
-                .iter_mut()
-                .for_each(|entry| entry.needed = RegSet::ALL);
-        }
-        self.propagated
-            .refill(assignment.entries.len(), RegSet::EMPTY);
-        self.pending.clear();
-        self.pending.extend(1..assignment.entries.len() as u32);
-        while let Some(index) = self.pending.pop() {
-            let entry = assignment.entries[index as usize];
-            let new = entry.needed
-                - core::mem::replace(&mut self.propagated[index as usize], entry.needed);
-            let mut next = entry.last_edge;
-            while let Some(edge) = assignment.edges.get(next as usize).filter(|_| new.any()) {
-                let into_regs = assignment.transfers[edge.transfers.range()]
-                    .iter()
-                    .take_while(|part| part.to.regs().any());
-                let read = into_regs.fold(new & edge.right, |read, part| {
-                    read | part.from.regs().when((part.to.regs() & new).any())
-                });
-                let origin = edge.origin;
-                next = edge.previous;
-                let before = assignment.entries[origin.entry as usize].needed;
-                assignment.read(origin, read);
-                let was_settled = before == self.propagated[origin.entry as usize];
-                if was_settled && assignment.entries[origin.entry as usize].needed != before {
-                    self.pending.push(origin.entry);
-                }
-            }
-        }
+    /// The spare slots that any move of the function uses.
+    pub fn spares(&self) -> Spares {
+        self.parallel.spares
     }
 
     pub fn mend(
         &mut self,
-        facts: &Facts<'_>,
+        facts: &Facts,
         assignment: &Assignment,
-        stores: &Stores,
-        slots: &Slots,
+        demand: &Demand,
+        (groups, stores, slots): (&Groups, &Stores, &Slots),
     ) -> Result<(), Error> {
         self.moves.clear();
+        self.head_moves.clear();
+        self.consensus.find(facts, assignment, demand);
         self.parallel.spares = assignment.spares;
-        for edge in assignment
-            .edges
-            .iter()
-            .filter(|edge| !edge.transfers.is_empty())
-        {
-            let needed = assignment.entries[edge.entry as usize].needed;
-            self.gather(facts, assignment, edge, stores, slots);
-            let jump = facts.code.blocks[edge.from].insts.last();
-            let spare = assignment.opened - (edge.right & needed);
-            self.parallel
-                .resolve(facts.machine, spare, jump, &mut self.moves)
-                .map_err(|kind| kind.at(edge.from, jump))?;
-        }
-        Ok(())
-    }
-
-    fn gather(
-        &mut self,
-        facts: &Facts<'_>,
-        assignment: &Assignment,
-        edge: &Edge,
-        stores: &Stores,
-        slots: &Slots,
-    ) {
-        let needed = assignment.entries[edge.entry as usize].needed;
+        // Values take turns in a slot, so one name has to stand for it in a parallel move.
         let actual = |place: Place| {
             place
                 .as_home()
-                .and_then(|value| slots.home(stores, value))
-                .unwrap_or(place)
+                .map_or(place, |value| slots.place(stores, value))
         };
-        for part in &assignment.transfers[edge.transfers.range()] {
-            if (part.to.regs() - needed).any() {
+        for edge in assignment.edges.iter() {
+            let detours = self.consensus.detours(edge.entry);
+            if edge.loads.is_empty() & edge.slot_args.is_empty() & detours.is_empty() {
                 continue;
             }
-            let to = actual(part.to);
-            if to.regs().is_empty() && slots.home(stores, part.value()) == Some(to) {
-                let stored_in = stores
-                    .index_of(part.value())
-                    .map_or(NO_BLOCK, |index| stores.spills[index].stored_in);
-                if part.is_stored()
-                    || (stored_in != NO_BLOCK && facts.cfg.dominates(stored_in, edge.from))
-                {
-                    continue;
+            let needed = demand.at(edge.entry);
+            let mut in_place = edge.right & needed;
+            let detoured = detours
+                .iter()
+                .filter(|detour| edge.right.has(detour.wanted));
+            in_place = detoured
+                .clone()
+                .fold(in_place, |regs, detour| regs - detour.wanted.set());
+            let kept = detoured.map(|detour| (Place::reg(detour.wanted), detour.wanted));
+            let loads = assignment.loads[edge.loads.range()]
+                .iter()
+                .filter(|load| needed.has(load.to));
+            for (from, wanted) in loads.map(|load| (actual(load.from), load.to)).chain(kept) {
+                let to = delivered(detours, wanted);
+                if from == Place::reg(to) {
+                    in_place |= to.set();
+                } else {
+                    self.parallel
+                        .push(from, Place::reg(to), facts.machine.class_of(to));
                 }
             }
-            self.parallel.push(
-                actual(part.from),
-                to,
-                facts.values.info[part.value()].class(),
-            );
+            for arg in &assignment.slot_args[edge.slot_args.range()] {
+                if groups.share(arg.param, arg.value) {
+                    continue;
+                }
+                let from = arg
+                    .reg
+                    .map_or_else(|| slots.place(stores, arg.value), Place::reg);
+                let to = slots.place(stores, arg.param);
+                if from != to {
+                    self.parallel
+                        .push(from, to, facts.code.values[arg.param].class());
+                }
+            }
+            let jump = facts.blocks[edge.from].insts.last();
+            let spare = assignment.paid_for - in_place;
+            let resolved = self
+                .parallel
+                .resolve(&facts.machine, spare, jump, &mut self.moves);
+            resolved.map_err(|kind| kind.at(edge.from, jump))?;
         }
+        for &(merge, entry) in &self.consensus.merges {
+            let mut spare = assignment.paid_for - assignment.entries[entry].contents.occupied;
+            for &Detour { wanted, delivered } in self.consensus.detours(entry) {
+                spare |= wanted.set();
+                self.parallel.push(
+                    Place::reg(delivered),
+                    Place::reg(wanted),
+                    facts.machine.class_of(wanted),
+                );
+            }
+            let head = facts.blocks[merge].insts.start;
+            let resolved = self
+                .parallel
+                .resolve(&facts.machine, spare, head, &mut self.head_moves);
+            resolved.map_err(|kind| kind.at(merge, head))?;
+        }
+        Ok(())
     }
+}
+
+/// The register in which an edge delivers what its merge wants in `wanted`.
+#[inline]
+fn delivered(detours: &[Detour], wanted: Reg) -> Reg {
+    let detour = detours.iter().find(|detour| detour.wanted == wanted);
+    detour.map_or(wanted, |detour| detour.delivered)
 }

@@ -1,12 +1,14 @@
 //! Lays the slots out in the spill area, and translates places into allocations.
 
-use super::slots::Slots;
+use super::slots::{Slot, Slots};
 use super::stores::Stores;
-use crate::assign::{Facts, Place, Reg};
+use crate::analysis::Facts;
 use crate::error::ErrorKind;
 use crate::limits::{MAX_FRAME_SIZE, MAX_SLOT_SIZE};
 use crate::lir::op::CLASSES;
-use crate::table::Buffer;
+use crate::machine::Reg;
+use crate::moves::{Place, Spares};
+use crate::table::{Buffer, Table};
 use alloc::format;
 use alloc::vec::Vec;
 use regalloc2::{Allocation, SpillSlot};
@@ -53,26 +55,25 @@ impl SlotSizes {
 pub(super) struct Frame {
     /// By place. The homes of values that have no slot are stale.
     places: Vec<Allocation>,
-    /// Scratch: by slot.
-    slots: Vec<Allocation>,
+    slots: Table<Slot, Allocation>,
 }
 
 impl Frame {
-    /// Grows a spill area of `size` units by the slots, and by the spare ones whose bit is set.
+    /// Grows a spill area of `size` units by the slots, and by the spare ones in use.
     /// Large slots go first, which wastes the least on alignment.
     pub fn lay_out(
         &mut self,
-        facts: &Facts<'_>,
-        stores: &Stores,
-        slots: &Slots,
-        spares: u8,
+        facts: &Facts,
+        (stores, slots, spares): (&Stores, &Slots, Spares),
         sizes: SlotSizes,
         size: &mut usize,
     ) -> Result<(), ErrorKind> {
-        self.places
-            .cover(Place::FIRST_HOME + facts.values.len(), Allocation::none());
+        self.places.cover(
+            Place::FIRST_HOME + facts.code.values.len(),
+            Allocation::none(),
+        );
         self.places[..Reg::COUNT].copy_from_slice(&facts.machine.allocations);
-        if slots.slots.is_empty() && spares == 0 {
+        if slots.slots.is_empty() && spares == Spares::default() {
             return Ok(());
         }
         self.slots.cover(slots.slots.len(), Allocation::none());
@@ -80,22 +81,22 @@ impl Frame {
         classes.sort_unstable_by_key(|&class| (!sizes.units[class], class));
         for class in classes
             .into_iter()
-            .filter(|&class| facts.values.classes[class])
+            .filter(|&class| facts.code.classes[class])
         {
             for (allocation, _) in self
                 .slots
                 .iter_mut()
-                .zip(&slots.slots)
+                .zip(slots.slots.iter())
                 .filter(|(_, slot)| usize::from(slot.class) == class)
             {
                 *allocation = sizes.add(class, size)?;
             }
-            for which in (0..2).filter(|which| spares >> (2 * class + which) & 1 != 0) {
-                self.places[Place::spare(class, which).index()] = sizes.add(class, size)?;
+            for spare in spares.of_class(class) {
+                self.places[spare.index()] = sizes.add(class, size)?;
             }
         }
-        for (index, spill) in stores.spills.iter().enumerate() {
-            self.places[Place::home(spill.value).index()] = self.slots[slots.of_spill(index)];
+        for (spill, &slot) in stores.spills.iter().zip(slots.of.iter()) {
+            self.places[Place::home(spill.value).index()] = self.slots[slot];
         }
         Ok(())
     }

@@ -1,129 +1,162 @@
-//! Completes an [`Assignment`]: places the stores, shares out the slots, mends the edges, and
-//! writes the [`Output`].
+//! Completes an [`Assignment`]: lets parameters share slots with their arguments, places the stores,
+//! shares out the slots, mends the edges, and writes the [`Output`].
+//!
+//! It reads the assignment and the facts, and changes neither. Debug labels are looked at last, so
+//! they cannot change the code.
 
-mod debug;
+mod coalesce;
+mod consensus;
+mod demand;
 mod edges;
 mod frame;
-mod parallel;
+mod live_ranges;
+mod locations;
 mod slots;
 mod stores;
 
-pub(crate) use debug::tidy as tidy_debug_locations;
 pub(crate) use frame::SlotSizes;
-pub(crate) use parallel::ParallelMove;
+pub(crate) use locations::{Labels, tidy as tidy_debug_locations};
 
-use crate::assign::{Assignment, Facts, Move, Place};
+use crate::analysis::Facts;
+use crate::analysis::code::Source;
+use crate::assign::Assignment;
 use crate::error::Error;
-use crate::lir::values::Echo;
-use crate::liveness::Webs;
+use crate::moves::{Move, Place};
 use crate::table::Buffer;
 use alloc::vec::Vec;
-use frame::Frame;
 use regalloc2::{Allocation, Edit, Inst, Output, ProgPoint};
 
 /// The buffers of this phase.
 #[derive(Debug, Default)]
 pub(crate) struct Resolver {
+    groups: coalesce::Groups,
     stores: stores::Stores,
+    demand: demand::Demand,
     slots: slots::Slots,
     edges: edges::Edges,
-    frame: Frame,
-    /// Scratch: a number per instruction.
-    counts: Vec<u32>,
+    frame: frame::Frame,
+    locations: locations::Locations,
+    /// Scratch: per instruction, where its next edit goes.
+    cursors: Vec<u32>,
 }
 
 impl Resolver {
-    /// Adds to the edits, the spill area and the debug locations of `output`, and completes its `allocs`.
+    /// Adds to the edits and the spill area of `output`, and completes its `allocs`.
     pub fn run(
         &mut self,
-        facts: &Facts<'_>,
-        webs: &Webs,
-        assignment: &mut Assignment,
+        facts: &Facts,
+        assignment: &Assignment,
         sizes: SlotSizes,
         output: &mut Output,
     ) -> Result<(), Error> {
-        self.stores.place(facts, assignment, &output.allocs);
-        self.edges.propagate_reads(facts, assignment);
-        self.slots.assign(
-            facts,
-            &self.stores,
-            assignment.has_slot_params().then_some(webs),
+        debug_assert_eq!(
+            assignment.edges.len(),
+            (facts.cfg.order.iter())
+                .filter(|&&block| facts.blocks[block].merge_after().is_some())
+                .count()
         );
-        self.edges
-            .mend(facts, assignment, &self.stores, &self.slots)?;
-
-        let spares = self.edges.parallel.spares;
-        self.frame.lay_out(
+        self.groups.coalesce(facts, assignment);
+        self.stores
+            .place(facts, assignment, &self.groups, &output.allocs);
+        self.demand.propagate(assignment, &self.stores);
+        self.slots.assign(facts, &self.stores, &self.groups);
+        (self.edges).mend(
             facts,
-            &self.stores,
-            &self.slots,
-            spares,
-            sizes,
-            &mut output.num_spillslots,
+            assignment,
+            &self.demand,
+            (&self.groups, &self.stores, &self.slots),
         )?;
-        assignment.moves.retain(|step| step.to != Place::UNDECIDED);
-        self.counts.refill(facts.code.num_insts(), 0);
-        write_edits(
-            [&self.stores.moves, &assignment.moves, &self.edges.moves],
-            &mut self.counts,
-            &self.frame,
-            &mut output.edits,
-        );
+        let spilled = (&self.stores, &self.slots, self.edges.spares());
+        self.frame
+            .lay_out(facts, spilled, sizes, &mut output.num_spillslots)?;
+        self.write_edits(facts, assignment, &mut output.edits);
         for &(index, value) in &assignment.slot_operands {
             output.allocs[index as usize] = self.frame.allocation(Place::home(value));
         }
-        for &(index, echo) in &facts.values.echoes {
-            output.allocs[index as usize] = match echo {
-                Echo::Register(preg) => Allocation::reg(preg),
-                Echo::Def(first) => output.allocs[first as usize],
+        for preset in &facts.code.presets {
+            let allocs = &mut output.allocs[facts.code.offsets[preset.inst as usize] as usize..];
+            allocs[preset.position as usize] = match preset.source {
+                Source::Register(preg) => Allocation::reg(preg),
+                Source::Def(position) => allocs[position as usize],
             };
-        }
-        if !facts.labels.is_empty() {
-            assignment.join_residences();
-            debug::locate(
-                facts,
-                (&self.frame, &self.stores),
-                &assignment.residences,
-                &self.edges.moves,
-                &mut self.counts,
-                &mut output.debug_locations,
-            );
         }
         Ok(())
     }
-}
 
-/// Appends the moves sorted by instruction. The moves before one instruction keep their order.
-/// `counts` has a zero per instruction.
-fn write_edits(
-    moves: [&[Move]; 3],
-    counts: &mut [u32],
-    frame: &Frame,
-    edits: &mut Vec<(ProgPoint, Edit)>,
-) {
-    for step in moves.into_iter().flatten() {
-        counts[step.inst as usize] += 1;
+    /// Adds the debug locations of the function that has just been resolved.
+    #[cold]
+    pub fn locate(
+        &mut self,
+        facts: &Facts,
+        assignment: &Assignment,
+        labels: Labels<'_>,
+        output: &mut Output,
+    ) {
+        let resolved = locations::Resolved {
+            facts,
+            assignment,
+            demand: &self.demand,
+            stores: &self.stores,
+            frame: &self.frame,
+            edge_moves: &self.edges.moves,
+        };
+        self.locations.find(resolved, labels, output);
     }
-    let mut end = edits.len() as u32;
-    for count in counts.iter_mut() {
-        end += core::mem::replace(count, end);
-    }
-    let nothing = Edit::Move {
-        from: Allocation::none(),
-        to: Allocation::none(),
-    };
-    edits.reserve_exact(end as usize - edits.len());
-    edits.resize(end as usize, (ProgPoint::from_index(0), nothing));
-    let edits = &mut edits[..];
-    for list in moves {
-        for step in list {
-            let next = &mut counts[step.inst as usize];
-            let edit = Edit::Move {
-                from: frame.allocation(step.from),
-                to: frame.allocation(step.to),
-            };
-            edits[*next as usize] = (ProgPoint::before(Inst(step.inst)), edit);
-            *next += 1;
+
+    /// Appends the moves sorted by instruction. The moves before one instruction keep their order.
+    fn write_edits(
+        &mut self,
+        facts: &Facts,
+        assignment: &Assignment,
+        edits: &mut Vec<(ProgPoint, Edit)>,
+    ) {
+        let (stores, moves, edge_moves) =
+            (&self.stores, &assignment.moves[..], &self.edges.moves[..]);
+        let head_moves = &self.edges.head_moves[..];
+        let count = head_moves.len()
+            + stores.early.len()
+            + stores.late.len()
+            + moves.len()
+            + edge_moves.len();
+        if count == 0 {
+            return;
         }
+        self.cursors.refill(facts.blocks.num_insts, 0);
+        let cursors = &mut self.cursors[..];
+        for list in [head_moves, &stores.early, moves, edge_moves] {
+            list.iter()
+                .for_each(|step| cursors[step.inst as usize] += 1);
+        }
+        (stores.late.iter()).for_each(|(_, step)| cursors[step.inst as usize] += 1);
+        let mut end = edits.len() as u32;
+        for cursor in cursors.iter_mut() {
+            end += core::mem::replace(cursor, end);
+        }
+        let nothing = Edit::Move {
+            from: Allocation::none(),
+            to: Allocation::none(),
+        };
+        edits.reserve_exact(count);
+        edits.resize(end as usize, (ProgPoint::from_index(0), nothing));
+        let (edits, frame) = (&mut edits[..], &self.frame);
+        let mut write = |list: &[Move]| {
+            for step in list {
+                let cursor = &mut cursors[step.inst as usize];
+                let (from, to) = (frame.allocation(step.from), frame.allocation(step.to));
+                edits[*cursor as usize] =
+                    (ProgPoint::before(Inst(step.inst)), Edit::Move { from, to });
+                *cursor += 1;
+            }
+        };
+        write(head_moves);
+        write(&stores.early);
+        let mut written = 0;
+        for &(moves_before, store) in &stores.late {
+            write(&moves[written..moves_before as usize]);
+            write(&[store]);
+            written = moves_before as usize;
+        }
+        write(&moves[written..]);
+        write(edge_moves);
     }
 }

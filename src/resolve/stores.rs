@@ -1,38 +1,39 @@
 //! Places the stores that evictions call for.
 //!
 //! A value never changes, so one store is enough if it dominates all the value's evictions. It goes
-//! to the coldest block on the dominator path from the definition down to them. Only when the
-//! evictions together are much colder than any such block, as with rare calls scattered over a hot
-//! loop, does each get its own store.
+//! to the cheapest block on the dominator path from the definition down to them. Only when the
+//! evictions together are cheaper than any such block, as with rare calls in a hot loop, does each
+//! get its own store. A value whose slot nothing reads gets none.
+//!
+//! Passing a value to a parameter that shares its slot counts as one more eviction.
 
-use crate::assign::{Assignment, Eviction, Facts, Move, Place, Reg};
+use super::coalesce::Groups;
+use crate::analysis::Facts;
+use crate::assign::{Assignment, Edge, EntryId, Eviction, Home};
 use crate::lir::op::Value;
-use crate::table::{Buffer, NO_BLOCK, NONE, Table};
+use crate::machine::Reg;
+use crate::moves::{Move, Place};
+use crate::table::{Buffer, Table, index_type};
+use crate::tuning;
 use alloc::vec::Vec;
 use regalloc2::{Allocation, Block};
 
 /// How many dominators are tried before settling for the definition.
 const MOST_STEPS: u32 = 24;
-/// How many times colder several stores must be than one. The margin covers wrong guesses.
-const SEVERAL_STORES: f32 = 1.5;
-/// The frequency charged for the space that each further store takes.
-const STORE_SIZE: f32 = 0.1;
-/// A block that does nothing but jump vanishes unless it gets a move. If it stays, the branch
-/// before it has to jump around it, which costs this share of a store.
-const FILLED_EDGE: f32 = 0.25;
 
-/// A point in rank order: the rank of a block, and the index of an operand in it.
-pub(super) type Position = (u32, u32);
+index_type! {
+    /// A value that has a home slot.
+    Spill
+}
 
-/// A value that needs a home slot.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Spill {
+pub(super) struct SpillData {
     pub value: Value,
-    /// The first point at which its slot is written.
-    pub start: Position,
-    /// The slot holds the value in all blocks that this one dominates; `NO_BLOCK` if each eviction
+    /// The first operand before which its slot is written.
+    pub start: u32,
+    /// The slot holds the value in all blocks that this one dominates. Without one, each eviction
     /// has its own store.
-    pub stored_in: Block,
+    pub stored_in: Option<Block>,
     /// A low block that dominates its evictions, and how many steps up the tree were taken to find it.
     dominator: Block,
     steps: u32,
@@ -43,11 +44,17 @@ pub(super) struct Spill {
 
 #[derive(Debug, Default)]
 pub(super) struct Stores {
-    pub spills: Vec<Spill>,
-    /// The stores that are not at an eviction. They precede all other moves before their instruction.
-    pub moves: Vec<Move>,
+    pub spills: Table<Spill, SpillData>,
+    /// The stores that precede all other moves before their instruction.
+    pub early: Vec<Move>,
+    /// The stores at evictions, each with the number of the assignment's moves that it follows.
+    pub late: Vec<(u32, Move)>,
+    /// The registers of merges that stores read.
+    pub reads: Vec<(EntryId, Reg)>,
     /// Never cleared: an entry counts only if the spill points back.
-    indices: Table<Value, u32>,
+    of_value: Table<Value, Spill>,
+    /// Scratch: the evictions of arguments.
+    passed: Vec<Eviction>,
 }
 
 /// A place for a store.
@@ -55,145 +62,220 @@ struct Site {
     block: Block,
     inst: u32,
     reg: Reg,
-    /// The `Entry` at which it makes the register needed, or `NONE`.
-    entry: u32,
+    /// The entry that has to supply the register.
+    entry: Option<EntryId>,
     cost: f32,
 }
 
 impl Stores {
     #[inline]
-    pub fn index_of(&self, value: Value) -> Option<usize> {
-        let index = self.indices[value] as usize;
-        (self.spills.get(index)?.value == value).then_some(index)
+    pub fn of(&self, value: Value) -> Option<Spill> {
+        let spill = self.of_value[value];
+        (self.spills.get(spill.0 as usize)?.value == value).then_some(spill)
     }
 
-    fn spill(&mut self, value: Value, block: Block) -> &mut Spill {
-        let index = self.index_of(value).unwrap_or_else(|| {
-            self.indices[value] = self.spills.len() as u32;
-            self.spills.add(Spill {
+    #[inline]
+    fn spill(&mut self, value: Value, block: Block) -> &mut SpillData {
+        let spill = self.of(value).unwrap_or_else(|| {
+            self.of_value[value] = self.spills.next_key();
+            self.spills.add(SpillData {
                 value,
-                start: (NONE, NONE),
-                stored_in: NO_BLOCK,
+                start: u32::MAX,
+                stored_in: None,
                 dominator: block,
                 steps: 0,
                 evictions: 0,
                 cost: 0.0,
             });
-            self.spills.len() - 1
+            self.of_value[value]
         });
-        &mut self.spills[index]
+        &mut self.spills[spill]
     }
 
-    pub fn place(&mut self, facts: &Facts<'_>, assignment: &mut Assignment, allocs: &[Allocation]) {
-        let (code, cfg) = (facts.code, facts.cfg);
-        let position = |block, inst: u32| (cfg.rank(block), code.offsets[inst as usize]);
+    pub fn place(
+        &mut self,
+        facts: &Facts,
+        assignment: &Assignment,
+        groups: &Groups,
+        allocs: &[Allocation],
+    ) {
         self.spills.clear();
-        self.moves.clear();
-        self.indices.cover(facts.values.len(), 0);
-        for &Eviction { value, block, .. } in &assignment.evictions {
-            let spill = self.spill(value, block);
-            while !cfg.dominates(spill.dominator, block) {
-                spill.steps += 1;
-                spill.dominator = if spill.steps > MOST_STEPS {
-                    facts.values.info[value].block
-                } else {
-                    cfg.nodes[spill.dominator].idom
-                };
-            }
-            spill.evictions += 1;
-            spill.cost += cost_in(facts, block);
+        self.early.clear();
+        self.late.clear();
+        self.reads.clear();
+        self.of_value
+            .cover(facts.code.values.len(), Spill::default());
+        if assignment.evictions.is_empty() && assignment.born_in_slot.is_empty() {
+            return;
         }
-        for spill in &mut self.spills {
-            let several = (spill.cost * SEVERAL_STORES) + STORE_SIZE * (spill.evictions - 1) as f32;
-            let limit = if spill.evictions == 1 {
-                spill.cost
-            } else {
-                several
-            };
-            if let Some(site) =
-                best_site(facts, assignment, allocs, spill).filter(|site| site.cost <= limit)
+        let mut passed = core::mem::take(&mut self.passed);
+        passed.clear();
+        if !assignment.slot_args.is_empty() {
+            for edge in assignment
+                .edges
+                .iter()
+                .filter(|edge| !edge.slot_args.is_empty())
             {
-                (spill.start, spill.stored_in) = (position(site.block, site.inst), site.block);
-                self.moves.add(Move {
-                    inst: site.inst,
-                    from: Place::reg(site.reg),
-                    to: Place::home(spill.value),
-                });
-                need(assignment, site.entry, Place::reg(site.reg));
+                self.pass_args(facts, assignment, groups, edge, &mut passed);
             }
         }
-        for index in 0..assignment.evictions.len() {
-            let Eviction {
-                value,
-                block,
-                store,
-                entry,
-            } = assignment.evictions[index];
-            let spill = &mut self.spills[self.indices[value] as usize];
-            if spill.stored_in == NO_BLOCK {
-                let store = &mut assignment.moves[store as usize];
-                store.to = Place::home(value);
-                spill.start = spill.start.min(position(block, store.inst));
-                let from = store.from;
-                need(assignment, entry, from);
+        for list in [&assignment.evictions, &passed] {
+            for eviction in list {
+                if assignment.homes[eviction.value].is(Home::READ)
+                    || groups.of(eviction.value).is_some()
+                {
+                    self.count(facts, eviction);
+                }
             }
         }
+        let mut has_several = false;
+        for spill in self.spills.keys() {
+            has_several |= !self.store_once(facts, assignment, allocs, spill);
+        }
+        for list in [&assignment.evictions, &passed]
+            .into_iter()
+            .filter(|_| has_several)
+        {
+            list.iter()
+                .for_each(|eviction| self.store_at(facts, eviction));
+        }
+        self.passed = passed;
         for &value in &assignment.born_in_slot {
-            let info = &facts.values.info[value];
-            let is_param = info.def_op as usize == code.num_ops();
-            let spill = self.spill(value, info.block);
-            spill.stored_in = info.block;
-            spill.start = if is_param {
-                (cfg.rank(info.block), 0)
+            let block = facts.code.values[value].def.block;
+            let spill = self.spill(value, block);
+            (spill.stored_in, spill.start) = (Some(block), facts.birth(value));
+        }
+    }
+
+    fn pass_args(
+        &mut self,
+        facts: &Facts,
+        assignment: &Assignment,
+        groups: &Groups,
+        edge: &Edge,
+        passed: &mut Vec<Eviction>,
+    ) {
+        for arg in &assignment.slot_args[edge.slot_args.range()] {
+            let Some(reg) = arg.reg else { continue };
+            if !groups.share(arg.param, arg.value) {
+                self.reads
+                    .extend(edge.origin.of(reg).map(|entry| (entry, reg)));
+            } else if !arg.is_stored {
+                passed.add(Eviction {
+                    value: arg.value,
+                    block: edge.from,
+                    inst: facts.blocks[edge.from].insts.last(),
+                    moves_before: assignment.moves.len() as u32,
+                    reg,
+                    entry: edge.origin.of(reg).into(),
+                });
+            }
+        }
+    }
+
+    #[inline]
+    fn count(&mut self, facts: &Facts, &Eviction { value, block, .. }: &Eviction) {
+        let spill = self.spill(value, block);
+        while !facts.cfg.dominates(spill.dominator, block) {
+            spill.steps += 1;
+            spill.dominator = if spill.steps > MOST_STEPS {
+                facts.code.values[value].def.block
             } else {
-                position(info.block, code.inst_of(info.block, info.def_op))
+                facts.cfg.nodes[spill.dominator].idom
             };
         }
+        spill.evictions += 1;
+        spill.cost += facts.cost_in(block);
     }
-}
 
-fn need(assignment: &mut Assignment, entry: u32, reg: Place) {
-    if let Some(entry) = assignment.entries.get_mut(entry as usize) {
-        entry.needed |= reg.regs();
-    }
-}
-
-fn cost_in(facts: &Facts<'_>, block: Block) -> f32 {
-    let data = &facts.code.blocks[block];
-    let is_edge = data.is_trivial() & !data.is_merge;
-    facts.frequencies[block]
-        + if is_edge {
-            FILLED_EDGE * facts.frequencies[facts.cfg.nodes[block].idom]
-        } else {
-            0.0
+    /// Gives the spill a single store, if that is best.
+    fn store_once(
+        &mut self,
+        facts: &Facts,
+        assignment: &Assignment,
+        allocs: &[Allocation],
+        spill: Spill,
+    ) -> bool {
+        let spill = &mut self.spills[spill];
+        // The denser the evictions, the more their space matters.
+        let several = tuning::SEVERAL_STORES
+            + tuning::DENSE_STORES * assignment.evictions.len() as f32
+                / facts.blocks.num_insts as f32;
+        let limit = spill.cost * if spill.evictions == 1 { 1.0 } else { several };
+        let Some(site) =
+            best_site(facts, assignment, allocs, spill).filter(|site| site.cost <= limit)
+        else {
+            return false;
+        };
+        spill.start = facts
+            .code
+            .inst_ops(&facts.blocks, site.block, site.inst)
+            .start;
+        spill.stored_in = Some(site.block);
+        self.early.add(Move {
+            inst: site.inst,
+            from: Place::reg(site.reg),
+            to: Place::home(spill.value),
+        });
+        if let Some(entry) = site.entry {
+            self.reads.add((entry, site.reg));
         }
+        true
+    }
+
+    /// Stores the value where it is evicted, unless it has a single store.
+    #[inline]
+    fn store_at(&mut self, facts: &Facts, eviction: &Eviction) {
+        let &Eviction {
+            value,
+            block,
+            inst,
+            reg,
+            ..
+        } = eviction;
+        let Some(spill) = self
+            .of(value)
+            .filter(|&spill| self.spills[spill].stored_in.is_none())
+        else {
+            return;
+        };
+        let start = &mut self.spills[spill].start;
+        *start = facts
+            .code
+            .inst_ops(&facts.blocks, block, inst)
+            .start
+            .min(*start);
+        let (from, to) = (Place::reg(reg), Place::home(value));
+        self.late
+            .add((eviction.moves_before, Move { inst, from, to }));
+        if let Some(entry) = eviction.entry.expand() {
+            self.reads.add((entry, reg));
+        }
+    }
 }
 
 /// The cheapest place for a single store; among equals the one nearest to the definition.
 fn best_site(
-    facts: &Facts<'_>,
+    facts: &Facts,
     assignment: &Assignment,
     allocs: &[Allocation],
-    spill: &Spill,
+    spill: &SpillData,
 ) -> Option<Site> {
-    let (cfg, def) = (facts.cfg, facts.values.info[spill.value].block);
+    let (cfg, def) = (&facts.cfg, facts.code.values[spill.value].def.block);
     let mut best = at_definition(facts, assignment, allocs, spill.value);
     let mut block = spill.dominator;
     for _ in 0..MOST_STEPS {
         if block == def {
             break;
         }
-        let cost = cost_in(facts, block);
+        let cost = facts.cost_in(block);
         if best.as_ref().is_none_or(|best| cost < best.cost) {
             best = at_head(facts, assignment, block, spill.value).or(best);
         }
-        // The inside of a loop is seldom colder than its entry, and may be long.
-        let header = cfg
-            .loops
-            .get(cfg.nodes[block].in_loop as usize)
-            .map(|around| around.header);
+        // The inside of a loop is seldom cheaper than its entry, and may be long.
+        let header = cfg.loop_of(block).map(|around| cfg.loops[around].header);
         let is_hot_inside = |&header: &Block| {
-            cfg.rank(header) > cfg.rank(def) && cost >= facts.frequencies[cfg.nodes[header].idom]
+            cfg.rank(header) > cfg.rank(def) && cost >= facts.cost(cfg.nodes[header].idom)
         };
         block = cfg.nodes[header.filter(is_hot_inside).unwrap_or(block)].idom;
     }
@@ -202,56 +284,50 @@ fn best_site(
 
 /// A terminator's result has no such site: nothing can follow a terminator.
 fn at_definition(
-    facts: &Facts<'_>,
+    facts: &Facts,
     assignment: &Assignment,
     allocs: &[Allocation],
     value: Value,
 ) -> Option<Site> {
-    let (code, info) = (facts.code, &facts.values.info[value]);
-    if info.def_op as usize == code.num_ops() {
-        return at_head(facts, assignment, info.block, value);
+    let (code, info) = (&facts.code, &facts.code.values[value]);
+    let block = info.def.block;
+    if info.is_param() {
+        return at_head(facts, assignment, block, value);
     }
-    let inst = code.inst_of(info.block, info.def_op);
-    let preg = allocs
-        [code.offsets[inst as usize] as usize + code.ops[info.def_op as usize].position()]
-    .as_reg()?;
-    let reg = facts.machine.reg(preg.index());
+    let inst = code.inst_of(&facts.blocks, info.def);
+    let place =
+        allocs[code.offsets[inst as usize] as usize + code.ops[info.def.op as usize].position()];
+    let reg = facts.machine.reg(place.as_reg()?.index());
     let site = Site {
-        block: info.block,
+        block,
         inst: inst + 1,
         reg,
-        entry: NONE,
-        cost: facts.frequencies[info.block],
+        entry: None,
+        cost: facts.cost(block),
     };
-    (inst < code.blocks[info.block].insts.last() && facts.machine.allocatable.has(reg))
-        .then_some(site)
+    (inst < facts.blocks[block].insts.last() && facts.machine.allocatable.has(reg)).then_some(site)
 }
 
 /// The start of `block`, if `value` is known to be in a register there.
-fn at_head(facts: &Facts<'_>, assignment: &Assignment, block: Block, value: Value) -> Option<Site> {
-    let entry = assignment.visits[block].entry;
-    let (reg, entry) = if let Some(found) = assignment.entries.get(entry as usize) {
-        (assignment.find(found.contents, value)?, entry)
-    } else {
-        let exit = assignment
-            .exits
-            .get(assignment.visits[facts.cfg.nodes[block].idom].exit as usize)?;
-        let reg = assignment.find(exit.contents, value)?;
+fn at_head(facts: &Facts, assignment: &Assignment, block: Block, value: Value) -> Option<Site> {
+    let (reg, entry) = if let Some(entry) = assignment.entry_of(block) {
         (
-            reg,
-            if exit.origin.untouched.has(reg) {
-                exit.origin.entry
-            } else {
-                NONE
-            },
+            assignment
+                .rows
+                .find(assignment.entries[entry].contents, value)?,
+            Some(entry),
         )
+    } else {
+        let exit = assignment.exit_of(facts.blocks[block].pred)?;
+        let reg = assignment.rows.find(exit.contents, value)?;
+        (reg, exit.origin.of(reg))
     };
     let site = Site {
         block,
-        inst: facts.code.blocks[block].insts.start,
+        inst: facts.blocks[block].insts.start,
         reg,
         entry,
-        cost: cost_in(facts, block),
+        cost: facts.cost_in(block),
     };
     facts.machine.allocatable.has(reg).then_some(site)
 }

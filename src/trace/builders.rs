@@ -1,4 +1,4 @@
-//! The trace builders. Among equally frequent blocks each takes the lowest numbered.
+//! The trace builders. Among equally frequent blocks each takes the first in the graph's order.
 
 use super::{Graph, TraceBuilder, TraceList};
 use alloc::collections::BinaryHeap;
@@ -13,12 +13,15 @@ impl Candidate {
     #[inline]
     fn new(graph: &Graph<'_>, block: Block) -> Self {
         // Floats that are not negative order as their bits do.
-        Self(u64::from(graph.frequency(block).to_bits()) << 32 | u64::from(!block.0))
+        Self(
+            u64::from(graph.frequency(block).to_bits()) << 32
+                | u64::from(!graph.facts.cfg.rank(block).0),
+        )
     }
 
     #[inline]
-    fn block(self) -> Block {
-        Block(!self.0 as u32)
+    fn block(self, graph: &Graph<'_>) -> Block {
+        graph.reverse_postorder()[!self.0 as u32 as usize]
     }
 }
 
@@ -33,18 +36,32 @@ fn grow_forwards(
 ) {
     loop {
         traces.extend(block);
-        let mut unplaced = graph
-            .successors(block)
-            .iter()
-            .filter(|&&succ| !traces.contains(succ));
-        let Some(&first) = unplaced.next() else { break };
-        let mut best = Candidate::new(graph, first);
-        for &succ in unplaced {
-            let other = Candidate::new(graph, succ);
-            passed(other.min(best));
-            best = other.max(best);
-        }
-        block = best.block();
+        let data = &graph.facts.blocks[block];
+        let [first, last] = data.outer_succs;
+        block = match data.num_succs() {
+            0 | 1 if traces.contains(first) => break,
+            0 | 1 => first,
+            2 if !traces.contains(first) & !traces.contains(last) => {
+                let (a, b) = (Candidate::new(graph, first), Candidate::new(graph, last));
+                passed(a.min(b));
+                core::hint::select_unpredictable(a > b, first, last)
+            }
+            _ => {
+                let unplaced = graph
+                    .successors(block)
+                    .iter()
+                    .filter(|&&succ| !traces.contains(succ));
+                let best =
+                    unplaced
+                        .map(|&succ| Candidate::new(graph, succ))
+                        .reduce(|best, other| {
+                            passed(other.min(best));
+                            other.max(best)
+                        });
+                let Some(best) = best else { break };
+                best.block(graph)
+            }
+        };
     }
     traces.end_trace();
 }
@@ -54,17 +71,32 @@ fn grow_forwards(
 #[derive(Debug, Default)]
 pub struct UniDirectional {
     ready: BinaryHeap<Candidate>,
+    passed: Vec<Candidate>,
 }
 
 impl TraceBuilder for UniDirectional {
     fn build(&mut self, graph: &Graph<'_>, traces: &mut TraceList) {
         // No edge is critical, so a block that a branch passes over has no other predecessor.
         self.ready.clear();
-        self.ready.push(Candidate::new(graph, graph.entry()));
-        while let Some(head) = self.ready.pop() {
-            grow_forwards(graph, traces, head.block(), |passed| {
-                self.ready.push(passed)
-            });
+        let mut head = Some(graph.entry());
+        while let Some(block) = head {
+            self.passed.clear();
+            grow_forwards(graph, traces, block, |passed| self.passed.push(passed));
+            for &passed in &self.passed {
+                // A trace that would move up to here anyway need not wait its turn.
+                let block = passed.block(graph);
+                let is_trivial = graph.facts.code.bodies[block].is_trivial;
+                if traces.is_trivial_early
+                    & is_trivial
+                    & traces.contains(graph.facts.blocks[block].outer_succs[0])
+                {
+                    traces.extend(block);
+                    traces.end_trace();
+                } else {
+                    self.ready.push(passed);
+                }
+            }
+            head = self.ready.pop().map(|next| next.block(graph));
         }
     }
 
@@ -91,17 +123,17 @@ impl TraceBuilder for BiDirectional {
                 .map(|&block| Candidate::new(graph, block)),
         );
         self.seeds.sort_unstable();
-        for seed in self.seeds.iter().rev().map(|seed| seed.block()) {
+        for seed in self.seeds.iter().rev().map(|seed| seed.block(graph)) {
             if traces.contains(seed) {
                 continue;
             }
             let mut head = seed;
             while let Some(best) = (graph.predecessors(head).iter())
-                .filter(|&&pred| graph.cfg.is_forward(pred, head) && !traces.contains(pred))
+                .filter(|&&pred| graph.facts.cfg.is_forward(pred, head) && !traces.contains(pred))
                 .map(|&pred| Candidate::new(graph, pred))
                 .max()
             {
-                head = best.block();
+                head = best.block(graph);
                 self.prefix.push(head);
             }
             while let Some(block) = self.prefix.pop() {

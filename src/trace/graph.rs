@@ -1,77 +1,75 @@
 //! The block graph, as trace builders and policies see it.
 
-use crate::cfg::Cfg;
-use crate::lir::flat::Flat;
-use crate::table::Table;
+use crate::analysis::Facts;
 use regalloc2::Block;
 
 /// A function's blocks, edges and frequencies. Methods that take a block panic if the function has
 /// no such block.
 #[derive(Clone, Copy, Debug)]
 pub struct Graph<'a> {
-    pub(crate) code: &'a Flat,
-    pub(crate) cfg: &'a Cfg,
-    pub(crate) frequencies: &'a Table<Block, f32>,
+    pub(crate) facts: &'a Facts,
 }
 
 impl<'a> Graph<'a> {
     /// The number of blocks, unreachable ones included.
     pub fn num_blocks(&self) -> usize {
-        self.code.num_blocks()
+        self.facts.blocks.len()
     }
 
     /// The block where the function starts.
     pub fn entry(&self) -> Block {
-        self.code.entry
+        self.facts.blocks.entry
     }
 
-    /// The reachable blocks in reverse postorder.
+    /// The reachable blocks, each after all its predecessors except over back edges. The order
+    /// depends on the graph alone, not on the blocks' numbers.
     pub fn reverse_postorder(&self) -> &'a [Block] {
-        &self.cfg.order
+        &self.facts.cfg.order
     }
 
     /// The blocks that `block` branches to.
     #[inline]
     pub fn successors(&self, block: Block) -> &'a [Block] {
-        self.code.succs(block)
+        self.facts.blocks.succs(block)
     }
 
     /// The blocks that branch to `block`, unreachable ones included.
     #[inline]
     pub fn predecessors(&self, block: Block) -> &'a [Block] {
-        self.code.preds(block)
+        self.facts.blocks.preds(block)
     }
 
     /// How often `block` runs per call of the function. Zero only if it is unreachable.
     #[inline]
     pub fn frequency(&self, block: Block) -> f32 {
-        self.frequencies[block]
+        self.facts.frequencies.of[block]
     }
 
     /// Whether a path leads from the entry to `block`.
     pub fn is_reachable(&self, block: Block) -> bool {
-        self.cfg.is_reachable(block)
+        self.facts.cfg.is_reachable(block)
     }
 
-    /// Whether the edge from `from` to `to` goes against the reverse postorder. Every cycle has
+    /// Whether the edge from `from` to `to` goes against that order. Every cycle has
     /// such an edge.
     pub fn is_back_edge(&self, from: Block, to: Block) -> bool {
-        self.is_reachable(from) && !self.cfg.is_forward(from, to)
+        self.is_reachable(from) && !self.facts.cfg.is_forward(from, to)
     }
 
     /// How many loops surround `block`. A cycle with several entries is not counted.
     pub fn loop_depth(&self, block: Block) -> u32 {
-        self.cfg.loop_depth(block)
+        self.facts.cfg.loop_depth(block)
     }
 
     /// The number of instructions in `block`.
     pub fn num_insts(&self, block: Block) -> usize {
-        self.code.blocks[block].insts.len()
+        self.facts.blocks[block].insts.len()
     }
 
     /// Whether `block` has no parameters and does nothing but jump.
     #[inline]
     pub fn is_trivial(&self, block: Block) -> bool {
-        self.code.blocks[block].is_trivial()
+        assert!(block.index() < self.num_blocks());
+        self.facts.code.bodies[block].is_trivial
     }
 }

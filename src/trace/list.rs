@@ -2,23 +2,40 @@
 
 use super::Graph;
 use crate::error::{Error, ErrorKind};
-use crate::table::{Buffer, NONE, Span, Table};
+use crate::table::{Buffer, Span, Table, index_type};
 use alloc::vec::Vec;
+use cranelift_entity::packed_option::PackedOption;
 use regalloc2::Block;
+
+index_type! {
+    /// A trace, in the order of building.
+    Built
+}
+
+#[derive(Clone, Copy, Debug)]
+struct TraceData {
+    /// Its part of the list of blocks.
+    span: Span,
+    /// Its position in the schedule.
+    number: u32,
+    /// The first trivial trace that is to follow it. For one of those, the next.
+    follower: PackedOption<Built>,
+    is_follower: bool,
+}
 
 /// Where a [`TraceBuilder`](super::TraceBuilder) puts its traces.
 #[derive(Debug, Default)]
 pub struct TraceList {
     /// The blocks of all traces.
     pub(crate) blocks: Vec<Block>,
-    /// Each trace's part of `blocks`.
+    /// Each trace's part of `blocks`, in the order of the schedule.
     pub(crate) spans: Vec<Span>,
-    /// Each block's trace, or `NONE`.
-    pub(crate) trace_of: Table<Block, u32>,
+    built: Table<Built, TraceData>,
+    trace_of: Table<Block, PackedOption<Built>>,
+    /// Whether trivial traces are to be scheduled early.
+    pub(super) is_trivial_early: bool,
     /// The first rule that the builder broke.
     fault: Option<(&'static str, Option<Block>)>,
-    /// Scratch for scheduling.
-    unscheduled: Vec<Span>,
 }
 
 impl TraceList {
@@ -26,7 +43,7 @@ impl TraceList {
     pub fn push(&mut self, blocks: impl IntoIterator<Item = Block>) {
         for block in blocks {
             let fault = match self.trace_of.get(block.0 as usize) {
-                Some(&NONE) => {
+                Some(trace) if trace.is_none() => {
                     self.extend(block);
                     continue;
                 }
@@ -44,26 +61,40 @@ impl TraceList {
     pub fn contains(&self, block: Block) -> bool {
         self.trace_of
             .get(block.0 as usize)
-            .is_some_and(|&trace| trace != NONE)
+            .is_some_and(|trace| trace.is_some())
     }
 
     /// Appends an unplaced block to the trace being built.
     #[inline]
     pub(super) fn extend(&mut self, block: Block) {
-        self.trace_of[block] = self.spans.len() as u32;
+        self.trace_of[block] = self.built.next_key().into();
         self.blocks.push(block);
     }
 
     #[inline]
     pub(super) fn end_trace(&mut self) {
-        let start = self.spans.last().map_or(0, |span| span.end as usize);
-        self.spans.add(Span::new(start, self.blocks.len()));
+        let start = self.built.last().map_or(0, |last| last.span.end as usize);
+        self.built.add(TraceData {
+            span: Span::new(start, self.blocks.len()),
+            number: 0,
+            follower: None.into(),
+            is_follower: false,
+        });
     }
 
-    pub(crate) fn reset(&mut self, num_blocks: usize) {
+    /// The position in the schedule of the trace that holds `block`.
+    #[inline]
+    pub(crate) fn number_of(&self, block: Block) -> Option<usize> {
+        let trace = self.trace_of.get(block.0 as usize)?.expand()?;
+        Some(self.built[trace].number as usize)
+    }
+
+    pub(crate) fn reset(&mut self, num_blocks: usize, is_trivial_early: bool) {
+        self.is_trivial_early = is_trivial_early;
         self.blocks.restart(num_blocks);
         self.spans.clear();
-        self.trace_of.refill(num_blocks, NONE);
+        self.built.clear();
+        self.trace_of.refill(num_blocks, None.into());
         self.fault = None;
     }
 
@@ -71,7 +102,7 @@ impl TraceList {
         let broken = |rule, block| Err(ErrorKind::InvalidTraces(rule).placed(block, None));
         if let Some((rule, block)) = self.fault {
             return broken(rule, block);
-        } else if self.spans.iter().any(|span| span.is_empty()) {
+        } else if self.built.iter().any(|trace| trace.span.is_empty()) {
             return broken("a trace is empty", None);
         } else if self.blocks.first() != Some(&graph.entry()) {
             return broken(
@@ -79,7 +110,7 @@ impl TraceList {
                 Some(graph.entry()),
             );
         }
-        for block in graph.code.all_blocks() {
+        for block in graph.facts.blocks.all() {
             match (graph.is_reachable(block), self.contains(block)) {
                 (true, false) => {
                     return broken("the block is reachable but in no trace", Some(block));
@@ -91,9 +122,9 @@ impl TraceList {
             }
         }
         for pair in self
-            .spans
+            .built
             .iter()
-            .flat_map(|span| self.blocks[span.range()].windows(2))
+            .flat_map(|trace| self.blocks[trace.span.range()].windows(2))
         {
             if !graph.successors(pair[0]).contains(&pair[1]) {
                 return broken(
@@ -105,29 +136,36 @@ impl TraceList {
         Ok(())
     }
 
-    /// Moves each trivial trace to just after the first trace that leads to it, and renumbers.
-    pub(crate) fn schedule_trivial_early(&mut self, graph: &Graph<'_>) {
-        self.unscheduled.restart(self.spans.len());
-        self.unscheduled.append(&mut self.spans);
-        for next in 0..self.unscheduled.len() {
-            // Taking a span leaves an empty one, which marks the trace as scheduled.
-            let span = core::mem::take(&mut self.unscheduled[next]);
-            if span.is_empty() {
-                continue;
-            }
-            self.spans.add(span);
-            for &block in &self.blocks[span.range()] {
-                for &succ in graph.successors(block) {
-                    let other = &mut self.unscheduled[self.trace_of[succ] as usize];
-                    if other.len() == 1 && graph.is_trivial(succ) {
-                        self.spans.add(core::mem::take(other));
-                    }
-                }
+    /// Numbers the traces as they were built. If that is asked for, each trivial one moves up to just
+    /// after the first trace that leads to it.
+    pub(crate) fn schedule(&mut self, graph: &Graph<'_>) {
+        if self.is_trivial_early {
+            self.find_followers(graph);
+        }
+        self.spans.restart(self.built.len());
+        for leader in self.built.keys() {
+            let mut next = (!self.built[leader].is_follower).then_some(leader);
+            while let Some(trace) = next {
+                let trace = &mut self.built[trace];
+                trace.number = self.spans.len() as u32;
+                self.spans.push(trace.span);
+                next = trace.follower.expand();
             }
         }
-        for (index, span) in self.spans.iter().enumerate() {
-            for &block in &self.blocks[span.range()] {
-                self.trace_of[block] = index as u32;
+    }
+
+    fn find_followers(&mut self, graph: &Graph<'_>) {
+        for trace in self.built.keys().rev() {
+            let TraceData { span, follower, .. } = self.built[trace];
+            let block = self.blocks[span.start as usize];
+            if (span.len() > 1) | follower.is_some() | !graph.facts.code.bodies[block].is_trivial {
+                continue;
+            }
+            let preds = graph.predecessors(block).iter();
+            let leader = preds.filter_map(|&pred| self.trace_of[pred].expand()).min();
+            if let Some(leader) = leader.filter(|&leader| leader < trace) {
+                let follower = core::mem::replace(&mut self.built[leader].follower, trace.into());
+                (self.built[trace].follower, self.built[trace].is_follower) = (follower, true);
             }
         }
     }

@@ -1,7 +1,6 @@
 //! The result of trace building, and its statistics.
 
 use super::{Graph, TraceList};
-use crate::table::NONE;
 use alloc::vec::Vec;
 use core::fmt;
 use regalloc2::Block;
@@ -70,8 +69,7 @@ impl<'a> Traces<'a> {
 
     /// The number of the trace that holds `block`. An unreachable block is in none.
     pub fn trace_of(&self, block: Block) -> Option<usize> {
-        let trace = *self.list.trace_of.get(block.0 as usize)?;
-        (trace != NONE).then_some(trace as usize)
+        self.list.number_of(block)
     }
 
     /// Counts the traces and their blocks.

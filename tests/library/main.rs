@@ -5,6 +5,7 @@ mod contract;
 mod jit;
 mod malformed;
 mod marks;
+mod quality;
 mod resources;
 #[path = "../support/mod.rs"]
 mod support;

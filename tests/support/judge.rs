@@ -60,7 +60,9 @@ pub fn judge(raw: &Raw, options: &Options) -> Result<bool, String> {
             Err(error) => {
                 let inst = error.block().and(error.inst());
                 match inst.map(|inst| solver::is_feasible(&raw.insts[inst.index()], &raw.env)) {
-                    Some(Some(false)) if peer::ion_succeeds(raw) => {
+                    Some(Some(false))
+                        if !uses_parameter(raw, &error) && peer::ion_succeeds(raw) =>
+                    {
                         Err(format!("refused, though Ion allocates it: {error}"))
                     }
                     Some(Some(false)) => Ok(false),
@@ -70,6 +72,14 @@ pub fn judge(raw: &Raw, options: &Options) -> Result<bool, String> {
             }
         },
     )
+}
+
+/// Ion can give a parameter and its only argument one register, even in an instruction that has no
+/// placement for two different values.
+fn uses_parameter(raw: &Raw, error: &Error) -> bool {
+    let operands = error.inst().map_or(&[][..], |inst| raw.inst_operands(inst));
+    let mut params = raw.blocks.iter().flat_map(|block| &block.params);
+    params.any(|&param| operands.iter().any(|operand| operand.vreg() == param))
 }
 
 /// `function` may be malformed. It must be refused, or else be allocated to the satisfaction of our

@@ -1,0 +1,42 @@
+//! How often each block runs per call of the function, from the caller's profile or else estimated,
+//! and what an inserted instruction costs there.
+//!
+//! Every reachable block gets a frequency between [`LEAST`] and [`GREATEST`], the others zero.
+
+mod estimate;
+mod profile;
+
+use super::Graph;
+use crate::error::Error;
+use crate::table::{Buffer, Table};
+use crate::{Profile, tuning};
+use regalloc2::Block;
+
+/// The bounds keep sums and products of frequencies finite and away from slow denormal numbers.
+const LEAST: f32 = 1e-12;
+const GREATEST: f32 = 1e18;
+
+#[derive(Debug, Default)]
+pub(crate) struct Frequencies {
+    pub of: Table<Block, f32>,
+    /// The frequency plus the charge for space: see [`tuning`].
+    pub cost: Table<Block, f32>,
+    estimator: estimate::Estimator,
+    solver: profile::Solver,
+}
+
+impl Frequencies {
+    pub fn compute(&mut self, graph: Graph<'_>, profile: Option<&Profile>) -> Result<(), Error> {
+        self.of.refill(graph.blocks.len(), 0.0);
+        self.cost.refill(graph.blocks.len(), 0.0);
+        let Some(profile) = profile else {
+            self.estimator.run(graph, &mut self.of, &mut self.cost);
+            return Ok(());
+        };
+        (self.solver).follow(graph.blocks, graph.cfg, profile, &mut self.of)?;
+        for (cost, frequency) in self.cost.iter_mut().zip(self.of.iter()) {
+            *cost = frequency + tuning::PROFILED_SPACE;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,76 @@
+//! Allocates one instruction. Its moves all go before it.
+
+mod constrained;
+mod constraints;
+mod plain;
+mod rescue;
+
+pub(super) use constrained::Constrained;
+pub(super) use plain::run as plain_run;
+
+use super::Context;
+use super::choose::{Chooser, View};
+use super::lookahead::Lookahead;
+use super::state::State;
+use crate::lir::op::Value;
+use crate::machine::{Reg, RegSet};
+
+/// The parts that every instruction works on.
+pub(super) struct Step<'a> {
+    pub cx: &'a Context<'a>,
+    pub state: &'a mut State,
+    pub ahead: &'a mut Lookahead,
+    pub chooser: &'a mut Chooser,
+}
+
+impl Step<'_> {
+    #[inline]
+    pub fn view(&self) -> View<'_> {
+        View {
+            cx: self.cx,
+            state: self.state,
+            ahead: self.ahead,
+        }
+    }
+
+    #[inline]
+    pub fn chooser(&mut self) -> (&mut Chooser, View<'_>) {
+        let (cx, state, ahead) = (self.cx, &*self.state, &*self.ahead);
+        (self.chooser, View { cx, state, ahead })
+    }
+
+    /// The best of the `free` registers for `value`. The rest of its web will follow it there.
+    #[inline]
+    pub fn pick(&mut self, value: Value, free: RegSet) -> Reg {
+        let (chooser, view) = self.chooser();
+        let reg = chooser.pick(view, value, free);
+        if let Some(web) = self.cx.advice.webs.of(value) {
+            self.ahead.web_regs[web].reg = reg.into();
+        }
+        reg
+    }
+
+    #[inline]
+    pub fn victim(&mut self, regs: RegSet) -> Reg {
+        let (chooser, view) = self.chooser();
+        chooser.victim(view, regs)
+    }
+
+    #[inline(never)]
+    fn evict_one(&mut self, regs: RegSet) -> Reg {
+        let reg = self.victim(regs);
+        self.state.evict(reg);
+        reg
+    }
+
+    /// One of `regs` for `value`, freed if need be.
+    #[inline]
+    fn obtain(&mut self, value: Value, regs: RegSet) -> Reg {
+        let free = regs - self.state.regs.occupied();
+        if free.any() {
+            self.pick(value, free)
+        } else {
+            self.evict_one(regs)
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! Which strategy allocates each trace.
+//!
+//! The option `TraceRAPolicy` names a built-in policy. A JIT that knows better, say from a time
+//! budget, gives its own to [`Allocator::set_policy`](crate::Allocator::set_policy).
+
+use crate::options::{Options, PolicyKind};
+use crate::trace::{Trace, Traces};
+use core::fmt;
+
+/// A way of allocating one trace. Every strategy is correct for every trace.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Strategy {
+    /// Passes the predecessor's state on. A trace that is not trivial gets `BottomUp` instead.
+    Trivial,
+    /// One pass without looking ahead, for speed.
+    BottomUp,
+    /// A backward sweep for next uses and hints, then the same pass, for quality.
+    LinearScan,
+}
+
+impl fmt::Display for Strategy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Trivial => "trivial",
+            Self::BottomUp => "bottom-up",
+            Self::LinearScan => "linear scan",
+        })
+    }
+}
+
+/// Chooses a [`Strategy`] per trace.
+pub trait Policy {
+    /// Called for each trace in order, except the trivial ones, which need no allocator.
+    fn strategy(&mut self, trace: &Trace<'_>, context: &Context<'_>) -> Strategy;
+}
+
+/// What a [`Policy`] may want to know about the whole function.
+#[derive(Clone, Copy, Debug)]
+pub struct Context<'a> {
+    traces: Traces<'a>,
+    max_frequency: f32,
+    total_frequency: f64,
+    covered_frequency: f64,
+}
+
+impl<'a> Context<'a> {
+    /// All the traces, and through them the graph.
+    pub fn traces(&self) -> Traces<'a> {
+        self.traces
+    }
+
+    /// The frequency of the function's hottest block.
+    pub fn max_frequency(&self) -> f32 {
+        self.max_frequency
+    }
+
+    /// The share of the function's summed frequency that the earlier traces cover.
+    pub fn covered_share(&self) -> f32 {
+        (self.covered_frequency / self.total_frequency) as f32
+    }
+
+    /// Whether the function has a loop.
+    pub fn has_loops(&self) -> bool {
+        !self.traces.graph.facts.cfg.loops.is_empty()
+    }
+
+    /// The most values that are live into or out of one block of `trace`. Where thousands are, the
+    /// count may be too low.
+    pub fn live_values(&self, trace: &Trace<'_>) -> u32 {
+        let counts = trace.blocks().iter().map(|&block| {
+            let liveness = &self.traces.graph.facts.liveness;
+            liveness
+                .count_at_entry(block)
+                .max(liveness.count_at_exit(block))
+        });
+        counts.max().unwrap_or(0)
+    }
+}
+
+/// The built-in policy that these options name.
+impl Policy for &Options {
+    fn strategy(&mut self, trace: &Trace<'_>, context: &Context<'_>) -> Strategy {
+        let graph = context.traces.graph;
+        let is_bottom_up = match self.policy {
+            PolicyKind::Default | PolicyKind::LinearScanOnly => false,
+            PolicyKind::BottomUpOnly => true,
+            PolicyKind::AlmostTrivial => {
+                matches!(*trace.blocks(), [block] if graph.num_insts(block) <= self.almost_trivial_size as usize)
+            }
+            PolicyKind::NumVariables => context.live_values(trace) <= self.num_variables,
+            PolicyKind::Ratio => {
+                trace.index() as f32 >= self.bottom_up_ratio * context.traces.len() as f32
+            }
+            PolicyKind::Loops => {
+                context.has_loops()
+                    && trace
+                        .blocks()
+                        .iter()
+                        .all(|&block| graph.loop_depth(block) == 0)
+            }
+            PolicyKind::MaxFreq => {
+                trace.max_frequency() < self.max_freq_share * context.max_frequency()
+            }
+            PolicyKind::FreqBudget => context.covered_share() >= self.freq_budget,
+        };
+        if is_bottom_up {
+            Strategy::BottomUp
+        } else {
+            Strategy::LinearScan
+        }
+    }
+}
+
+/// Fills `strategies` with one per trace: from the `custom` policy, else as `options` say.
+pub(crate) fn choose(
+    traces: Traces<'_>,
+    mut options: &Options,
+    custom: Option<&mut (dyn Policy + Send + 'static)>,
+    strategies: &mut alloc::vec::Vec<Strategy>,
+) {
+    strategies.clear();
+    let uniform = match options.policy {
+        _ if custom.is_some() => None,
+        PolicyKind::Default | PolicyKind::LinearScanOnly => Some(Strategy::LinearScan),
+        PolicyKind::BottomUpOnly => Some(Strategy::BottomUp),
+        _ => None,
+    };
+    if let Some(strategy) = uniform {
+        let (list, bodies) = (traces.list, &traces.graph.facts.code.bodies);
+        return strategies.extend(list.spans.iter().map(|span| {
+            let is_trivial =
+                (span.len() == 1) & bodies[list.blocks[span.start as usize]].is_trivial;
+            core::hint::select_unpredictable(is_trivial, Strategy::Trivial, strategy)
+        }));
+    }
+    let frequencies = traces.graph.facts.frequencies.of.iter();
+    let mut context = Context {
+        traces,
+        max_frequency: frequencies.clone().copied().fold(0.0, f32::max),
+        total_frequency: frequencies.copied().map(f64::from).sum(),
+        covered_frequency: 0.0,
+    };
+    let policy: &mut dyn Policy = match custom {
+        Some(custom) => custom,
+        None => &mut options,
+    };
+    for trace in traces.iter() {
+        strategies.push(
+            match (!trace.is_trivial()).then(|| policy.strategy(&trace, &context)) {
+                None => Strategy::Trivial,
+                Some(Strategy::Trivial) => Strategy::BottomUp,
+                Some(strategy) => strategy,
+            },
+        );
+        context.covered_frequency += f64::from(trace.total_frequency());
+    }
+}

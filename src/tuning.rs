@@ -1,0 +1,115 @@
+//! The cost model, and every constant that was chosen by measurement.
+//!
+//! The unit of cost is one inserted instruction that runs once per call of the function. An
+//! instruction costs the frequency of its block, plus a charge for its space. Frequencies are mostly
+//! guesses, so that charge is also the insurance against a wrong one: no block is ever free.
+//!
+//! The values give the fewest executed moves, loads and stores under real block counts, together
+//! with the smallest code, on the benchmarks' tuning set. Any values give correct code.
+
+// Space
+
+/// The charge for an instruction's space.
+pub const SPACE: f32 = 0.3;
+/// The further charge inside a loop, per run of its header. Without it, many rare paths through a
+/// hot loop would each get all the spill code that the usual path is spared.
+pub const SPACE_IN_LOOP: f32 = 0.03;
+/// The share of both that counts in a block which the caller marked cold.
+pub const COLD_SPACE: f32 = 0.3;
+/// The charge under a profile, which needs no insurance.
+pub const PROFILED_SPACE: f32 = 0.001;
+/// A block that only jumps vanishes unless it gets a move. If it stays, the branch before it has to
+/// jump around it, which costs this share of an instruction there.
+pub const FILLED_EDGE: f32 = 0.25;
+
+// The estimate. Some odds are more lopsided than real branches are, as a wrong guess costs more in
+// one direction than in the other.
+
+/// Iterations per entry of an outermost loop.
+pub const TRIPS: f32 = 12.0;
+/// Iterations per entry of a nested loop. Most are short searches and copies.
+pub const INNER_TRIPS: f32 = 5.0;
+/// The most that one exit takes of its branch, so that the loop keeps the greater part.
+pub const MOST_EXITING: f32 = 0.4;
+/// The odds of a successor that the caller marked cold.
+pub const COLD_ODDS: f32 = 0.001;
+/// The odds of a call's exception handler, against its normal return.
+pub const THROW_ODDS: f32 = 0.01;
+/// What each further block that a successor dominates adds to its odds. Along a chain of checks the
+/// exits then come out about equally likely, so guesses do not compound.
+pub const ODDS_PER_BLOCK: f32 = 0.3;
+/// The odds of a short arm that calls. Fast paths avoid calls, and where the guess is wrong the call
+/// hides the cost of the spill code.
+pub const CALL_ODDS: f32 = 0.2;
+/// The most blocks in such an arm.
+pub const SHORT_ARM: u32 = 6;
+/// The further odds of one that does little but call: an error report, or a runtime's slow path.
+pub const BARE_CALL_ODDS: f32 = 0.3;
+/// The most instructions in such a block: the call, its arguments and the jump.
+pub const BARE_CALL_INSTS: u32 = 4;
+/// The odds of one of two successors that only jumps. It is no likelier than the other, but if its
+/// trace comes first it stays empty and vanishes, and the other takes the moves among its own code.
+pub const EMPTY_EDGE_ODDS: f32 = 2.0;
+/// The odds of a successor that jumps to a merge with many edges, which is mostly a shared exit.
+pub const SHARED_EXIT_ODDS: f32 = 0.7;
+/// The fewest edges of such a merge.
+pub const SHARED_EXIT_EDGES: u32 = 4;
+
+// Callee-saved registers
+
+/// The first use of a callee-saved register costs a save and a restore on every invocation. A
+/// value earns that by crossing calls of this summed cost. It is well below two because the
+/// register then serves other values too.
+pub const WORTH_SAVING: f32 = 0.2;
+/// A value that arrives in a fixed register moves to a callee-saved one at once if the calls that
+/// it crosses cost this many times as much as that move.
+pub const MOVE_AT_ONCE: f32 = 1.0;
+
+/// Every member of a web asks for a callee-saved register if the calls that the web crosses cost
+/// this many times as much as a move where the member is defined.
+pub const WEB_CALLS: f32 = 0.5;
+
+// Eviction
+
+/// Distances to a next use are counted in operands. This offset keeps ratios between near uses modest.
+pub const NEAR: u32 = 8;
+/// Added for a use beyond a call that would take the register anyway.
+pub const PAST_CALL: u32 = 4096;
+
+// Merges
+
+/// The cost of reloading a value at its use, against that of the merge before it. At a tie that is
+/// better than reloads on the edges, as it leaves them empty.
+pub const RELOAD_AT_USE: f32 = 0.8;
+/// The chance that a value which the trace does not use again is read before its next eviction.
+pub const USED_ELSEWHERE: f32 = 0.5;
+/// What each value in a caller-saved register at a merge adds to the cost of reloading any of them.
+pub const CROWDING: f32 = 0.1;
+/// What storing an argument for a parameter in a slot costs, against a reload.
+pub const PARAM_STORE: f32 = 0.5;
+
+// Loops
+
+/// How many values are ranked per loop: more than any machine could keep in registers at once in
+/// the one or two classes that a loop leans on.
+pub const RANKED_PER_LOOP: u32 = 48;
+/// How many of a loop's most used values the trace before it tries to keep in registers.
+pub const KEPT_FOR_LOOP: u32 = 8;
+/// A block that runs in less than this share of the iterations may spill for itself.
+pub const RARE_IN_LOOP: f32 = 0.1;
+/// How often per iteration a value must be used to get a class's last register. Each register before
+/// that asks [`EARLIER_REGISTER`] times as much. The last ones also serve the loop's temporaries.
+pub const LAST_REGISTER: f32 = 4.5;
+pub const EARLIER_REGISTER: f32 = 0.5;
+/// How many registers of a class are rationed in that way.
+pub const RATIONED: u32 = 4;
+/// In a caller-saved register, a value costs a reload for each call on the way round the loop. It
+/// must be used this many times as often to stay, as one reload can serve several uses.
+pub const USES_PER_RELOAD: f32 = 3.0;
+
+// Stores
+
+/// How many times cheaper a store at each eviction must be than a single one for all.
+pub const SEVERAL_STORES: f32 = 1.2;
+/// What that grows by, per eviction and instruction of the function.
+pub const DENSE_STORES: f32 = 5.0;
