@@ -96,13 +96,13 @@ fn nest(f: &mut Builder<()>, depth: usize, body: impl FnOnce(&mut Builder<()>)) 
     }
 }
 
-/// The least of five runs, in nanoseconds, and the last result.
+/// The least of three runs, in nanoseconds, and the last result.
 fn time<T>(mut work: impl FnMut() -> T) -> (f64, T) {
     let mut run = || {
         let (start, result) = (Instant::now(), work());
         (start.elapsed().as_nanos() as f64, result)
     };
-    (1..5).fold(run(), |(least, _), _| {
+    (1..3).fold(run(), |(least, _), _| {
         let (nanoseconds, result) = run();
         (least.min(nanoseconds), result)
     })
