@@ -47,7 +47,7 @@ pub(crate) fn liveness(facts: &Facts) {
         for &block in facts.cfg.order.iter() {
             let live = facts
                 .code
-                .globals
+                .globals()
                 .iter()
                 .filter(|&&value| facts.live().at_entry(value, block));
             let live: Vec<_> = live.map(|&value| facts.code.values[value].vreg()).collect();

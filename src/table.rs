@@ -218,13 +218,7 @@ impl<T: Clone> Buffer<T> for Vec<T> {
     fn cover(&mut self, len: usize, value: T) {
         #[cold]
         fn grow<T: Clone>(buffer: &mut Vec<T>, len: usize, value: T) {
-            let ample = len.max(buffer.len() + headroom(buffer.len()));
-            // A buffer that has been truncated has room to spare.
-            let len = if len <= buffer.capacity() {
-                ample.min(buffer.capacity())
-            } else {
-                ample
-            };
+            let len = len.max(buffer.len() + headroom(buffer.len()));
             buffer.reserve_exact(len - buffer.len());
             buffer.resize(len, value);
         }

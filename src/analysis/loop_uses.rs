@@ -103,7 +103,7 @@ impl LoopUses {
         let (cfg, code) = (&facts.cfg, &facts.code);
         self.ranked.clear();
         self.next.cover(facts.blocks.len(), None);
-        self.tally.values.cover(code.values.len(), 0.0);
+        self.tally.values.cover(code.num_values(), 0.0);
         self.tally.webs.cover(webs.len(), 0.0);
         for &block in cfg.order.iter().rev() {
             if (cfg.nodes[block].in_loop.is_some()

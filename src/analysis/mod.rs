@@ -69,6 +69,13 @@ impl Facts {
         self.cost(block) + tuning::FILLED_EDGE * f32::from(is_edge) * self.cost(data.pred)
     }
 
+    /// Roughly what `value` costs in memory: a store, and a load in each block that uses it.
+    #[inline]
+    pub fn usage(&self, value: Value) -> f32 {
+        let info = &self.code.values[value];
+        self.cost(info.def.block) + self.cost(info.last.block) * info.later_blocks as f32
+    }
+
     /// What an instruction inserted in `block` costs.
     #[inline]
     pub fn cost(&self, block: Block) -> f32 {

@@ -57,7 +57,7 @@ impl Webs {
         if code.merges_with_params.is_empty() {
             return;
         }
-        self.of.refill(code.values.len(), None.into());
+        self.of.refill(code.num_values(), None.into());
         for &block in &code.merges_with_params {
             let params = code.params(blocks, block);
             for param in params.clone() {

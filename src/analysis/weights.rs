@@ -1,99 +1,110 @@
-//! What each value costs in memory, and what it costs in a caller-saved register.
+//! What it costs to keep each value in a caller-saved register. Only blocks with calls are visited.
 
 use super::Facts;
 use super::webs::{Web, Webs};
 use crate::lir::op::Value;
 use crate::table::{Buffer, Table};
 use alloc::vec::Vec;
-
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Weight {
-    /// The summed cost of the blocks that mention a global value.
-    pub uses: f32,
-    /// The summed cost of the blocks in which the value is live across a call.
-    pub calls: f32,
-}
+use regalloc2::Block;
 
 #[derive(Debug, Default)]
 pub(crate) struct Weights {
-    /// Empty if there is no advice.
-    pub of: Table<Value, Weight>,
-    /// The summed `calls` of the members of each web.
-    pub web_calls: Table<Web, f32>,
+    /// The summed cost of the blocks in which a value is live across a call. Empty if there is no call.
+    calls: Table<Value, f32>,
+    /// The sum of that over the members of each web. Empty if there is no call.
+    web_calls: Table<Web, f32>,
+    /// The values that may cross a call, some of them more than once.
+    pub crossing: Vec<Value>,
     /// Scratch: the value that has each column of the live sets at the current rank.
     owners: Vec<Value>,
 }
 
 impl Weights {
     pub fn clear(&mut self) {
-        self.of.clear();
+        self.calls.clear();
+        self.web_calls.clear();
+        self.crossing.clear();
     }
 
+    #[inline]
+    pub fn of(&self, value: Value) -> f32 {
+        self.calls.get(value.0 as usize).copied().unwrap_or(0.0)
+    }
+
+    #[inline]
+    pub fn of_web(&self, web: Web) -> f32 {
+        self.web_calls.get(web.0 as usize).copied().unwrap_or(0.0)
+    }
+
+    #[inline]
     pub fn compute(&mut self, facts: &Facts, webs: &Webs) {
-        let (code, liveness) = (&facts.code, &facts.liveness);
-        self.of.refill(code.values.len(), Weight::default());
-        self.web_calls.refill(webs.len(), 0.0);
-        if code.calls.is_empty() {
-            for mention in &code.mentions {
-                self.of[mention.value].uses += facts.cost(mention.site.block);
-            }
+        self.clear();
+        if facts.code.calls.is_empty() {
             return;
         }
-        // A value that is live out of a block crosses all its calls, unless it is defined after them.
-        for mention in &code.mentions {
-            let (site, weight) = (mention.site, &mut self.of[mention.value]);
-            let (cost, calls) = (facts.cost(site.block), code.bodies[site.block].calls);
-            weight.uses += cost;
-            if calls.is_empty() {
-                continue;
-            } else if liveness.kills[site.op as usize] {
-                weight.calls += cost * f32::from(code.calls[calls.start as usize].op <= site.op);
-            } else {
-                let info = &code.values[mention.value];
-                let is_later = (info.def.block == site.block) & (info.next_call == calls.end);
-                weight.calls -= cost * f32::from(is_later);
-            }
-        }
         self.visit_calls(facts);
+        self.web_calls.refill(webs.len(), 0.0);
         for &value in &webs.members {
             if let Some(web) = webs.of(value) {
-                self.web_calls[web] += self.of[value].calls;
+                self.web_calls[web] += self.calls[value];
             }
         }
     }
 
     fn visit_calls(&mut self, facts: &Facts) {
-        let (code, liveness) = (&facts.code, &facts.liveness);
+        let Facts {
+            cfg,
+            code,
+            liveness,
+            ..
+        } = facts;
+        self.calls.refill(code.num_values(), 0.0);
         self.owners.cover(liveness.num_columns(), Value::NOTHING);
-        let mut globals = code.globals.iter().peekable();
-        let mut calls = code.calls.iter().map(|call| call.block);
-        let mut next = calls.next();
-        while let Some(block) = next.filter(|&block| facts.cfg.is_reachable(block)) {
-            next = calls.find(|&other| other != block);
-            let rank = facts.cfg.rank(block);
-            let has_started =
-                |value: &&Value| facts.cfg.rank(code.values[**value].def.block) <= rank;
-            while let Some(&value) = globals.next_if(has_started) {
+        let (mut globals, mut next) = (code.globals(), 0);
+        while let Some(call) = code
+            .calls
+            .get(next)
+            .filter(|call| cfg.is_reachable(call.block))
+        {
+            let body = &code.bodies[call.block];
+            next = body.calls.end as usize;
+            while let &[value, ref later @ ..] = globals
+                && let def = code.values[value].def
+                && (value < body.first_value || def.block == call.block)
+            {
                 match liveness.column(value) {
                     Some(column) => self.owners[column] = value,
-                    None => self.of[value].calls = self.of[value].uses,
+                    None => self.calls[value] = facts.cost(def.block),
+                }
+                self.crossing.add(value);
+                globals = later;
+            }
+            self.visit(facts, call.block);
+        }
+    }
+
+    #[inline]
+    fn visit(&mut self, facts: &Facts, block: Block) {
+        let (code, cost) = (&facts.code, facts.cost(block));
+        let body = &code.bodies[block];
+        // A value that ends after a call has crossed it unless it was defined later.
+        let mut end = body.args_end as usize;
+        for index in body.calls.range().rev() {
+            let after = code.calls[index].op as usize..end;
+            end = after.start;
+            for (op, &dies) in code.ops[after.clone()]
+                .iter()
+                .zip(&facts.liveness.kills[after])
+            {
+                if dies & (code.values[op.value].next_call as usize <= index) {
+                    self.calls[op.value] += cost;
+                    self.crossing.add(op.value);
                 }
             }
-            let (cost, body) = (facts.cost(block), &code.bodies[block]);
-            let first = body.first_value.0 as usize;
-            let defined = self.of.as_mut_slice()[first..]
-                .iter_mut()
-                .zip(&code.values.as_slice()[first..]);
-            for (weight, info) in defined.take_while(|(_, info)| {
-                (info.def.block == block) & (info.next_call < body.calls.end)
-            }) {
-                weight.calls += cost
-                    * f32::from(
-                        info.is_local() & (code.calls[info.next_call as usize].op <= info.last.op),
-                    );
-            }
-            liveness
-                .for_columns_at_exit(block, |column| self.of[self.owners[column]].calls += cost);
         }
+        facts.liveness.for_columns_at_exit(block, |column| {
+            let value = self.owners[column];
+            self.calls[value] += cost * f32::from(code.values[value].next_call < body.calls.end);
+        });
     }
 }

@@ -211,7 +211,7 @@ impl Assignment {
         let num_exits = (blocks.num_edges - blocks.num_merge_edges()).div_ceil(2);
         self.moves.clear();
         self.evictions.clear();
-        self.homes.refill(code.values.len(), Home::default());
+        self.homes.refill(code.num_values(), Home::default());
         self.born_in_slot.clear();
         self.slot_operands.clear();
         self.visits.refill(blocks.len(), Visit::default());

@@ -39,12 +39,7 @@ impl View<'_> {
             return tuning::NEAR;
         }
         // The bits of a float are roughly its logarithm: the less used, the further.
-        let weight = self.cx.advice.weights.of.get(value.0 as usize);
-        let weight = weight.map_or_else(
-            || self.cx.frequencies.of[info.last.block],
-            |weight| weight.uses,
-        );
-        FAR + (!weight.to_bits() >> 12 & (FAR / 2 - 1))
+        FAR + (!self.cx.usage(value).to_bits() >> 12 & (FAR / 2 - 1))
     }
 
     /// How gladly the value in the occupied `reg` is evicted: twice as much if that needs no store

@@ -95,27 +95,20 @@ pub(super) struct WebPlace {
 
 impl Lookahead {
     pub fn reset(&mut self, cx: &Context<'_>) {
-        let (weights, webs) = (&cx.advice.weights.of, &cx.advice.webs);
+        let (weights, webs) = (&cx.advice.weights, &cx.advice.webs);
         self.latest = Position::default();
         self.web_regs.refill(webs.len(), WebPlace::default());
-        if weights.is_empty() {
-            return self.wishes.refill(cx.code.values.len(), Wish::default());
-        }
-        self.next_uses.cover(cx.code.ops.len(), Position::default());
-        self.wishes.restart(weights.len());
+        self.wishes.refill(cx.code.num_values(), Wish::default());
         let crossing = |calls: f32| {
             u16::from(calls > 0.0) * Wish::CROSSES_CALL
                 + u16::from(calls >= tuning::WORTH_SAVING) * Wish::CROSSES_OFTEN
         };
-        self.wishes.extend(weights.iter().map(|weight| Wish {
-            flags: crossing(weight.calls),
-            ..Wish::default()
-        }));
+        for &value in &weights.crossing {
+            self.wishes[value].flags = crossing(weights.of(value));
+        }
         // One register for a whole web saves the moves between its members.
         for &value in &webs.members {
-            let calls = webs
-                .of(value)
-                .map_or(0.0, |web| cx.advice.weights.web_calls[web]);
+            let calls = webs.of(value).map_or(0.0, |web| weights.of_web(web));
             let follows = calls >= tuning::WEB_CALLS * cx.cost(cx.code.values[value].def.block);
             self.wishes[value].flags |= Wish::IN_WEB | crossing(calls * f32::from(follows));
         }
@@ -203,6 +196,7 @@ impl Lookahead {
     pub fn sweep(&mut self, cx: &Context<'_>, record: &Assignment, segment: &[Block]) {
         self.skip();
         self.is_swept = true;
+        self.next_uses.cover(cx.code.num_ops(), Position::default());
         let mut is_last = true;
         for &block in segment.iter().rev() {
             // A block takes a position for each operand and argument, and one for its end.

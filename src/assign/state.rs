@@ -36,7 +36,7 @@ impl Default for State {
 
 impl State {
     pub fn reset(&mut self, facts: &Facts) {
-        self.regs.reset(facts.code.values.len());
+        self.regs.reset(facts.code.num_values());
         self.record.reset(facts);
         let empty = self.record.rows.save(self.regs.holders(), RegSet::EMPTY);
         self.record

@@ -234,8 +234,9 @@ impl Op {
         self.bits |= REUSED | HINTS | (u32::from(!def.is_late()) * SOLE);
     }
 
-    pub fn set_hints(&mut self) {
-        self.bits |= HINTS;
+    #[inline]
+    pub fn set_hints(&mut self, hints: bool) {
+        self.bits |= HINTS * u32::from(hints);
     }
 
     #[inline]

@@ -106,7 +106,7 @@ impl Groups {
 
     fn join_pairs(&mut self, facts: &Facts, assignment: &Assignment) {
         self.of_value
-            .cover(facts.code.values.len(), Member::default());
+            .cover(facts.code.num_values(), Member::default());
         let mut steps_left = facts.code.size() * STEPS_PER_ELEMENT;
         for index in 0..self.pairs.len() {
             let (param, arg, _) = self.pairs[index];

@@ -69,7 +69,7 @@ impl Frame {
         size: &mut usize,
     ) -> Result<(), ErrorKind> {
         self.places.cover(
-            Place::FIRST_HOME + facts.code.values.len(),
+            Place::FIRST_HOME + facts.code.num_values(),
             Allocation::none(),
         );
         self.places[..Reg::COUNT].copy_from_slice(&facts.machine.allocations);

@@ -111,7 +111,7 @@ impl LiveRanges {
             .restart(most.min(facts.blocks.num_insts * Reg::COUNT) + 2 * Reg::COUNT);
         self.is_covered.refill(facts.blocks.len(), false);
         self.values
-            .refill(facts.code.values.len(), Followed::default());
+            .refill(facts.code.num_values(), Followed::default());
         for value in labels
             .requests
             .iter()

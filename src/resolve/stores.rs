@@ -104,7 +104,7 @@ impl Stores {
         self.late.clear();
         self.reads.clear();
         self.of_value
-            .cover(facts.code.values.len(), Spill::default());
+            .cover(facts.code.num_values(), Spill::default());
         if assignment.evictions.is_empty() && assignment.born_in_slot.is_empty() {
             return;
         }

@@ -16,19 +16,34 @@ impl Reader {
         code: &mut Code,
     ) -> Result<(), ErrorKind> {
         self.make_room(other.operands, other.first_op, code)?;
-        let mut rest = other.operands.iter().enumerate().skip(other.position);
-        loop {
-            let (mut writer, names) = (code.writer(block), self.names.scoped());
-            let mut uses = rest
-                .by_ref()
-                .map(|(position, &operand)| Op::new(operand, position))
-                .filter(|op| op.is_use());
-            let Some(op) =
-                uses.find(|&op| !writer.add_use(op, names.guess(op.value.0 as usize, op.class())))
-            else {
-                break;
-            };
-            self.read_nameless_use(op, (block, other.inst), code)?;
+        let (mut writer, names) = (code.writer(block), self.names.scoped());
+        let mut position = other.position;
+        while let Some(&operand) = other.operands.get(position) {
+            let op = Op::new(operand, position);
+            if op.is_use() && !writer.add_use(op, names.guess(op.value.0 as usize, op.class())) {
+                return self.read_past_nameless(other, position, block, code);
+            }
+            position += 1;
+        }
+        code.shapes[other.inst as usize] = self.read_defs(other, block, code)?;
+        Ok(())
+    }
+
+    /// Reads on from a use at `position` that names no value.
+    #[cold]
+    fn read_past_nameless(
+        &mut self,
+        other: &Unfinished<'_>,
+        position: usize,
+        block: Block,
+        code: &mut Code,
+    ) -> Result<(), ErrorKind> {
+        for (position, &operand) in other.operands.iter().enumerate().skip(position) {
+            let op = Op::new(operand, position);
+            let value = self.names.scoped().guess(op.value.0 as usize, op.class());
+            if op.is_use() && !code.writer(block).add_use(op, value) {
+                self.read_nameless_use(op, (block, other.inst), code)?;
+            }
         }
         code.shapes[other.inst as usize] = self.read_defs(other, block, code)?;
         Ok(())
@@ -63,7 +78,14 @@ impl Reader {
         if first_def == end && is_simple {
             return Ok(Shape::FIXED);
         }
-        for (position, &operand) in operands.iter().enumerate() {
+        // The defs of a call come last, so there is seldom a need to look at its uses again.
+        let last_use = code.ops[first..first_def]
+            .last()
+            .map(|op| op.position() + 1);
+        let skipped = last_use
+            .filter(|&count| count == first_def - first)
+            .unwrap_or(0);
+        for (position, &operand) in operands.iter().enumerate().skip(skipped) {
             let mut op = Op::new(operand, position);
             if !op.is_use() {
                 self.set_aside(&mut op, inst, code);
@@ -116,9 +138,7 @@ fn note_fixed(ops: &mut [Op], fixed: &mut [u64; 3]) -> bool {
         let reg = u64::from(op.is_fixed()) << (op.fixed_index() % 64);
         is_simple &= op.is_simply_fixed() & (taken[op.class()] & reg == 0);
         taken[op.class()] |= reg;
-        if op.is_fixed() & op.is_use() {
-            op.set_hints();
-        }
+        op.set_hints(op.is_fixed() & op.is_use());
     }
     (0..3).for_each(|class| fixed[class] |= taken[class]);
     is_simple

@@ -66,6 +66,8 @@ pub(crate) struct ValueInfo {
     vreg: u32,
     /// The index of the first call after its definition.
     pub next_call: u32,
+    /// How many blocks mention it, besides its own.
+    pub later_blocks: u32,
 }
 
 impl Site {
@@ -88,6 +90,7 @@ impl ValueInfo {
         last: Site::NOWHERE,
         vreg: 0,
         next_call: 0,
+        later_blocks: 0,
     };
 
     #[inline]
@@ -134,19 +137,20 @@ pub(crate) struct Call {
     pub clobbers: PRegSet,
 }
 
+/// Most of these arrays have stale entries after the last of this function.
 #[derive(Debug, Default)]
 pub(crate) struct Code {
     pub bodies: Table<Block, Body>,
     pub values: Table<Value, ValueInfo>,
     pub ops: Vec<Op>,
-    /// By instruction, with stale entries after the last.
+    /// By instruction.
     pub shapes: Vec<Shape>,
     /// Where each instruction's places start in `Output::allocs`, and lastly where they all end.
     pub offsets: Vec<u32>,
     pub calls: Vec<Call>,
-    /// The values that several blocks mention, in order of definition.
-    pub globals: Vec<Value>,
-    pub mentions: Vec<Mention>,
+    globals: Vec<Value>,
+    num_globals: usize,
+    mentions: Vec<Mention>,
     pub presets: Vec<Preset>,
     /// Which classes occur.
     pub classes: [bool; 3],
@@ -163,7 +167,33 @@ impl Code {
     /// The instructions, operands and branch arguments. Budgets are in proportion to this.
     #[inline]
     pub fn size(&self) -> usize {
-        self.offsets.len() + self.ops.len()
+        self.offsets.len() + self.num_ops()
+    }
+
+    #[inline]
+    pub fn num_ops(&self) -> usize {
+        self.fill.ops as usize
+    }
+
+    #[inline]
+    pub fn num_values(&self) -> usize {
+        self.fill.values as usize
+    }
+
+    #[inline]
+    pub fn all_values(&self) -> &[ValueInfo] {
+        &self.values.as_slice()[..self.num_values()]
+    }
+
+    /// The values that several blocks mention, in order of definition.
+    #[inline]
+    pub fn globals(&self) -> &[Value] {
+        &self.globals[..self.num_globals]
+    }
+
+    #[inline]
+    pub fn mentions(&self) -> &[Mention] {
+        &self.mentions[..self.fill.mentions as usize]
     }
 
     /// What `block` passes to the merge that it jumps to.

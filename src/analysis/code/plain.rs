@@ -184,6 +184,7 @@ impl Writer<'_> {
             last: def,
             vreg: (vreg as u32) << 2 | class as u32,
             next_call: self.next_call,
+            later_blocks: 0,
         };
         self.fill.values += 1;
         value
@@ -207,7 +208,9 @@ impl Writer<'_> {
             site,
         };
         // Whether the value was last seen in this block is too hard to predict for a branch.
-        self.fill.mentions += u32::from(site.block != self.block);
+        let is_new_block = u32::from(site.block != self.block);
+        self.fill.mentions += is_new_block;
+        info.later_blocks += is_new_block;
         self.add_op(op);
         true
     }

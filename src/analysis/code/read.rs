@@ -2,7 +2,7 @@
 
 use super::names::Names;
 use super::plain::Fill;
-use super::{BLOCK_HEAD, Body, Code, Mention, ValueInfo};
+use super::{BLOCK_HEAD, Body, Code, Mention};
 use crate::analysis::cfg::Cfg;
 use crate::error::{Error, ErrorKind};
 use crate::limits::{MAX_INST_OPERANDS, MAX_OPERANDS, within};
@@ -67,13 +67,8 @@ impl Code {
         self.bodies.cover(blocks.len(), Body::default());
         self.shapes.cover(blocks.num_insts, Shape::CONSTRAINED);
         self.offsets.refill(blocks.num_insts + 1, 0);
-        // Terminators aside, real code has two operands per instruction, and a third are defs.
-        let insts = blocks.num_insts - blocks.len();
-        let spare = RUN as usize * Shape::MAX_OPS + 4;
         self.fill = Fill::default();
-        self.ops.cover(2 * insts + spare, Op::default());
-        self.values.cover(insts * 3 / 4 + spare, ValueInfo::UNUSED);
-        self.mentions.cover(insts * 3 / 4 + spare, Mention::UNUSED);
+        self.make_room(blocks.num_insts / 2);
         self.calls.clear();
         let mut writer = self.writer(blocks.entry);
         writer.add_op(Op::default());
@@ -85,29 +80,32 @@ impl Code {
 
     /// Turns the operand counts in `offsets` into offsets, and lists the global values.
     fn finish(&mut self) {
-        self.ops.truncate(self.fill.ops as usize);
-        self.values.truncate(self.fill.values as usize);
-        self.mentions.truncate(self.fill.mentions as usize);
         let mut end = 0;
         for count in &mut self.offsets {
             end += core::mem::replace(count, end);
         }
         // So far a global value has one mention for each of its blocks but the last.
-        self.globals.refill(self.mentions.len() + 1, Value::NOTHING);
+        let num_mentions = self.fill.mentions as usize;
+        self.globals.cover(num_mentions + 1, Value::NOTHING);
         let (globals, mut count, mut classes) = (&mut self.globals[..], 0, 0u32);
-        for (value, info) in (0..).map(Value).zip(self.values.iter()) {
+        for (value, info) in (0..self.fill.values).map(Value).zip(self.values.iter()) {
             globals[count] = value;
             count += usize::from(!info.is_local());
             classes |= 1 << info.class();
         }
-        self.globals.truncate(count);
+        self.num_globals = count;
         self.classes = [0, 1, 2].map(|class| classes >> class & 1 != 0);
-        self.mentions.reserve_exact(count);
-        self.mentions
-            .extend(self.globals.iter().map(|&value| Mention {
+        self.mentions.cover(num_mentions + count, Mention::UNUSED);
+        for (mention, &value) in self.mentions[num_mentions..]
+            .iter_mut()
+            .zip(&self.globals[..count])
+        {
+            *mention = Mention {
                 value,
                 site: self.values[value].last,
-            }));
+            };
+        }
+        self.fill.mentions += count as u32;
     }
 }
 

@@ -45,8 +45,8 @@ impl Columns {
     /// Uses at most `available` columns. If those are too few, the longest intervals go without:
     /// their values are the likeliest to be live all the way.
     pub fn assign(&mut self, graph: Graph<'_>, intervals: &Intervals, available: usize) {
-        let globals = &graph.code.globals;
-        self.of.refill(graph.code.values.len(), Column::LOCAL);
+        let globals = graph.code.globals();
+        self.of.refill(graph.code.num_values(), Column::LOCAL);
         (self.count, self.is_exact) = (globals.len() + 1, true);
         if globals.len() < available.min(64) {
             for (column, &value) in (1..).zip(globals) {
@@ -75,7 +75,7 @@ impl Columns {
         self.next.refill(1, Column::LOCAL);
         self.free.clear();
         let mut released = 0;
-        for &value in &code.globals {
+        for &value in code.globals() {
             let (start, end) = (
                 cfg.rank(code.values[value].def.block),
                 intervals.end(value).rank(),

@@ -58,11 +58,11 @@ impl Intervals {
     }
 
     pub fn compute(&mut self, Graph { cfg, code, .. }: Graph<'_>) {
-        self.ends.cover(code.values.len(), End(0));
+        self.ends.cover(code.num_values(), End(0));
         self.find_regions(cfg);
         // By falling rank of the definition, a region that was once crossed always is again, so
         // the walk outwards can take shortcuts.
-        for &value in code.globals.iter().rev() {
+        for &value in code.globals().iter().rev() {
             let info = &code.values[value];
             let last = cfg.rank(info.last.block);
             self.ends[value] = End(last.0 << 1);

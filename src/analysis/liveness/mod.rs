@@ -74,17 +74,17 @@ impl Liveness {
         self.is_one_word = self.columns.is_exact && self.columns.count <= 64;
 
         let mut kills = core::mem::take(&mut self.kills);
-        kills.refill(code.ops.len(), false);
-        for info in code.values.iter() {
+        kills.refill(code.num_ops(), false);
+        for info in code.all_values() {
             kills[info.last.op as usize] = true;
         }
         if self.is_one_word {
             let (columns, sets) = (&self.columns.of, &self.sets[..]);
-            for &Mention { value, site } in &code.mentions {
+            for &Mention { value, site } in code.mentions() {
                 kills[site.op as usize] = !columns[value].is_in(sets[site.block.index()].live_out);
             }
         } else {
-            for &Mention { value, site } in &code.mentions {
+            for &Mention { value, site } in code.mentions() {
                 kills[site.op as usize] = !self.view(graph).at_exit(value, site.block);
             }
         }
@@ -102,7 +102,7 @@ impl Liveness {
         if self.columns.count == 1 {
             return true;
         }
-        for &Mention { value, site } in &code.mentions {
+        for &Mention { value, site } in code.mentions() {
             if let Some(column) = self.columns.of[value].index() {
                 let sets = &mut self.sets[column / 64 * self.num_blocks + site.block.index()];
                 let (bit, defines) = (

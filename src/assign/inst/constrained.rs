@@ -246,8 +246,7 @@ impl Step<'_> {
         let (cx, occupied) = (self.cx, self.state.regs.occupied());
         for from in ((regs & occupied) - cx.calls.callee_saved).iter() {
             let value = self.state.regs.holder(from);
-            if cx.advice.weights.of[value].calls < tuning::MOVE_AT_ONCE * cx.cost(self.state.block)
-            {
+            if cx.advice.weights.of(value) < tuning::MOVE_AT_ONCE * cx.cost(self.state.block) {
                 continue;
             }
             let deserved = self.chooser.deserved(self.view(), self.ahead.wish(value));

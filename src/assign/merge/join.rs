@@ -146,9 +146,8 @@ fn drop_exposed(step: &mut Step<'_>, draft: &mut Draft, merge: Block) {
         };
         let wish = view.ahead.wish(value);
         let (later, chance) = if !view.ahead.is_used(wish) {
-            let weight = cx.advice.weights.of[value];
             (
-                cx.cost(merge) * weight.calls / weight.uses.max(cx.cost(merge)),
+                cx.cost(merge) * cx.advice.weights.of(value) / cx.usage(value).max(cx.cost(merge)),
                 tuning::USED_ELSEWHERE,
             )
         } else if view.ahead.is_past_call(wish) {

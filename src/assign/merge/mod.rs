@@ -32,7 +32,7 @@ impl Merges {
         }
         let (cx, draft) = (step.cx, &mut self.draft);
         let surviving = surviving(cx, step.state, merge);
-        draft.start(cx.code.values.len(), barred(cx, merge));
+        draft.start(cx.code.num_values(), barred(cx, merge));
         if let Some(summary) = cx.planned_loop(merge) {
             header::plan(step, draft, merge, summary, surviving);
         } else {
