@@ -88,6 +88,9 @@ pub const CROWDING: f32 = 0.1;
 /// What storing an argument for a parameter in a slot costs, against a reload.
 pub const PARAM_STORE: f32 = 0.5;
 
+/// The same, once it is known which edges have the value in a register.
+pub const RECOUNT_STORE: f32 = 0.5;
+
 // Loops
 
 /// How many values are ranked per loop: more than any machine could keep in registers at once in

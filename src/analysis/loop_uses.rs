@@ -124,7 +124,7 @@ impl LoopUses {
                 continue;
             }
             let (mut block, mut next) = (header, summary.first);
-            let live_throughout = facts.liveness.count_at_entry(header);
+
             loop {
                 let own = match cfg.headed_by(block).filter(|_| block != header) {
                     Some(inner) => self.absorb(facts, webs, header, inner, &mut summary),
@@ -133,10 +133,7 @@ impl LoopUses {
                 if facts.frequencies.of[block]
                     >= tuning::RARE_IN_LOOP * facts.frequencies.of[header]
                 {
-                    let entering = facts
-                        .liveness
-                        .count_at_entry(block)
-                        .saturating_sub(live_throughout);
+                    let entering = facts.liveness.count_beyond(block, header);
                     for (pressure, own) in summary.pressure.iter_mut().zip(own) {
                         *pressure = (*pressure).max(entering + own);
                     }

@@ -79,7 +79,12 @@ impl Weights {
                 self.crossing.add(value);
                 globals = later;
             }
-            self.visit(facts, call.block);
+            // A callee-saved register is no help against a call that takes those too.
+            if (facts.calls.callee_saved - facts.calls.clobbers[next - 1]).any()
+                || facts.calls.callee_saved.is_empty()
+            {
+                self.visit(facts, call.block);
+            }
         }
     }
 

@@ -96,9 +96,19 @@ pub(crate) struct Entry {
     /// The registers that an instruction or a move reads before the next merge.
     pub read: RegSet,
     /// The latest edge to arrive.
-    last_edge: PackedOption<EdgeId>,
-    pub num_edges: u32,
-    pub num_loads: u32,
+    pub(super) last_edge: PackedOption<EdgeId>,
+    pub(super) num_edges: u32,
+    num_loads: u32,
+    /// The registers that are loaded at its head, and so need not be filled by its edges.
+    pub reloaded: RegSet,
+}
+
+impl Entry {
+    /// Whether one move at the head could replace several on the edges.
+    #[inline]
+    pub fn is_contested(&self) -> bool {
+        (self.num_edges > 2) & (self.num_loads > 1)
+    }
 }
 
 /// The state after a branch, from which its successors start.
@@ -116,7 +126,7 @@ pub(crate) struct Edge {
     pub from: Block,
     pub entry: EntryId,
     /// The previous edge to the same merge.
-    previous: PackedOption<EdgeId>,
+    pub(super) previous: PackedOption<EdgeId>,
     pub origin: Origin,
     /// The registers that already hold what the merge wants.
     pub right: RegSet,
@@ -268,6 +278,7 @@ impl Assignment {
             block,
             num_edges: 0,
             num_loads: 0,
+            reloaded: RegSet::EMPTY,
             contents,
             params,
             has_slot_params,

@@ -170,12 +170,12 @@ impl Chooser {
         let suitable = (hint.when(wish.is_awaited & !ahead.has_call()))
             .or(free.prefer(self.deserved(view, wish)));
         let usual = (view.cx.advice.webs.of(value))
-            .map_or(RegSet::EMPTY, |web| ahead.web_regs[web].reg.set());
+            .map_or(RegSet::EMPTY, |web| ahead.web_regs.of(web).set());
         let ordinary = suitable
             .prefer(self.paid_for(view.state))
             .prefer(self.cheap);
         (suitable & hint)
-            .or((suitable & usual) - ahead.awaited)
+            .or(suitable & usual)
             .or(ordinary - ahead.awaited)
             .or(ordinary)
             .first()

@@ -6,6 +6,7 @@
 
 use super::Context;
 use super::assignment::Assignment;
+use super::web_regs::WebRegs;
 use crate::analysis::code::Body;
 use crate::lir::op::{Op, Value};
 use crate::machine::{MaybeReg, RegSet};
@@ -79,25 +80,16 @@ pub(super) struct Lookahead {
     calls: Vec<Position>,
     /// The exposed merges, the nearest last, each with the summed exposure from it to the end.
     merges: Vec<(Position, f64)>,
-    /// The registers that the merge at the end of the segment wants filled.
+    /// The registers that operands ahead, or the merge at the end of the segment, want filled.
     pub awaited: RegSet,
-    /// Per web, the register of its latest member.
-    pub web_regs: Table<crate::analysis::webs::Web, WebPlace>,
-}
-
-/// Where a web's members have lately been put.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct WebPlace {
-    pub reg: MaybeReg,
-    /// Whether its latest parameter starts in its slot.
-    pub is_in_slot: bool,
+    pub web_regs: WebRegs,
 }
 
 impl Lookahead {
     pub fn reset(&mut self, cx: &Context<'_>) {
         let (weights, webs) = (&cx.advice.weights, &cx.advice.webs);
         self.latest = Position::default();
-        self.web_regs.refill(webs.len(), WebPlace::default());
+        self.web_regs.reset(webs.len());
         self.wishes.refill(cx.code.num_values(), Wish::default());
         let crossing = |calls: f32| {
             u16::from(calls > 0.0) * Wish::CROSSES_CALL
@@ -293,7 +285,9 @@ impl Lookahead {
                 let heir = wishes[heir.0 as usize];
                 let wish = &mut wishes[op.value.0 as usize];
                 if op.is_fixed() {
-                    (wish.hint, wish.is_awaited) = (cx.machine.reg(op.fixed_index()).into(), false);
+                    let reg = cx.machine.reg(op.fixed_index());
+                    self.awaited |= reg.set();
+                    (wish.hint, wish.is_awaited) = (reg.into(), false);
                 } else {
                     wish.inherit(heir);
                 }

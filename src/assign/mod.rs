@@ -11,7 +11,7 @@
 //! | Part | Owns |
 //! |---|---|
 //! | [`registers`], [`state`] | the register file, and the record of what changed it |
-//! | [`lookahead`] | next uses and hints |
+//! | [`lookahead`], [`web_regs`] | next uses and hints |
 //! | [`choose`] | the registers to choose from |
 //! | [`inst`], [`merge`] | the plan of one instruction, the draft of one merge |
 //! | [`walk`] | all of them, and the order of work |
@@ -25,6 +25,7 @@ mod merge;
 mod registers;
 mod state;
 mod walk;
+mod web_regs;
 
 pub(crate) use assignment::{Assignment, Contents, Edge, EntryId, Eviction, Home, Origin};
 pub(crate) use walk::Assigner;

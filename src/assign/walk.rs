@@ -7,7 +7,7 @@ use super::assignment::Assignment;
 use super::choose::Chooser;
 use super::inst::{Constrained, Step, plain_run};
 use super::lookahead::Lookahead;
-use super::merge::{Merges, pass_through};
+use super::merge::{Merges, pass_through, recount};
 use super::state::State;
 use super::{Context, frugal};
 use crate::analysis::{Advice, Facts};
@@ -107,6 +107,9 @@ impl Assigner {
             self.trace(cx, &[block], strategy)?;
         }
         self.state.report_reads();
+        if !cx.is_frugal {
+            recount(cx, &mut self.state.record);
+        }
         if cx.cfg.has_unreachable() {
             let mut blocks = cx.cfg.unreachable();
             blocks

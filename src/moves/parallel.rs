@@ -9,6 +9,7 @@ use crate::lir::op::CLASSES;
 use crate::machine::{Machine, RegSet};
 use crate::table::Buffer;
 use alloc::vec::Vec;
+use core::mem::take;
 
 #[derive(Clone, Copy, Debug)]
 struct Part {
@@ -44,6 +45,10 @@ impl Spares {
 #[derive(Debug, Default)]
 pub(crate) struct ParallelMove {
     parts: Vec<Part>,
+    /// The registers that the parts read and write, and whether any writes a slot.
+    sources: RegSet,
+    targets: RegSet,
+    writes_slot: bool,
     /// By place. All `UNUSED` between parallel moves.
     users: Vec<Users>,
     /// The spare slots that have been used since the last reset.
@@ -113,7 +118,7 @@ impl ParallelMove {
     #[inline]
     pub fn reset(&mut self) {
         self.parts.clear();
-        self.spares = Spares::default();
+        (self.spares, self.sources, self.targets, self.writes_slot) = Default::default();
     }
 
     /// Adds a part. No other may have the same target, and `from` must differ from it.
@@ -121,6 +126,9 @@ impl ParallelMove {
     pub fn push(&mut self, from: Place, to: Place, class: usize) {
         debug_assert_ne!(from, to);
         self.parts.push(Part { from, to, class });
+        self.sources |= from.regs();
+        self.targets |= to.regs();
+        self.writes_slot |= to.regs().is_empty();
     }
 
     /// Appends the moves to `out`, before `inst`, and starts a new parallel move. The `spare`
@@ -147,11 +155,14 @@ impl ParallelMove {
         inst: u32,
         out: &mut Vec<Move>,
     ) -> Result<(), ErrorKind> {
-        let (mut sources, mut targets, mut is_simple) = (RegSet::EMPTY, RegSet::EMPTY, true);
-        for part in &self.parts {
-            sources |= part.from.regs();
-            targets |= part.to.regs();
-            is_simple &= (part.to.regs() - machine.stack).any();
+        let (mut sources, mut targets) = (take(&mut self.sources), take(&mut self.targets));
+        let is_simple = !take(&mut self.writes_slot) & (targets & machine.stack).is_empty();
+        if is_simple & (targets & sources).is_empty() {
+            self.parts
+                .iter()
+                .for_each(|&Part { from, to, .. }| out.add(Move { inst, from, to }));
+            self.parts.clear();
+            return Ok(());
         }
         // With only registers to write, a few rounds over the few parts beat any bookkeeping.
         while is_simple && (targets - sources).any() {

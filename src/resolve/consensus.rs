@@ -11,9 +11,6 @@ use crate::table::{Buffer, Span, Table};
 use alloc::vec::Vec;
 use regalloc2::Block;
 
-/// With fewer edges than this, one move at the head saves no space.
-const LEAST_EDGES: usize = 3;
-
 /// The value that a merge wants in `wanted` arrives in `delivered`.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Detour {
@@ -30,7 +27,7 @@ struct Vote {
 
 #[derive(Debug, Default)]
 pub(super) struct Consensus {
-    /// The merges that have detours.
+    /// The merges that have detours or reloads.
     pub merges: Vec<(Block, EntryId)>,
     /// Empty if there are none.
     spans: Table<EntryId, Span>,
@@ -48,18 +45,24 @@ impl Consensus {
         self.merges.clear();
         self.spans.clear();
         self.detours.clear();
-        if assignment.loads.len() < LEAST_EDGES - 1 || facts.code.has_clobbering_jump {
+        if assignment.loads.len() < 2 {
             return;
         }
         for entry in assignment.entries.keys().skip(1) {
             let data = &assignment.entries[entry];
-            if data.num_edges as usize >= LEAST_EDGES && data.num_loads > 1 {
+            if !data.is_contested() {
+                continue;
+            }
+            if !facts.code.has_clobbering_jump {
                 self.poll(
                     facts,
                     assignment,
                     entry,
-                    demand.at(entry) & data.contents.occupied,
+                    (demand.at(entry) & data.contents.occupied) - data.reloaded,
                 );
+            }
+            if data.reloaded.any() || !self.detours(entry).is_empty() {
+                self.merges.add((data.block, entry));
             }
         }
     }
@@ -127,7 +130,6 @@ impl Consensus {
             }));
             self.spans.resize(assignment.entries.len(), Span::default());
             self.spans[entry] = Span::new(start, self.detours.len());
-            self.merges.add((merge, entry));
         }
     }
 }

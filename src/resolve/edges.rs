@@ -50,7 +50,7 @@ impl Edges {
             if edge.loads.is_empty() & edge.slot_args.is_empty() & detours.is_empty() {
                 continue;
             }
-            let needed = demand.at(edge.entry);
+            let needed = demand.at(edge.entry) - assignment.entries[edge.entry].reloaded;
             let mut in_place = edge.right & needed;
             let detoured = detours
                 .iter()
@@ -92,7 +92,16 @@ impl Edges {
             resolved.map_err(|kind| kind.at(edge.from, jump))?;
         }
         for &(merge, entry) in &self.consensus.merges {
-            let mut spare = assignment.paid_for - assignment.entries[entry].contents.occupied;
+            let data = &assignment.entries[entry];
+            let mut spare = assignment.paid_for - data.contents.occupied;
+            for reg in (data.reloaded & demand.at(entry)).iter() {
+                let value = assignment.rows.holders(data.contents)[reg.index()];
+                self.parallel.push(
+                    slots.place(stores, value),
+                    Place::reg(reg),
+                    facts.machine.class_of(reg),
+                );
+            }
             for &Detour { wanted, delivered } in self.consensus.detours(entry) {
                 spare |= wanted.set();
                 self.parallel.push(

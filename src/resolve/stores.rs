@@ -121,8 +121,9 @@ impl Stores {
         }
         for list in [&assignment.evictions, &passed] {
             for eviction in list {
-                if assignment.homes[eviction.value].is(Home::READ)
-                    || groups.of(eviction.value).is_some()
+                let home = assignment.homes[eviction.value];
+                if !home.is(Home::BIRTHPLACE)
+                    && (home.is(Home::READ) || groups.of(eviction.value).is_some())
                 {
                     self.count(facts, eviction);
                 }

@@ -3,25 +3,37 @@
 use super::{Graph, TraceBuilder, TraceList};
 use alloc::collections::BinaryHeap;
 use alloc::vec::Vec;
+use core::cmp::Ordering;
 use regalloc2::Block;
 
 /// A block with its frequency, packed so that the one to take first is the greatest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Candidate(u64);
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Candidate {
+    key: u64,
+    block: Block,
+}
+
+impl Ord for Candidate {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.key.cmp(&other.key)
+    }
+}
+
+impl PartialOrd for Candidate {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
 
 impl Candidate {
     #[inline]
     fn new(graph: &Graph<'_>, block: Block) -> Self {
         // Floats that are not negative order as their bits do.
-        Self(
-            u64::from(graph.frequency(block).to_bits()) << 32
-                | u64::from(!graph.facts.cfg.rank(block).0),
-        )
-    }
-
-    #[inline]
-    fn block(self, graph: &Graph<'_>) -> Block {
-        graph.reverse_postorder()[!self.0 as u32 as usize]
+        let key = u64::from(graph.frequency(block).to_bits()) << 32
+            | u64::from(!graph.facts.cfg.rank(block).0);
+        Self { key, block }
     }
 }
 
@@ -43,8 +55,10 @@ fn grow_forwards(
             0 | 1 => first,
             2 if !traces.contains(first) & !traces.contains(last) => {
                 let (a, b) = (Candidate::new(graph, first), Candidate::new(graph, last));
-                passed(a.min(b));
-                core::hint::select_unpredictable(a > b, first, last)
+                let (better, worse) =
+                    core::hint::select_unpredictable(a.key > b.key, (a, b), (b, a));
+                passed(worse);
+                better.block
             }
             _ => {
                 let unplaced = graph
@@ -59,7 +73,7 @@ fn grow_forwards(
                             other.max(best)
                         });
                 let Some(best) = best else { break };
-                best.block(graph)
+                best.block
             }
         };
     }
@@ -84,7 +98,7 @@ impl TraceBuilder for UniDirectional {
             grow_forwards(graph, traces, block, |passed| self.passed.push(passed));
             for &passed in &self.passed {
                 // A trace that would move up to here anyway need not wait its turn.
-                let block = passed.block(graph);
+                let block = passed.block;
                 let is_trivial = graph.facts.code.bodies[block].is_trivial;
                 if traces.is_trivial_early
                     & is_trivial
@@ -96,7 +110,7 @@ impl TraceBuilder for UniDirectional {
                     self.ready.push(passed);
                 }
             }
-            head = self.ready.pop().map(|next| next.block(graph));
+            head = self.ready.pop().map(|next| next.block);
         }
     }
 
@@ -123,7 +137,7 @@ impl TraceBuilder for BiDirectional {
                 .map(|&block| Candidate::new(graph, block)),
         );
         self.seeds.sort_unstable();
-        for seed in self.seeds.iter().rev().map(|seed| seed.block(graph)) {
+        for seed in self.seeds.iter().rev().map(|seed| seed.block) {
             if traces.contains(seed) {
                 continue;
             }
@@ -133,7 +147,7 @@ impl TraceBuilder for BiDirectional {
                 .map(|&pred| Candidate::new(graph, pred))
                 .max()
             {
-                head = best.block(graph);
+                head = best.block;
                 self.prefix.push(head);
             }
             while let Some(block) = self.prefix.pop() {

@@ -176,6 +176,15 @@ impl Liveness {
         !self.is_one_word || self.sets[from.index()].live_out != self.sets[to.index()].live_in
     }
 
+    /// How many values with a column are live into `block` but not into `other`.
+    #[inline]
+    pub fn count_beyond(&self, block: Block, other: Block) -> u32 {
+        let words = self.words(block).zip(self.words(other));
+        words
+            .map(|(ours, theirs)| (ours.live_in & !theirs.live_in).count_ones())
+            .sum()
+    }
+
     /// How many values with a column are live into `block`.
     #[inline]
     pub fn count_at_entry(&self, block: Block) -> u32 {

@@ -45,7 +45,9 @@ impl Step<'_> {
         let (chooser, view) = self.chooser();
         let reg = chooser.pick(view, value, free);
         if let Some(web) = self.cx.advice.webs.of(value) {
-            self.ahead.web_regs[web].reg = reg.into();
+            self.ahead
+                .web_regs
+                .note_member(web, reg, self.cx.calls.callee_saved);
         }
         reg
     }

@@ -2,6 +2,7 @@
 
 use super::Step;
 use super::constraints::Plan;
+use crate::lir::op::Value;
 use crate::machine::{Reg, RegSet};
 use crate::moves::{ParallelMove, Place};
 
@@ -81,6 +82,12 @@ fn other_register(
         return None;
     }
     let free = regs - step.state.regs.occupied();
+    if free.count() == 1
+        && let Some(usual) = taken_by_stray(step, value, regs - free)
+    {
+        step.state.evict(usual);
+        return Some(usual);
+    }
     let paid_for = free & step.chooser.paid_for(step.state);
     if paid_for.any() {
         return Some(step.pick(value, paid_for));
@@ -96,4 +103,13 @@ fn other_register(
     let idle = regs.when(*may_evict && is_used).filter(is_idle);
     *may_evict = idle.any();
     may_evict.then(|| step.evict_one(idle))
+}
+
+/// The usual register of the web of `value`, if it is among the `occupied` ones and holds a member of
+/// a web that belongs elsewhere. Taking the last free register instead would push the next web out of
+/// its own, and so on for ever.
+fn taken_by_stray(step: &Step<'_>, value: Value, occupied: RegSet) -> Option<Reg> {
+    let usual_of = |value| Some(step.ahead.web_regs.of(step.cx.advice.webs.of(value)?));
+    let usual = usual_of(value)?.get().filter(|&reg| occupied.has(reg))?;
+    (usual_of(step.state.regs.holder(usual))? != usual.into()).then_some(usual)
 }

@@ -58,8 +58,7 @@ pub(super) fn decide(step: &mut Step<'_>, draft: &Draft, merge: Block, surviving
             pass_to_slot(state, param, passed(param));
         }
         if let Some(web) = cx.advice.webs.of(param) {
-            let place = &mut step.ahead.web_regs[web];
-            (place.reg, place.is_in_slot) = (reg.map_or(place.reg, Into::into), is_in_slot);
+            step.ahead.web_regs.note_param(web, reg, is_in_slot);
         }
     }
     for reg in (surviving - edge.staying - state.regs.clean()).iter() {

@@ -65,9 +65,12 @@ pub(super) fn plan(
     for &Resident { value, suitable } in &residents[..unplaced] {
         let class = step.chooser.class(cx.code.values[value].class());
         let free = draft.vacant(suitable).or(draft.vacant(class));
-        let current = step.state.regs.regs_of(passed(value));
+        let (own, empty) = (
+            step.state.regs.regs_of(passed(value)),
+            free - step.state.regs.occupied(),
+        );
         draft.put(
-            step.pick(value, (free - idle).or(free & current).or(free)),
+            step.pick(value, empty.or(free - idle).or(free & own).or(free)),
             value,
         );
     }
@@ -84,13 +87,15 @@ pub(super) fn plan(
             &cx.code.values[param],
             step.state.regs.regs_of(passed(param)),
         );
-        let current = draft.vacant(current & undisturbed);
+        let vacant = draft.vacant(step.chooser.class(info.class()));
+        let suitable = vacant & undisturbed & step.chooser.paid_for(step.state);
         if current.any()
+            && suitable.any()
             && info.is_used()
             && draft.place_of(param).is_none()
-            && draft.vacant(step.chooser.class(info.class())).count() > tuning::RATIONED
+            && vacant.count() > tuning::RATIONED
         {
-            draft.put(current.first(), param);
+            draft.put(suitable.prefer(current).first(), param);
         }
     }
 }

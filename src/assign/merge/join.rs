@@ -2,6 +2,7 @@
 //! has, and takes out what the other edges would pay too much for.
 
 use super::Draft;
+use crate::assign::assignment::Home;
 use crate::assign::choose::{FAR, View};
 use crate::assign::inst::Step;
 use crate::lir::op::Value;
@@ -41,7 +42,7 @@ impl Join {
             let (current, wish) = (step.state.regs.regs_of(arg.value), step.ahead.wish(param));
             // A variable that the surrounding code keeps in memory is best left there until it is used.
             let lives_in_slot = || {
-                (cx.advice.webs.of(param)).is_some_and(|web| step.ahead.web_regs[web].is_in_slot)
+                (cx.advice.webs.of(param)).is_some_and(|web| step.ahead.web_regs.is_in_slot(web))
             };
             let is_idle = !step.ahead.is_used(wish)
                 && (current.is_empty()
@@ -111,7 +112,7 @@ fn pays_to_load(view: View<'_>, merge: Block, param: Value, is_sheltered: bool) 
     let cost = |&pred: &Block| {
         let arg = cx.code.args(pred)[index].value;
         let home = view.state.record.homes[arg];
-        let is_in_memory = arg == own || home.is(crate::assign::assignment::Home::BIRTHPLACE);
+        let is_in_memory = arg == own || home.is(Home::BIRTHPLACE);
         cx.cost(pred)
             * if is_in_memory {
                 1.0

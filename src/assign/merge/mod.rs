@@ -5,9 +5,11 @@ mod draft;
 mod edge;
 mod header;
 mod join;
+mod recount;
 
 pub(super) use draft::Draft;
 pub(super) use edge::pass_through;
+pub(super) use recount::recount;
 
 use super::frugal;
 use super::inst::Step;
