@@ -14,6 +14,9 @@ pub const SPACE: f32 = 0.3;
 /// The further charge inside a loop, per run of its header. Without it, many rare paths through a
 /// hot loop would each get all the spill code that the usual path is spared.
 pub const SPACE_IN_LOOP: f32 = 0.03;
+/// A loop of this many blocks pays half of that. Its paths are each so rare that space would decide
+/// everything.
+pub const LARGE_LOOP: f32 = 300.0;
 /// The share of both that counts in a block which the caller marked cold.
 pub const COLD_SPACE: f32 = 0.3;
 /// The charge under a profile, which needs no insurance.
@@ -28,7 +31,7 @@ pub const FILLED_EDGE: f32 = 0.25;
 /// Iterations per entry of an outermost loop.
 pub const TRIPS: f32 = 12.0;
 /// Iterations per entry of a nested loop. Most are short searches and copies.
-pub const INNER_TRIPS: f32 = 5.0;
+pub const INNER_TRIPS: f32 = 7.0;
 /// The most that one exit takes of its branch, so that the loop keeps the greater part.
 pub const MOST_EXITING: f32 = 0.4;
 /// The odds of a successor that the caller marked cold.
@@ -40,7 +43,7 @@ pub const THROW_ODDS: f32 = 0.01;
 pub const ODDS_PER_BLOCK: f32 = 0.3;
 /// The odds of a short arm that calls. Fast paths avoid calls, and where the guess is wrong the call
 /// hides the cost of the spill code.
-pub const CALL_ODDS: f32 = 0.2;
+pub const CALL_ODDS: f32 = 0.3;
 /// The most blocks in such an arm.
 pub const SHORT_ARM: u32 = 6;
 /// The further odds of one that does little but call: an error report, or a runtime's slow path.
@@ -60,19 +63,19 @@ pub const SHARED_EXIT_EDGES: u32 = 4;
 /// The first use of a callee-saved register costs a save and a restore on every invocation. A
 /// value earns that by crossing calls of this summed cost. It is well below two because the
 /// register then serves other values too.
-pub const WORTH_SAVING: f32 = 0.2;
+pub const WORTH_SAVING: f32 = 0.3;
 /// A value that arrives in a fixed register moves to a callee-saved one at once if the calls that
 /// it crosses cost this many times as much as that move.
 pub const MOVE_AT_ONCE: f32 = 1.0;
 
 /// Every member of a web asks for a callee-saved register if the calls that the web crosses cost
 /// this many times as much as a move where the member is defined.
-pub const WEB_CALLS: f32 = 0.5;
+pub const WEB_CALLS: f32 = 0.25;
 
 // Eviction
 
 /// Distances to a next use are counted in operands. This offset keeps ratios between near uses modest.
-pub const NEAR: u32 = 8;
+pub const NEAR: u32 = 16;
 /// Added for a use beyond a call that would take the register anyway.
 pub const PAST_CALL: u32 = 4096;
 
@@ -80,11 +83,11 @@ pub const PAST_CALL: u32 = 4096;
 
 /// The cost of reloading a value at its use, against that of the merge before it. At a tie that is
 /// better than reloads on the edges, as it leaves them empty.
-pub const RELOAD_AT_USE: f32 = 0.8;
+pub const RELOAD_AT_USE: f32 = 1.0;
 /// The chance that a value which the trace does not use again is read before its next eviction.
 pub const USED_ELSEWHERE: f32 = 0.5;
 /// What each value in a caller-saved register at a merge adds to the cost of reloading any of them.
-pub const CROWDING: f32 = 0.1;
+pub const CROWDING: f32 = 0.15;
 /// What storing an argument for a parameter in a slot costs, against a reload.
 pub const PARAM_STORE: f32 = 0.5;
 
@@ -113,6 +116,6 @@ pub const USES_PER_RELOAD: f32 = 3.0;
 // Stores
 
 /// How many times cheaper a store at each eviction must be than a single one for all.
-pub const SEVERAL_STORES: f32 = 1.2;
+pub const SEVERAL_STORES: f32 = 1.5;
 /// What that grows by, per eviction and instruction of the function.
 pub const DENSE_STORES: f32 = 5.0;

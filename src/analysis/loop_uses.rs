@@ -23,8 +23,11 @@ pub(crate) struct Summary {
     /// The summed cost of its back edges.
     pub back_edges: f32,
     /// Per class, the most values live at once on its usual paths, besides those that are live
-    /// throughout. Values that enter a block count for every class.
+    /// throughout.
     pub pressure: [u32; 3],
+    /// Per class, how many values it defines. The live sets do not tell classes apart, but no more than
+    /// that can enter one of its blocks.
+    defined: [u32; 4],
     is_planned: bool,
     ranked: Span,
     /// The head of the list of its own blocks and of the headers of the loops directly inside.
@@ -126,6 +129,7 @@ impl LoopUses {
             let (mut block, mut next) = (header, summary.first);
 
             loop {
+                let defined = summary.defined;
                 let own = match cfg.headed_by(block).filter(|_| block != header) {
                     Some(inner) => self.absorb(facts, webs, header, inner, &mut summary),
                     None => self.scan(facts, webs, header, block, &mut summary),
@@ -134,8 +138,9 @@ impl LoopUses {
                     >= tuning::RARE_IN_LOOP * facts.frequencies.of[header]
                 {
                     let entering = facts.liveness.count_beyond(block, header);
-                    for (pressure, own) in summary.pressure.iter_mut().zip(own) {
-                        *pressure = (*pressure).max(entering + own);
+                    for class in 0..3 {
+                        let here = entering.min(defined[class]) + own[class];
+                        summary.pressure[class] = summary.pressure[class].max(here);
                     }
                 }
                 let Some(following) = next else { break };
@@ -157,19 +162,25 @@ impl LoopUses {
     ) -> [u32; 3] {
         let (body, cost) = (&facts.code.bodies[block], facts.cost(block));
         let first_inside = facts.code.bodies[header].first_value;
-        let (mut live, mut most) = ([0i32; 4], [0i32; 4]);
+        let mut live = [0i32; 4];
+        if facts.blocks[block].is_merge {
+            for param in facts.code.params(&facts.blocks, block) {
+                live[facts.code.values[param].class()] += 1;
+            }
+        }
+        let (mut defined, mut most) = (live, live);
         let ops = facts.code.ops[body.ops.range()].iter();
         for (op, &dies) in ops.zip(&facts.liveness.kills[body.ops.range()]) {
             self.tally.add(webs, first_inside, op.value, cost);
             let class = op.class();
             let now = live[class] + i32::from(!op.is_use());
             most[class] = most[class].max(now);
+            defined[class] += i32::from(!op.is_use());
             live[class] = now - i32::from(dies);
         }
         summary.calls += cost * body.calls.len() as f32;
-        let data = &facts.blocks[block];
-        let params = data.num_params * u32::from(data.is_merge);
-        [0, 1, 2].map(|class| most[class] as u32 + params)
+        (0..4).for_each(|class| summary.defined[class] += defined[class] as u32);
+        [0, 1, 2].map(|class| most[class] as u32)
     }
 
     /// Adds the uses in an inner loop, and returns its pressure.
@@ -187,6 +198,7 @@ impl LoopUses {
                 .add(webs, facts.code.bodies[header].first_value, value, weight);
         }
         summary.calls += inner.calls;
+        (0..4).for_each(|class| summary.defined[class] += inner.defined[class]);
         inner.pressure
     }
 

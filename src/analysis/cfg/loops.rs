@@ -21,6 +21,7 @@ impl Cfg {
                     header,
                     parent: None.into(),
                     depth: 1,
+                    num_blocks: 1,
                     outer: new,
                 });
                 new
@@ -39,7 +40,10 @@ impl Cfg {
         while let Some(mut block) = next.take().or_else(|| Some(self.stack.pop()?.0)) {
             match self.loop_of(block) {
                 None if !self.is_reachable(block) => continue,
-                None => self.nodes[block].in_loop = own.into(),
+                None => {
+                    self.nodes[block].in_loop = own.into();
+                    self.loops[own].num_blocks += 1;
+                }
                 Some(inner) => {
                     let inner = self.loops.root(inner, |found| &mut found.outer);
                     if inner == own {
@@ -48,6 +52,8 @@ impl Cfg {
                     let inner = &mut self.loops[inner];
                     (inner.parent, inner.outer) = (own.into(), own);
                     block = inner.header;
+                    let blocks = inner.num_blocks;
+                    self.loops[own].num_blocks += blocks;
                 }
             }
             if blocks[block].is_merge {

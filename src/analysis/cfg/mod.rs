@@ -52,6 +52,8 @@ pub(crate) struct LoopData {
     pub parent: PackedOption<Loop>,
     /// One for an outermost loop.
     pub depth: u32,
+    /// Those of inner loops included.
+    pub num_blocks: u32,
     /// Scratch: a loop further out, for finding the outermost one known so far.
     outer: Loop,
 }

@@ -91,7 +91,8 @@ impl Estimator {
             if let Some(own) = in_loop.expand().map(|own| &cfg.loops[own]) {
                 frequency = (frequency * rule(own.header == block, trips(own))).min(GREATEST);
                 frequencies[block] = frequency;
-                space += tuning::SPACE_IN_LOOP * frequencies[own.header];
+                space += tuning::SPACE_IN_LOOP * frequencies[own.header]
+                    / (1.0 + own.num_blocks as f32 / tuning::LARGE_LOOP);
             }
             frequency = frequency.clamp(LEAST, GREATEST);
             frequencies[block] = frequency;

@@ -10,7 +10,7 @@ pub(super) use plain::run as plain_run;
 
 use super::Context;
 use super::choose::{Chooser, View};
-use super::lookahead::Lookahead;
+use super::lookahead::{Lookahead, Wish};
 use super::state::State;
 use crate::lir::op::Value;
 use crate::machine::{Reg, RegSet};
@@ -63,6 +63,26 @@ impl Step<'_> {
         let reg = self.victim(regs);
         self.state.evict(reg);
         reg
+    }
+
+    /// If the merge ahead wants `value` in a register whose own value it wants in a free one of `regs`,
+    /// makes that move now. Left to the edge, the two would form a chain or a cycle.
+    #[inline]
+    fn vacate_hint(&mut self, value: Value, regs: RegSet) {
+        let (wish, occupied) = (self.ahead.wish(value), self.state.regs.occupied());
+        let is_settled = |wish: Wish| wish.is_awaited & self.ahead.is_used(wish);
+        if let Some(hint) = wish
+            .hint
+            .get()
+            .filter(|&hint| occupied.has(hint) & is_settled(wish))
+        {
+            let other = self.ahead.wish(self.state.regs.holder(hint));
+            let survives = self.cx.calls.callee_saved | RegSet::ALL.when(!self.ahead.has_call());
+            let target = (other.hint.set() & regs & survives) - occupied;
+            if target.any() && is_settled(other) && survives.has(hint) {
+                self.state.relocate(hint, target.first());
+            }
+        }
     }
 
     /// One of `regs` for `value`, freed if need be.

@@ -104,7 +104,7 @@ fn plain<const USES: usize, const DEF: u8>(
         let free = chooser.class(ops[USES].class()) - state.regs.occupied();
         regs[USES] = match chooser.pick_quickly(ahead, ahead.wish(ops[USES].value), free) {
             Some(reg) => reg,
-            None => obtain(cx, state, ahead, chooser, (at.inst, at.op), ops[USES]),
+            None => obtain(cx, state, ahead, chooser, (at.inst, at.op), inputs),
         };
     }
     if DEF != 0 {
@@ -146,6 +146,7 @@ fn step_at<'a>(
     }
 }
 
+/// Finds a register for the def, whose instruction reads `inputs`.
 #[inline(never)]
 fn obtain(
     cx: &Context<'_>,
@@ -153,10 +154,13 @@ fn obtain(
     ahead: &mut Lookahead,
     chooser: &mut Chooser,
     at: (u32, u32),
-    def: Op,
+    inputs: RegSet,
 ) -> Reg {
+    let def = cx.code.ops[cx.code.inst_ops_from(at.1 as usize, at.0).last() as usize];
     let regs = chooser.class(def.class());
-    step_at(cx, state, ahead, chooser, at).obtain(def.value, regs)
+    let mut step = step_at(cx, state, ahead, chooser, at);
+    step.vacate_hint(def.value, regs - inputs);
+    step.obtain(def.value, regs)
 }
 
 /// Loads use `index` of `count` from its home slot, sparing the registers of the others.
