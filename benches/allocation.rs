@@ -1,5 +1,6 @@
-//! Times each trace builder, and whole allocation with each builder and policy beside Ion and
-//! Fastalloc, on captured functions of three sizes. It ends with a table of the least times.
+//! Times each phase, each trace builder, and whole allocation with each builder and policy beside
+//! Ion and Fastalloc, on captured functions of three sizes.
+//! It ends with a table of the least times.
 //!
 //! Each `.lir` file in testbed/samples is one set of functions; scripts/sample-testbed makes them on
 //! the first run. If the variable `TRACERA_BENCH_DATA` names a folder, such as one that
@@ -174,6 +175,40 @@ fn trace_building(criterion: &mut Criterion, column: &mut Column) {
     }
 }
 
+/// The phases under the default options. Each includes one reading of the clock per function.
+fn phases(criterion: &mut Criterion, column: &mut Column) {
+    let (mut allocator, mut phases) = (Allocator::default(), Vec::new());
+    for problem in &column.problems {
+        let note = |phase| {
+            if !phases.contains(&phase) {
+                phases.push(phase);
+            }
+        };
+        allocator
+            .run_observed(problem, problem.env(), note)
+            .unwrap();
+    }
+    for wanted in phases {
+        column.measure(criterion, ("phase", wanted), |problems| {
+            let mut total = Duration::ZERO;
+            for problem in problems {
+                let mut start = Instant::now();
+                let done = |phase| {
+                    let now = Instant::now();
+                    if phase == wanted {
+                        total += now - start;
+                    }
+                    start = now;
+                };
+                allocator
+                    .run_observed(problem, problem.env(), done)
+                    .unwrap();
+            }
+            total
+        });
+    }
+}
+
 fn print_table(columns: &[Column]) {
     let mut rows = Vec::new();
     for (name, _) in columns.iter().flat_map(|column| &column.results) {
@@ -221,6 +256,7 @@ fn main() -> Result<()> {
     columns.retain(|column| !column.problems.is_empty());
     for column in &mut columns {
         allocation(&mut criterion, column);
+        phases(&mut criterion, column);
         trace_building(&mut criterion, column);
     }
     criterion.final_summary();
