@@ -4,12 +4,12 @@
  * communicator, since the program's may be out of step by now. Every wait has a time limit: a rank
  * whose failed check is non-blocking may be busy elsewhere. */
 
-#define _POSIX_C_SOURCE 200809L
-
 #include "mpi_runtime.h"
 
+#include <inttypes.h>
+#include <stdarg.h>
 #include <stdlib.h>
-#include <time.h>
+#include <string.h>
 
 /* How long the reporter waits for records, in seconds. The others wait twice as long for it. */
 static const double GATHER_TIME = 2;
@@ -17,52 +17,59 @@ static const double GATHER_TIME = 2;
 static const double DRAIN_TIME = 0.1;
 enum { RECORD_TAG = 1 };
 
-static void nap(double seconds) { nanosleep(&(struct timespec){0, (long)(seconds * 1e9)}, NULL); }
-
-/* Adds the world ranks of `group` to `members`, and frees the group. */
-static void add_members(MPI_Group group, bool *members) {
-  MPI_Group world;
-  int size;
-  PMPI_Comm_group(MPI_COMM_WORLD, &world);
-  PMPI_Group_size(group, &size);
-  for (int rank = 0, in_world; rank < size; rank++) {
-    PMPI_Group_translate_ranks(group, 1, &rank, world, &in_world);
-    if (in_world != MPI_UNDEFINED)
-      members[in_world] = true;
-  }
-  PMPI_Group_free(&group);
-  PMPI_Group_free(&world);
+static void add_text(struct record *record, const char *format, ...) {
+  size_t used = strlen(record->what);
+  va_list values;
+  va_start(values, format);
+  vsnprintf(record->what + used, sizeof record->what - used, format, values);
+  va_end(values);
 }
 
-/* For each rank of the world, whether it belongs to `comm`. */
-static bool *members_of(MPI_Comm comm) {
-  bool *members = tracera_allocate(tracera_job.size * sizeof *members);
-  for (int rank = 0; rank < tracera_job.size; rank++)
-    members[rank] = false;
-  MPI_Group group;
-  int is_inter;
-  PMPI_Comm_group(comm, &group);
-  add_members(group, members);
-  PMPI_Comm_test_inter(comm, &is_inter);
-  if (is_inter) {
-    PMPI_Comm_remote_group(comm, &group);
-    add_members(group, members);
+static void add_data(struct record *record, const struct signature *data) {
+  char name[MPI_MAX_OBJECT_NAME];
+  int length;
+  if (data->length == 0) {
+    add_text(record, "nothing");
+  } else if (data->element == MPI_DATATYPE_NULL) {
+    add_text(record, "%" PRIu64 " bytes of mixed types (signature %04" PRIx64 ")", data->bytes,
+             tracera_mix(data->hash) >> 48);
+  } else {
+    PMPI_Type_get_name(data->element, name, &length);
+    add_text(record, "%" PRIu64 " of %s", data->length, name);
   }
-  return members;
 }
 
-static void describe_wait(struct record *record, const struct wait *wait) {
-  char name[MPI_MAX_OBJECT_NAME + 64] = "";
-  bool has_comm = wait->is_for_check && wait->site.colour != LEAVING && wait->site.colour < QUITTING;
-  if (has_comm) {
-    int length, size;
-    PMPI_Comm_get_name(wait->comm, name, &length);
-    PMPI_Comm_size(wait->comm, &size);
-    if (length == 0)
-      snprintf(name, sizeof name, "a communicator of size %d", size);
+/* Adds the argument on which the members disagree. */
+static void add_argument(struct record *record, const struct summary *summary,
+                         enum mismatch mismatch) {
+  if (mismatch == OTHER_ROOT && summary->root < 0)
+    add_text(record, " with root %s", summary->root == MPI_ROOT ? "MPI_ROOT" : "MPI_PROC_NULL");
+  else if (mismatch == OTHER_ROOT)
+    add_text(record, " with root %d", summary->root);
+  else if (mismatch == OTHER_OP && summary->op)
+    add_text(record, " with %s", summary->op);
+  if (mismatch != OTHER_DATA)
+    return;
+  bool has_both = summary->has_data[SENT] && summary->has_data[RECEIVED];
+  for (int way = SENT; way <= RECEIVED; way++) {
+    if (summary->has_data[way]) {
+      add_text(record, !has_both ? " with " : way == SENT ? ", sending " : " and receiving ");
+      add_data(record, &summary->data[way]);
+    }
   }
-  tracera_describe(record, tracera_job.rank, &wait->site, has_comm ? name : NULL);
-  record->status = wait->status;
+  if (summary->is_total)
+    add_text(record, " in all");
+}
+
+void tracera_describe_call(struct record *record, const struct call *call, enum mismatch mismatch) {
+  char unnamed[64];
+  snprintf(unnamed, sizeof unnamed, "a communicator of size %d", call->members.count);
+  bool has_comm =
+      call->comm != MPI_COMM_NULL && call->site.colour != LEAVING && call->site.colour != QUITTING;
+  const char *comm = !has_comm ? NULL : *call->comm_name ? call->comm_name : unnamed;
+  tracera_describe(record, tracera_job.rank, &call->site, comm);
+  add_argument(record, &call->summary, mismatch);
+  record->status = call->status;
 }
 
 /* Receives records until `wanted` are there or the time is up, and returns how many there are. */
@@ -76,27 +83,22 @@ static int gather(struct record *records, int wanted, double seconds) {
       PMPI_Recv(&records[count++], sizeof *records, MPI_BYTE, status.MPI_SOURCE, RECORD_TAG,
                 tracera_job.side, MPI_STATUS_IGNORE);
     else
-      nap(0.001);
+      tracera_nap(0.001);
   }
   return count;
 }
 
-void tracera_fail(const char *headline, const struct wait *wait, MPI_Comm among) {
+static _Noreturn void end_with_report(const char *headline, const struct call *call,
+                                      enum mismatch mismatch, int reporter, int member_count) {
   tracera_job.is_running = false;
   fflush(stdout);
   /* A mismatched collective that is under way may fail, which must not cut the report short. */
   PMPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
   PMPI_Comm_set_errhandler(tracera_job.side, MPI_ERRORS_RETURN);
 
-  bool *members = members_of(among);
-  int reporter = 0, member_count = 0;
-  for (int rank = tracera_job.size; rank-- > 0;) {
-    reporter = members[rank] ? rank : reporter;
-    member_count += members[rank];
-  }
   bool reports = reporter == tracera_job.rank;
   struct record *records = tracera_allocate((reports ? member_count : 1) * sizeof *records);
-  describe_wait(&records[0], wait);
+  tracera_describe_call(&records[0], call, mismatch);
 
   int count = 1;
   if (reports) {
@@ -104,7 +106,7 @@ void tracera_fail(const char *headline, const struct wait *wait, MPI_Comm among)
   } else {
     MPI_Request request;
     PMPI_Isend(records, sizeof *records, MPI_BYTE, reporter, RECORD_TAG, tracera_job.side, &request);
-    for (double end = PMPI_Wtime() + 2 * GATHER_TIME; PMPI_Wtime() < end; nap(0.001)) {
+    for (double end = PMPI_Wtime() + 2 * GATHER_TIME; PMPI_Wtime() < end; tracera_nap(0.001)) {
       int is_done;
       PMPI_Test(&request, &is_done, MPI_STATUS_IGNORE);
     }
@@ -117,7 +119,22 @@ void tracera_fail(const char *headline, const struct wait *wait, MPI_Comm among)
   tracera_report(headline, "rank", records, count);
   if (count < member_count)
     fprintf(stderr, "  (of %d ranks, %d gave no answer)\n", member_count, member_count - count);
-  nap(DRAIN_TIME);
+  tracera_nap(DRAIN_TIME);
   PMPI_Abort(MPI_COMM_WORLD, status);
   _Exit(status);
+}
+
+void tracera_fail(const struct call *call, enum mismatch mismatch) {
+  static const char *const headlines[] = {
+      [OTHER_CALL] = MISMATCH "the ranks of a communicator are at different calls",
+      [OTHER_ROOT] = MISMATCH "the ranks give different roots",
+      [OTHER_OP] = MISMATCH "the ranks give different operations",
+      [OTHER_DATA] = MISMATCH "the ranks give different type signatures",
+  };
+  end_with_report(headlines[mismatch], call, mismatch, call->members.lowest, call->members.count);
+}
+
+void tracera_fail_deadlock(const struct call *call) {
+  end_with_report(MISMATCH "every rank is waiting for another", call, OTHER_CALL, 0,
+                  tracera_job.size);
 }

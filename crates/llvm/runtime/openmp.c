@@ -8,7 +8,12 @@
 #include "runtime.h"
 
 #include <omp.h>
+#include <stdbool.h>
 #include <stdlib.h>
+
+/* libomp reduces in a barrier for larger teams than this, and with atomics otherwise. See
+ * __kmp_determine_reduction_method. */
+enum { LARGEST_ATOMIC_TEAM = 4 };
 
 /* libomp's interface for compilers. `single copyprivate` would do the same, but it counts the
  * `single` constructs that each thread has met, and in a faulty program the counts differ. */
@@ -32,15 +37,24 @@ static _Noreturn void fail(const struct site *sites, int count) {
   /* If several teams fail at once, one reports and the others wait here for the end. */
   flockfile(stderr);
   fflush(stdout);
-  tracera_report("the threads of a team are at different calls", "thread", records, count);
+  tracera_report(MISMATCH "the threads of a team are at different calls", "thread", records, count);
   _Exit(EXIT_FAILURE);
+}
+
+/* Whether all threads of the team would meet here without the check. If they would not, one may
+ * rely on running ahead, and a check could make it wait for ever. */
+static bool team_meets(int colour, int count) {
+  /* The initial thread of a league's team runs alone at level 0, but libomp counts the threads that
+   * it keeps ready for it. After a cancellation, threads may skip barriers. */
+  if (count == 1 || omp_get_level() == 0 || omp_get_cancellation())
+    return false;
+  return colour != REDUCE_NOWAIT || (count > LARGEST_ATOMIC_TEAM && !getenv("KMP_FORCE_REDUCTION"));
 }
 
 void check_collective_OMP(int colour, const char *name, int line, const char *warning,
                           const char *file) {
   int count = omp_get_num_threads(), me = omp_get_thread_num();
-  /* After a cancellation, threads may skip barriers. */
-  if (count == 1 || omp_get_cancellation())
+  if (!team_meets(colour, count))
     return;
 
   int32_t thread = __kmpc_global_thread_num(&here);

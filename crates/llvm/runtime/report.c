@@ -8,6 +8,7 @@
 #include <string.h>
 
 #pragma weak tracera_mpi_leave
+#pragma weak tracera_warnings
 
 void check_collective_return(int colour, const char *name, int line, const char *warning,
                              const char *file, int way, int status) {
@@ -25,6 +26,20 @@ void *tracera_allocate(size_t size) {
   return memory;
 }
 
+/* The warning that came with the check or, failing that, the one that the link gave its place. */
+static const char *warning_at(const struct site *site) {
+  if (site->warning && *site->warning)
+    return site->warning;
+  const char *const *warning = tracera_warnings;
+  if (!warning || !site->file)
+    return "";
+  char start[512];
+  snprintf(start, sizeof start, "%s:%d: warning: %s ", site->file, site->line, site->name);
+  while (*warning && strncmp(*warning, start, strlen(start)))
+    warning++;
+  return *warning ? *warning : "";
+}
+
 void tracera_describe(struct record *record, int who, const struct site *site, const char *comm) {
   char place[320] = "";
   if (site->file)
@@ -32,7 +47,7 @@ void tracera_describe(struct record *record, int who, const struct site *site, c
   *record = (struct record){.who = who};
   snprintf(record->what, sizeof record->what, "%s%s%s%s", site->name, comm ? " on " : "",
            comm ? comm : "", place);
-  snprintf(record->warning, sizeof record->warning, "%s", site->warning ? site->warning : "");
+  snprintf(record->warning, sizeof record->warning, "%s", warning_at(site));
 }
 
 static int by_text(const void *left, const void *right) {
@@ -79,7 +94,7 @@ void tracera_report(const char *headline, const char *noun, struct record *recor
   char *text = NULL;
   size_t length = 0;
   FILE *buffer = open_memstream(&text, &length), *out = buffer ? buffer : stderr;
-  fprintf(out, "tracera: error: collective mismatch: %s\n", headline);
+  fprintf(out, "tracera: %s\n", headline);
   for (int i = 0; i < run_count; i++) {
     fputs("  ", out);
     print_members(out, noun, runs[i]);

@@ -12,7 +12,14 @@
 #define INTERNAL __attribute__((visibility("hidden")))
 
 /* The colours are those of src/collectives/catalog.rs. */
-enum { LEAVING = 0, NON_BLOCKING = 100, FIRST_OPENMP = 200 };
+enum {
+  LEAVING = 0,
+  NON_BLOCKING = 100,
+  PERSISTENT = 150,
+  START = 198,
+  FIRST_OPENMP = 200,
+  REDUCE_NOWAIT = 203
+};
 
 enum way { FINALIZE, EXIT, ABORT };
 
@@ -22,6 +29,9 @@ void check_collective_OMP(int colour, const char *name, int line, const char *wa
                           const char *file);
 void check_collective_return(int colour, const char *name, int line, const char *warning,
                              const char *file, int way, int status);
+
+/* The warnings of the analysis at link time, ended by a null. tracera-cc defines it. */
+INTERNAL extern const char *const tracera_warnings[];
 
 /* A call in the program. The file is null if the call is in a module without checks. */
 struct site {
@@ -45,6 +55,8 @@ struct record {
 /* `comm` is the communicator in words, or null. */
 INTERNAL void tracera_describe(struct record *record, int who, const struct site *site,
                                const char *comm);
+
+#define MISMATCH "error: collective mismatch: "
 
 /* Prints the report to standard error, sorting `records`. `noun` is "rank" or "thread". */
 INTERNAL void tracera_report(const char *headline, const char *noun, struct record *records,

@@ -12,7 +12,8 @@ use inkwell::llvm_sys::prelude::LLVMModuleRef;
 use inkwell::module::Module;
 
 use crate::ffi::{self, ModulePasses, PassBuilder};
-use crate::passes::{PASSES, Pass};
+use crate::pass::Pass;
+use crate::passes::PASSES;
 use crate::{Error, suggest};
 
 /// The first error that one of our passes met. Once it is set, the others do not run.

@@ -1,4 +1,4 @@
-//! Declares the C++ wrappers of `cpp/pass_builder.cpp`, `cpp/support.cpp` and `cpp/ir.cpp`.
+//! Declares the C++ wrappers in `cpp/`.
 //!
 //! Every pointer must be live and of the kind its name says; LLVM checks neither.
 
@@ -194,4 +194,17 @@ unsafe extern "C" {
     /// Frees an aggregate constant that has no uses.
     pub fn tracera_destroy_constant(constant: LLVMValueRef);
     pub fn tracera_clear_named_metadata(node: LLVMNamedMDNodeRef);
+}
+
+// cpp/link.cpp
+#[cfg(all(feature = "cli", feature = "plugin"))]
+unsafe extern "C" {
+    /// Moves the `parts` into `whole` and frees them. The first definition of a name wins. Those
+    /// after the first `own` parts become internal, so that the unused ones can be deleted.
+    pub fn tracera_join(
+        whole: LLVMModuleRef,
+        parts: *mut LLVMModuleRef,
+        count: usize,
+        own: usize,
+    ) -> Message;
 }

@@ -30,11 +30,15 @@
 //! ```
 
 mod bridge;
+#[cfg(all(feature = "cli", feature = "plugin"))]
+#[doc(hidden)]
+pub mod cc;
 mod collectives;
 mod error;
 mod ffi;
 mod ir;
 mod native_math;
+mod pass;
 mod passes;
 mod pipeline;
 #[cfg(feature = "plugin")]

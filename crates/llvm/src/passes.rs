@@ -1,13 +1,8 @@
 //! The table of our passes. A pass listed here is known to [`Pipeline`](crate::Pipeline),
 //! `tracera-opt` and the plugin alike.
 
-use inkwell::module::Module;
-
+use crate::pass::Pass;
 use crate::{Error, collectives, native_math, remove_args};
-
-/// A module pass, ready to run. It is given a module that verifies and leaves one that verifies.
-/// It returns whether it changed the module, and changes nothing if it fails.
-pub(crate) type Pass = Box<dyn Fn(&Module<'_>) -> Result<bool, Error>>;
 
 /// Makes a pass from its parameters: the text between `<` and `>`, empty if there is none.
 pub(crate) type Constructor = fn(&str) -> Result<Pass, Error>;
@@ -18,6 +13,7 @@ pub(crate) const PASSES: &[(&str, Constructor)] = &[
     (remove_args::NAME, remove_args::construct),
     (collectives::CHECK, collectives::check_pass),
     (collectives::INSTRUMENT, collectives::instrument_pass),
+    (collectives::PREPARE, collectives::prepare_pass),
 ];
 
 /// The passes that the plugin puts at the start of the host's default pipelines, at every level,

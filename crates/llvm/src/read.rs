@@ -50,7 +50,8 @@ fn invalid(module: &Module<'_>, message: &str) -> Error {
     }
 }
 
-fn parse_bitcode<'ctx>(
+/// Does not verify the module.
+pub(crate) fn parse_bitcode<'ctx>(
     context: &'ctx Context,
     bytes: &[u8],
     name: &str,

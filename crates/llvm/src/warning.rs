@@ -10,11 +10,14 @@ pub struct Warning {
     pub place: String,
     /// What was left undone, and why.
     pub message: String,
+    /// Whether it only says that an analysis was cut short. It then prints as `note:`.
+    pub is_note: bool,
 }
 
 impl fmt::Display for Warning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: warning: {}", self.place, self.message)
+        let kind = if self.is_note { "note" } else { "warning" };
+        write!(f, "{}: {kind}: {}", self.place, self.message)
     }
 }
 

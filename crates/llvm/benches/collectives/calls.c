@@ -22,15 +22,6 @@ enum { BATCHES = 7, CALLS = 20000 };
       printf("%s=%.2f\n", name, least * 1e6);                                                      \
   } while (0)
 
-#ifdef CHECKED
-/* A module gets checks only if it gets a warning. */
-void never_called(void) {
-  if (omp_get_thread_num() == 0) {
-#pragma omp barrier
-  }
-}
-#endif
-
 int main(int argc, char **argv) {
   if (argc > 1) {
 #pragma omp parallel

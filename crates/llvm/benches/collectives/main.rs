@@ -114,7 +114,7 @@ fn runtime() -> Result<(), Box<dyn Error>> {
     let folder = tempfile::tempdir()?;
     let program = folder.path().join("program");
     let mut columns = Vec::new();
-    for flag in ["-DPLAIN", "-DCHECKED"] {
+    for flag in ["--tracera-checks=none", "--tracera-checks=all"] {
         let source = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/collectives/calls.c");
         let mut compiler = Command::new(env!("CARGO_BIN_EXE_tracera-cc"));
         compiler.env(

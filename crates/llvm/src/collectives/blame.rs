@@ -1,25 +1,24 @@
 //! Turns faults into warnings: one for each collective that a faulty branch can make a rank skip,
-//! and one for each whose communicator differs among the ranks that should call it together.
+//! and one for each whose communicator has a flaw.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use cranelift_entity::SecondaryMap;
-use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::catalog::Model;
 use super::control::Control;
 use super::evaluate::{Step, Values};
-use super::groups::{Groups, TEAM};
+use super::groups::TEAM;
+use super::handles::{Flaw, Misuse};
 use super::pair::Fault;
-use super::program::{Block, COMM_NULL, Function, Node, Place, Program, Site};
-use super::spread::{Spread, Stakes};
+use super::program::{Block, Function, Place, Program, Site};
+use super::spread::Spread;
+use super::stakes::Stakes;
 use crate::Warning;
 
 /// The most conditions that one warning names.
 const MAX_CONDITIONS: usize = 8;
-/// How many nodes are searched for the conditions that choose a communicator.
-const MAX_SEARCH: usize = 256;
 
 /// What a fault reaches.
 #[derive(Clone, Copy)]
@@ -41,8 +40,7 @@ pub struct Blame<'p> {
 enum Problem {
     SkippedByRanks,
     SkippedByThreads,
-    MixedCommunicators,
-    NullCommunicator,
+    Communicator(Flaw),
 }
 
 /// A collective that the ranks may not all call together.
@@ -62,10 +60,11 @@ impl Finding {
             Problem::SkippedByThreads => {
                 "may not be called by all threads, or not in the same order"
             }
-            Problem::MixedCommunicators => {
+            Problem::Communicator(Flaw::Torn) => {
                 "may be called on different communicators by different ranks"
             }
-            Problem::NullCommunicator => "is called on MPI_COMM_NULL",
+            Problem::Communicator(Flaw::MayBeNull) => "may be called on MPI_COMM_NULL",
+            Problem::Communicator(Flaw::Null) => "is called on MPI_COMM_NULL",
         };
         let places: Vec<_> = self
             .conditions
@@ -79,6 +78,7 @@ impl Finding {
             _ => format!(", because of the conditions at {}", places.join(", ")),
         };
         Warning {
+            is_note: false,
             place: self.place.to_string(),
             message: format!("{} {problem}{cause}", self.collective),
         }
@@ -90,22 +90,19 @@ type Causes = BTreeMap<(usize, Problem), BTreeSet<Place>>;
 
 impl Blame<'_> {
     /// In the order of their places.
-    pub fn findings(&self, faults: &[Fault]) -> Vec<Finding> {
+    pub fn findings(&self, faults: &[Fault], misuses: Vec<Misuse>) -> Vec<Finding> {
         let mut causes = Causes::new();
         self.find_skipped(faults, &mut causes);
-        for step in self.values.steps.values().flatten() {
-            let Step::Collective { site, comm, .. } = *step else {
-                continue;
-            };
-            let groups = self.participants(site, comm) & !TEAM & self.spread.varies(comm);
-            if groups != 0 {
-                causes
-                    .entry((site, Problem::MixedCommunicators))
-                    .or_default()
-                    .extend(self.choosers(comm, groups));
-            } else if self.values.terms.as_int(comm) == Some(COMM_NULL) {
-                causes.entry((site, Problem::NullCommunicator)).or_default();
-            }
+        for Misuse {
+            site,
+            flaw,
+            conditions,
+        } in misuses
+        {
+            causes
+                .entry((site, Problem::Communicator(flaw)))
+                .or_default()
+                .extend(conditions);
         }
 
         // The optimiser may have made several calls of one in the source.
@@ -131,11 +128,6 @@ impl Blame<'_> {
             finding.ordinals.extend(ordinal);
         }
         merged.into_values().collect()
-    }
-
-    fn participants(&self, site: usize, comm: Node) -> Groups {
-        self.spread
-            .participants(self.program, &self.values.terms, site, comm)
     }
 
     /// Passes each fault down the control dependences and into calls. A scope passes on only its
@@ -164,7 +156,8 @@ impl Blame<'_> {
                 }
             };
             let seen = &mut seen[usize::from(groups == TEAM)];
-            if stakes & groups == 0 || seen.len() == MAX_CONDITIONS || seen.contains(&index) {
+            if stakes.divided(groups) == 0 || seen.len() == MAX_CONDITIONS || seen.contains(&index)
+            {
                 continue;
             }
             seen.push(index);
@@ -192,7 +185,10 @@ impl Blame<'_> {
                             work.push_back((Scope::Function(callee), index))
                         }
                         Step::Collective { site, comm, .. } => {
-                            if self.participants(site, comm) & groups != 0
+                            let audience =
+                                self.spread
+                                    .audience(self.program, &self.values.terms, site, comm);
+                            if audience.divided(groups) != 0
                                 && !cleared.contains(&self.spread.comms.canonical(comm))
                             {
                                 let place = self
@@ -210,30 +206,5 @@ impl Blame<'_> {
                 }
             }
         }
-    }
-
-    /// The places of the tests on which `groups` disagree, and which choose `comm`.
-    fn choosers(&self, comm: Node, groups: Groups) -> Vec<Place> {
-        let (mut places, mut seen, mut work) = (Vec::new(), FxHashSet::default(), vec![comm]);
-        let varies = |node: Node| self.spread.varies(node) & groups != 0;
-        while let Some(node) = work.pop().filter(|_| seen.len() < MAX_SEARCH) {
-            if varies(node) && seen.insert(node) {
-                let choices = self
-                    .values
-                    .choices
-                    .get(&node)
-                    .into_iter()
-                    .flatten()
-                    .take(MAX_SEARCH);
-                places.extend(
-                    choices
-                        .filter(|choice| varies(choice.0))
-                        .map(|choice| choice.1.clone()),
-                );
-                let args = self.values.terms[node].args.iter().take(MAX_SEARCH);
-                work.extend(args.filter(|&&arg| self.spread.comms.known_groups(arg) != 0));
-            }
-        }
-        places
     }
 }

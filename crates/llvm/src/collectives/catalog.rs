@@ -2,10 +2,23 @@
 //!
 //! `runtime/mpi_collectives.def` gives MPI's collectives the same colours.
 
+/// MPICH's handles. Lowering turns Open MPI's into these.
+pub const COMM_WORLD: i64 = 0x4400_0000;
+pub const COMM_SELF: i64 = 0x4400_0001;
+pub const COMM_NULL: i64 = 0x0400_0000;
+/// `MPI_UNDEFINED`, in both.
+pub const UNDEFINED: i64 = -32766;
+/// A predefined datatype is this, plus its size times 256, plus a serial number.
+pub const BASIC_DATATYPE: i64 = 0x4c00_0000;
+
 /// The colour of leaving: `MPI_Finalize`, an exit, or the end of a parallel region.
 pub const LEAVING: u32 = 0;
 /// Added to a colour for the collective's non-blocking form.
 const NON_BLOCKING: u32 = 100;
+/// Added to a colour for the call that makes a persistent request.
+const PERSISTENT: u32 = 150;
+/// The colour of starting one.
+const START: u32 = 198;
 const FIRST_OPENMP: u32 = 200;
 const FIRST_UPC: u32 = 220;
 
@@ -14,6 +27,16 @@ pub enum Model {
     Mpi,
     OpenMp,
     Upc,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    Blocking,
+    NonBlocking,
+    /// Makes a request, whose output is written at each start.
+    Persistent,
+    /// Starts persistent requests, which need not be collective ones.
+    Start,
 }
 
 /// Who belongs to a new communicator.
@@ -104,7 +127,7 @@ const MPI: &[(&str, usize, Output)] = &[
         Output::Comm(9, Members::Reordered),
     ),
     ("Intercomm_create", 0, Output::Comm(5, Members::Wider)),
-    ("Intercomm_merge", 0, Output::Comm(2, Members::Wider)),
+    ("Intercomm_merge", 0, Output::Comm(2, Members::Reordered)),
     ("Win_create", 4, Output::Nothing),
     ("Win_create_dynamic", 1, Output::Nothing),
     ("Win_allocate", 3, Output::Nothing),
@@ -150,7 +173,10 @@ impl Collective {
         if name == "MPI_Finalize" {
             return Some(plain(Model::Mpi, LEAVING));
         }
-        if let Some(rest) = name.strip_prefix("MPI_") {
+        if name == "MPI_Start" || name == "MPI_Startall" {
+            return Some(plain(Model::Mpi, START));
+        }
+        if let Some(rest) = name.strip_prefix("MPI_").or(name.strip_prefix("PMPI_")) {
             return Self::mpi(rest.strip_suffix("_c").unwrap_or(rest));
         }
         if let Some(rest) = name.strip_prefix("__kmpc_") {
@@ -186,12 +212,18 @@ impl Collective {
         match name {
             "Comm_idup" => find("Comm_dup", NON_BLOCKING),
             "Comm_idup_with_info" => find("Comm_dup_with_info", NON_BLOCKING),
+            _ if name.ends_with("_init") => find(name.strip_suffix("_init")?, PERSISTENT),
             _ => find(name, 0).or_else(|| find(name.strip_prefix('I')?, NON_BLOCKING)),
         }
     }
 
-    pub fn blocks(&self) -> bool {
-        !(NON_BLOCKING..FIRST_OPENMP).contains(&self.colour)
+    pub fn form(&self) -> Form {
+        match self.colour {
+            NON_BLOCKING..PERSISTENT => Form::NonBlocking,
+            PERSISTENT..START => Form::Persistent,
+            START => Form::Start,
+            _ => Form::Blocking,
+        }
     }
 }
 
@@ -250,5 +282,16 @@ mod tests {
             rows += 1;
         }
         assert_eq!(rows, MPI.len());
+
+        let header = include_str!("../../runtime/runtime.h");
+        let nowait = Collective::named("__kmpc_reduce_nowait").unwrap().colour;
+        for (name, colour) in [
+            ("NON_BLOCKING", NON_BLOCKING),
+            ("PERSISTENT", PERSISTENT),
+            ("START", START),
+            ("REDUCE_NOWAIT", nowait),
+        ] {
+            assert!(header.contains(&format!(" {name} = {colour}")), "{name}");
+        }
     }
 }

@@ -6,6 +6,7 @@ use std::ops::Range;
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use smallvec::SmallVec;
 
+use super::limits::{Cuts, Limit};
 use super::pointers::{Pointers, Target};
 use super::program::*;
 
@@ -57,23 +58,29 @@ impl Inst {
 }
 
 impl<'p> Cells<'p> {
-    pub fn new(program: &'p Program, pointers: Pointers) -> Self {
+    pub fn new(program: &'p Program, pointers: Pointers, limits: &mut Cuts) -> Self {
         let insts = || program.blocks.values().flat_map(|block| &block.insts);
         let bytes = |target: Target, extent| target.bytes(&program.objects[target.object], extent);
         // Each cut also says whether an access of a known size starts there.
         let mut cuts = SecondaryMap::<Object, Vec<(i64, bool)>>::new();
-        let cut = |cuts: &mut Vec<(i64, bool)>, at: i64, is_named| match cuts
-            .binary_search_by_key(&at, |cut| cut.0)
-        {
-            Ok(index) => cuts[index].1 |= is_named,
-            Err(index) if cuts.len() < MAX_CELLS => cuts.insert(index, (at, is_named)),
-            Err(_) => {}
+        // Says whether there was room for the cut.
+        let cut = |cuts: &mut Vec<(i64, bool)>, at: i64, is_named| {
+            match cuts.binary_search_by_key(&at, |cut| cut.0) {
+                Ok(index) => cuts[index].1 |= is_named,
+                Err(index) if cuts.len() < MAX_CELLS => cuts.insert(index, (at, is_named)),
+                Err(_) => return false,
+            }
+            true
         };
-        for (address, extent) in insts().flat_map(Inst::accesses).flatten() {
-            for target in pointers.of(address) {
-                let (range, is_exact) = bytes(target, extent);
-                cut(&mut cuts[target.object], range.start, is_exact);
-                cut(&mut cuts[target.object], range.end, false);
+        for block in program.blocks.values() {
+            for (address, extent) in block.insts.iter().flat_map(Inst::accesses).flatten() {
+                for target in pointers.of(address) {
+                    let ((range, is_exact), cuts) =
+                        (bytes(target, extent), &mut cuts[target.object]);
+                    if !(cut(cuts, range.start, is_exact) & cut(cuts, range.end, false)) {
+                        limits.add(Limit::Fields, block.source);
+                    }
+                }
             }
         }
 

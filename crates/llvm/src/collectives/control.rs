@@ -6,11 +6,15 @@
 use std::collections::BTreeMap;
 
 use cranelift_entity::SecondaryMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::evaluate::Values;
 use super::flow::Flow;
 use super::graph::{Dominators, Edges, components, reach, reversed};
 use super::program::{Block, Node, Program};
+
+/// Through how many of the joins under a branch, and to how many values, an input is traced back.
+const MAX_TRACED: usize = 32;
 
 pub struct Control {
     post: Dominators,
@@ -87,18 +91,9 @@ impl Control {
         }
     }
 
-    /// The merges whose value `branch` chooses, among those for which `wanted` holds.
-    ///
-    /// Paths from different arms join in the iterated dominance frontier of the arms, up to the
-    /// meeting. A merge there is chosen if the paths bring different inputs, or if it heads a loop
-    /// that some ranks leave by this branch while others go round again.
-    pub fn chosen_by(
-        &self,
-        branch: Block,
-        flow: &Flow,
-        values: &Values,
-        wanted: impl Fn(Node) -> bool,
-    ) -> Vec<Node> {
+    /// Where paths from the arms of `branch` join, in reverse postorder: the iterated dominance frontier
+    /// of the arms, up to the meeting. Each has the indices of its predecessors that the arms reach.
+    fn joins_under(&self, branch: Block, flow: &Flow, values: &Values) -> Vec<(Block, Vec<usize>)> {
         let (tree, meeting) = (&flow.dominators, self.meeting(branch));
         // For each join, the ranges of the preorder from which the arms reach it.
         let mut joins = BTreeMap::<Block, Vec<(u32, u32)>>::new();
@@ -127,26 +122,107 @@ impl Control {
             }
         }
 
-        let mut chosen = Vec::new();
-        for (block, ranges) in joins {
-            let join = &values.joins[block];
-            let index = |position| {
-                join.from
-                    .partition_point(|&from| tree.span[from].0 < position)
-            };
-            let is_left_early = Some(block) != meeting && tree.dominates(block, branch);
-            for (merge, inputs) in join.merges.iter().filter(|merge| wanted(merge.0)) {
-                let mut brought = ranges
-                    .iter()
-                    .flat_map(|range| &inputs[index(range.0)..index(range.1)]);
-                let Some(first) = brought.next() else {
-                    continue;
-                };
-                if is_left_early && first != merge || brought.any(|other| other != first) {
-                    chosen.push(*merge);
+        let mut joins: Vec<(Block, Vec<usize>)> = joins
+            .into_iter()
+            .map(|(block, ranges)| {
+                let from = &values.joins[block].from;
+                let index = |position| from.partition_point(|&from| tree.span[from].0 < position);
+                (
+                    block,
+                    ranges
+                        .iter()
+                        .flat_map(|range| index(range.0)..index(range.1))
+                        .collect(),
+                )
+            })
+            .collect();
+        joins.sort_unstable_by_key(|join| tree.rank[join.0]);
+        joins
+    }
+
+    /// Tells `found` of each merge whose value `branch` chooses, among those for which `wanted` holds,
+    /// and of the inputs that it chooses among.
+    ///
+    /// A merge is chosen if the paths from the arms bring it different inputs, or if it heads a loop
+    /// that some ranks leave by this branch while others go round again. An input that was itself
+    /// joined on the way counts as what the paths from this branch brought there.
+    pub fn chosen_by(
+        &self,
+        branch: Block,
+        flow: &Flow,
+        values: &Values,
+        users: &Edges<Node>,
+        wanted: impl Fn(Node) -> bool,
+        mut found: impl FnMut(Node, &[Node]),
+    ) {
+        let (tree, meeting) = (&flow.dominators, self.meeting(branch));
+        let joins = self.joins_under(branch, flow, values);
+
+        // The optimiser makes a `continue` into an inner loop, whose head is then the meeting. The
+        // head of the outer loop is only a stop on the way there, for merges that have no other use.
+        let inner = meeting.filter(|&meeting| tree.dominates(meeting, branch));
+        let encloses = |join: &&(Block, Vec<usize>)| {
+            inner.is_some_and(|inner| join.0 != inner && tree.dominates(join.0, inner))
+        };
+        let mut stops = FxHashMap::<Node, Vec<Node>>::default();
+        if let Some(((outer, indices), inner)) = joins.iter().rfind(encloses).zip(inner) {
+            let heirs: FxHashSet<_> = values.joins[inner]
+                .merges
+                .iter()
+                .map(|merge| merge.0)
+                .collect();
+            for (merge, inputs) in &values.joins[*outer].merges {
+                if users[*merge].iter().all(|user| heirs.contains(user)) {
+                    stops.insert(*merge, indices.iter().map(|&index| inputs[index]).collect());
                 }
             }
         }
-        chosen
+
+        let mut brought = Vec::new();
+        for (position, (block, indices)) in joins.iter().enumerate() {
+            let is_left_early = Some(*block) != meeting && tree.dominates(*block, branch);
+            for (merge, inputs) in values.joins[*block]
+                .merges
+                .iter()
+                .filter(|merge| wanted(merge.0))
+            {
+                brought.clear();
+                for &index in indices {
+                    let enters = Some(*block) == inner
+                        && !flow.goes_back(values.joins[*block].from[index], *block);
+                    match stops.get(&inputs[index]).filter(|_| enters) {
+                        Some(earlier) => brought.extend(earlier),
+                        None => brought.push(inputs[index]),
+                    }
+                }
+                let differ = |brought: &[Node]| brought.iter().any(|&other| other != brought[0]);
+                for (earlier, indices) in joins[..position].iter().rev().take(MAX_TRACED) {
+                    if !differ(&brought) || brought.len() > MAX_TRACED {
+                        break;
+                    }
+                    for input in std::mem::take(&mut brought) {
+                        match values
+                            .brought
+                            .get(&(*earlier, input))
+                            .filter(|_| !indices.is_empty())
+                        {
+                            Some(inputs) => {
+                                brought.extend(indices.iter().map(|&index| inputs[index]))
+                            }
+                            None => brought.push(input),
+                        }
+                    }
+                    brought.sort_unstable();
+                    brought.dedup();
+                }
+                if differ(&brought)
+                    || is_left_early
+                        && !stops.contains_key(merge)
+                        && brought.first().is_some_and(|first| first != merge)
+                {
+                    found(*merge, &brought);
+                }
+            }
+        }
     }
 }

@@ -4,12 +4,14 @@
 use cranelift_entity::SecondaryMap;
 
 use super::graph::{Dominators, Edges, components, reach, reversed};
+use super::op::Op;
 use super::program::*;
-use super::terms::Op;
 
 pub struct Flow {
     pub predecessors: Edges<Block>,
     pub dominators: Dominators,
+    /// The nearest arm of a switch that dominates a block, which may be the block itself.
+    arms: SecondaryMap<Block, Option<Block>>,
     pub callees: Edges<Function>,
     /// The strong components of the call graph, callees first. Only functions with blocks.
     pub bottom_up: Vec<Vec<Function>>,
@@ -41,6 +43,14 @@ impl Flow {
         }
         let predecessors = reversed(&successors);
         let dominators = Dominators::new(&entries, &successors, &predecessors);
+
+        let mut arms = SecondaryMap::new();
+        for &block in &dominators.order {
+            arms[block] = match predecessors[block][..] {
+                [only] if program.switch(only).is_some() => Some(block),
+                _ => dominators.parent[block].and_then(|above| arms[above]),
+            };
+        }
 
         let mut callees = Edges::new();
         for function in functions() {
@@ -93,6 +103,7 @@ impl Flow {
         Self {
             predecessors,
             dominators,
+            arms,
             callees,
             bottom_up,
             has_state,
@@ -104,6 +115,12 @@ impl Flow {
     /// Whether the edge goes against reverse postorder, as one that closes a loop does.
     pub fn goes_back(&self, from: Block, to: Block) -> bool {
         self.dominators.rank[to] <= self.dominators.rank[from]
+    }
+
+    /// The branches that every path to `block` leaves by one arm, each with that arm, innermost first.
+    pub fn guards(&self, block: Block) -> impl Iterator<Item = (Block, Block)> {
+        let guard = |block: Block| self.arms[block].map(|arm| (self.predecessors[arm][0], arm));
+        std::iter::successors(guard(block), move |&(branch, _)| guard(branch))
     }
 
     pub fn heads_loop(&self, block: Block) -> bool {

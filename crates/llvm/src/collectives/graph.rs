@@ -6,7 +6,7 @@
 use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
 
-use super::program::Block;
+use super::entities::Block;
 
 /// The neighbours of each vertex.
 pub type Edges<K> = SecondaryMap<K, SmallVec<[K; 2]>>;

@@ -1,6 +1,9 @@
 //! Inserts the calls of the runtime: before each collective, before each way out of the program,
 //! and at the end of each parallel region.
 //!
+//! A check may be dormant: then the module also gets a weak definition of it that does nothing, which
+//! the runtime's replaces if it is linked.
+//!
 //! It plans first, so a module that it refuses is left as it was. A call that has its check
 //! already gets no second one. `runtime/runtime.h` declares what is called.
 
@@ -10,32 +13,33 @@ use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::debuginfo::*;
 use inkwell::llvm_sys::prelude::*;
 use inkwell::llvm_sys::target::{LLVMGetModuleDataLayout, LLVMIntPtrTypeInContext};
-use inkwell::llvm_sys::{LLVMOpcode, LLVMTypeKind};
+use inkwell::llvm_sys::{LLVMLinkage, LLVMOpcode, LLVMTypeKind};
 use inkwell::module::Module;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::INSTRUMENT;
 use super::blame::Finding;
-use super::catalog::{Collective, LEAVING, Model, Way, forked_argument, way_out};
-use super::ir::{Places, Value};
+use super::catalog::{Collective, Form, LEAVING, Model, Way, forked_argument, way_out};
+use super::places::Places;
 use super::program::Place;
 use crate::Error;
+use crate::ir::Value;
 
 /// What a shell reports for a process that `abort` ends.
 const ABORT_STATUS: u64 = 134;
 /// What a function can no longer promise once it calls the runtime.
 const BROKEN_PROMISES: [&str; 4] = ["memory", "nosync", "nofree", "willreturn"];
 
-enum Kind<'m> {
-    /// With the communicator.
-    Mpi(Value<'m>),
+enum Kind {
+    /// With the communicator, if the call has one.
+    Mpi(Option<Value>),
     OpenMp,
     Upc,
     /// With the exit status.
-    Return(Way, Option<Value<'m>>),
+    Return(Way, Option<Value>),
 }
 
-impl Kind<'_> {
+impl Kind {
     fn function(&self) -> &'static str {
         match self {
             Self::Mpi(_) => "check_collective_MPI",
@@ -46,28 +50,46 @@ impl Kind<'_> {
     }
 }
 
-struct Check<'m> {
-    function: Value<'m>,
-    before: Value<'m>,
-    kind: Kind<'m>,
+struct Check {
+    function: Value,
+    before: Value,
+    kind: Kind,
     colour: u32,
-    name: &'m str,
+    name: String,
     place: Place,
     warning: String,
 }
 
 pub fn instrument(module: &Module<'_>, findings: &[Finding]) -> Result<(), Error> {
     let checks = plan(module, findings)?;
-    let mut inserter = Inserter::new(module);
+    let lacks_comm = |check: &&Check| {
+        let form = Collective::named(&check.name).map(|collective| collective.form());
+        matches!(check.kind, Kind::Mpi(None)) && form != Some(Form::Start)
+    };
+    if let Some(Check { place, name, .. }) = checks.iter().find(lacks_comm) {
+        return Err(Error::pass(
+            INSTRUMENT,
+            format!("{place}: the call of {name} has no communicator"),
+        ));
+    }
+    let mut inserter = Inserter::new(module, false);
     checks.iter().for_each(|check| inserter.insert(check));
     Ok(())
 }
 
-fn is_scalar(value: &Value<'_>) -> bool {
+/// Takes a call without its communicator too, since that is how `configure` looks for a function.
+pub fn add_dormant_checks(module: &Module<'_>) -> Result<(), Error> {
+    let checks = plan(module, &[])?;
+    let mut inserter = Inserter::new(module, true);
+    checks.iter().for_each(|check| inserter.insert(check));
+    Ok(())
+}
+
+fn is_scalar(value: &Value) -> bool {
     value.is_pointer() || value.type_kind() == LLVMTypeKind::LLVMIntegerTypeKind
 }
 
-fn plan<'m>(module: &'m Module<'_>, findings: &[Finding]) -> Result<Vec<Check<'m>>, Error> {
+fn plan(module: &Module<'_>, findings: &[Finding]) -> Result<Vec<Check>, Error> {
     let mut texts = FxHashMap::<usize, Vec<String>>::default();
     for finding in findings {
         for &ordinal in &finding.ordinals {
@@ -77,24 +99,23 @@ fn plan<'m>(module: &'m Module<'_>, findings: &[Finding]) -> Result<Vec<Check<'m
                 .push(finding.warning().to_string());
         }
     }
-    let instructions = |function: Value<'m>| function.blocks().flat_map(Value::instructions);
-    let forked = |call: Value<'m>| {
-        call.arguments()
-            .get(forked_argument(call.callee_name()?)?)
-            .copied()
+    // The end of a league's region is left out: its teams do not wait for each other there.
+    let forked = |call: Value| {
+        let name = call
+            .callee_name()
+            .filter(|name| name != "__kmpc_fork_teams")?;
+        call.arguments().get(forked_argument(&name)?).copied()
     };
-    let regions: FxHashSet<_> = Value::functions(module)
-        .flat_map(instructions)
-        .filter_map(forked)
-        .collect();
+    let calls = Value::functions(module).flat_map(Value::instructions);
+    let regions: FxHashSet<_> = calls.filter_map(forked).collect();
 
     let (mut checks, mut places, mut ordinals) = (Vec::new(), Places::new(module), 0..);
     for function in Value::functions(module) {
         places.visit(function);
-        let mut previous: Option<Value<'m>> = None;
-        for inst in instructions(function) {
+        let mut previous: Option<Value> = None;
+        for inst in function.instructions() {
             places.visit(inst);
-            let name = inst.callee_name().unwrap_or("");
+            let name = &*inst.callee_name().unwrap_or_default();
             let collective = Collective::named(name);
             let warning = collective.and_then(|_| texts.get(&ordinals.next()?));
             let argument =
@@ -114,13 +135,7 @@ fn plan<'m>(module: &'m Module<'_>, findings: &[Finding]) -> Result<Vec<Check<'m
                     }),
                 ) => {
                     let kind = match model {
-                        Model::Mpi => Kind::Mpi(argument(comm).ok_or_else(|| {
-                            let place = places.here();
-                            Error::pass(
-                                INSTRUMENT,
-                                format!("{place}: the call of {name} has no communicator"),
-                            )
-                        })?),
+                        Model::Mpi => Kind::Mpi(argument(comm)),
                         Model::OpenMp => Kind::OpenMp,
                         Model::Upc => Kind::Upc,
                     };
@@ -138,7 +153,7 @@ fn plan<'m>(module: &'m Module<'_>, findings: &[Finding]) -> Result<Vec<Check<'m
             };
             let previous = previous.replace(inst);
             // Nothing may come between a call that must be a tail call and its return.
-            let is_barred = previous.is_some_and(|call| returns && call.must_be_tail_call());
+            let is_barred = previous.is_some_and(|call| returns && call.is_must_tail_call());
             let is_checked = previous
                 .and_then(Value::callee_name)
                 .is_some_and(|name| name.starts_with("check_collective_"));
@@ -149,7 +164,7 @@ fn plan<'m>(module: &'m Module<'_>, findings: &[Finding]) -> Result<Vec<Check<'m
                     before: inst,
                     kind,
                     colour,
-                    name,
+                    name: name.into(),
                     place: places.here(),
                     warning,
                 });
@@ -160,7 +175,7 @@ fn plan<'m>(module: &'m Module<'_>, findings: &[Finding]) -> Result<Vec<Check<'m
     let needed: FxHashSet<_> = checks.iter().map(|check| check.kind.function()).collect();
     match Value::globals(module)
         .map(Value::name)
-        .find(|name| needed.contains(name))
+        .find(|name| needed.contains(&**name))
     {
         Some(name) => Err(Error::pass(
             INSTRUMENT,
@@ -175,11 +190,12 @@ struct Inserter {
     context: LLVMContextRef,
     builder: LLVMBuilderRef,
     strings: FxHashMap<String, LLVMValueRef>,
+    is_dormant: bool,
 }
 
 // SAFETY, for both blocks: the module outlives the inserter, and every value is one of its own.
 impl Inserter {
-    fn new(module: &Module<'_>) -> Self {
+    fn new(module: &Module<'_>, is_dormant: bool) -> Self {
         let module = module.as_mut_ptr();
         let context = unsafe { LLVMGetModuleContext(module) };
         Self {
@@ -187,6 +203,7 @@ impl Inserter {
             context,
             builder: unsafe { LLVMCreateBuilderInContext(context) },
             strings: FxHashMap::default(),
+            is_dormant,
         }
     }
 
@@ -203,14 +220,27 @@ impl Inserter {
             })
     }
 
-    fn cast(&self, value: Value<'_>, ty: LLVMTypeRef) -> LLVMValueRef {
+    fn cast(&self, value: Value, ty: LLVMTypeRef) -> LLVMValueRef {
         match value.is_pointer() {
             true => unsafe { LLVMBuildPtrToInt(self.builder, value.raw(), ty, c"".as_ptr()) },
             false => unsafe { LLVMBuildIntCast2(self.builder, value.raw(), ty, 0, c"".as_ptr()) },
         }
     }
 
-    fn insert(&mut self, check: &Check<'_>) {
+    fn define_as_nothing(&self, function: LLVMValueRef) {
+        unsafe {
+            LLVMSetLinkage(function, LLVMLinkage::LLVMWeakAnyLinkage);
+            let builder = LLVMCreateBuilderInContext(self.context);
+            LLVMPositionBuilderAtEnd(
+                builder,
+                LLVMAppendBasicBlockInContext(self.context, function, c"".as_ptr()),
+            );
+            LLVMBuildRetVoid(builder);
+            LLVMDisposeBuilder(builder);
+        }
+    }
+
+    fn insert(&mut self, check: &Check) {
         BROKEN_PROMISES
             .iter()
             .for_each(|promise| check.function.remove_attribute(promise));
@@ -233,17 +263,16 @@ impl Inserter {
             let int = |value| LLVMConstInt(int_type, value, 0);
             let mut args = vec![
                 int(check.colour.into()),
-                self.string(check.name),
+                self.string(&check.name),
                 int((check.place.line as u32).into()),
                 self.string(&check.warning),
                 self.string(&check.place.file),
             ];
             match check.kind {
                 Kind::Mpi(comm) => {
-                    args.push(self.cast(
-                        comm,
-                        LLVMIntPtrTypeInContext(self.context, LLVMGetModuleDataLayout(self.module)),
-                    ));
+                    let ty =
+                        LLVMIntPtrTypeInContext(self.context, LLVMGetModuleDataLayout(self.module));
+                    args.push(comm.map_or(LLVMConstNull(ty), |comm| self.cast(comm, ty)));
                 }
                 Kind::Return(way, status) => {
                     let otherwise = int(if way == Way::Abort { ABORT_STATUS } else { 0 });
@@ -266,6 +295,9 @@ impl Inserter {
             let mut callee = LLVMGetNamedFunction(self.module, name.as_ptr());
             if callee.is_null() {
                 callee = LLVMAddFunction(self.module, name.as_ptr(), ty);
+                if self.is_dormant {
+                    self.define_as_nothing(callee);
+                }
             }
             LLVMBuildCall2(
                 self.builder,

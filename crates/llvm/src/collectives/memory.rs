@@ -8,6 +8,7 @@ use cranelift_entity::SecondaryMap;
 
 use super::cells::Cells;
 use super::flow::Flow;
+use super::limits::{Cuts, Limit};
 use super::program::*;
 
 /// The most cells that are passed to a function that was not inlined.
@@ -24,6 +25,8 @@ pub struct Usage {
     pub is_loose: bool,
     /// Whether a collective leaves the same data in it on every rank.
     pub is_agreed: bool,
+    /// Whether MPI may write it at any time, as through a window.
+    pub is_exposed: bool,
     /// Whether one root may write it and another read it.
     pub links_roots: bool,
 }
@@ -49,11 +52,11 @@ pub struct Memory {
 }
 
 impl Memory {
-    pub fn new(program: &Program, flow: &Flow, cells: &Cells<'_>) -> Self {
+    pub fn new(program: &Program, flow: &Flow, cells: &Cells<'_>, cuts: &mut Cuts) -> Self {
         let mut memory = Self::default();
         memory.find_uses(program, flow, cells);
-        memory.pass_to_callees(program, flow, cells);
-        memory.place_merges(program, flow, cells);
+        memory.pass_to_callees(program, flow, cells, cuts);
+        memory.place_merges(program, flow, cells, cuts);
         memory
     }
 
@@ -89,6 +92,7 @@ impl Memory {
                     let (usage, object) = (&mut self.usage[cell], cells.all[cell].object);
                     usage.is_read |= !writes;
                     usage.is_agreed |= write == Write::Agree;
+                    usage.is_exposed |= write == Write::Expose;
                     if writes && usage.writers.last() != Some(&block) {
                         usage.writers.push(block);
                     }
@@ -105,7 +109,13 @@ impl Memory {
         }
     }
 
-    fn pass_to_callees(&mut self, program: &Program, flow: &Flow, cells: &Cells<'_>) {
+    fn pass_to_callees(
+        &mut self,
+        program: &Program,
+        flow: &Flow,
+        cells: &Cells<'_>,
+        cuts: &mut Cuts,
+    ) {
         let mut used_by_a_root = SecondaryMap::<Cell, bool>::new();
         for members in &flow.bottom_up {
             let first = members[0];
@@ -142,6 +152,7 @@ impl Memory {
             } else {
                 for (cell, _) in all.drain(MAX_PASSED.min(all.len())..) {
                     self.usage[cell].is_loose = true;
+                    cuts.add(Limit::Passed, first);
                 }
             }
             for &member in members {
@@ -167,7 +178,7 @@ impl Memory {
     }
 
     /// At the iterated dominance frontier of the writers, as far as the cell lives.
-    fn place_merges(&mut self, program: &Program, flow: &Flow, cells: &Cells<'_>) {
+    fn place_merges(&mut self, program: &Program, flow: &Flow, cells: &Cells<'_>, cuts: &mut Cuts) {
         let mut budget = program.blocks.len() * INPUTS_PER_BLOCK + SPARE_INPUTS;
         let mut seen_for = SecondaryMap::<Block, Option<Cell>>::new();
         for (cell, data) in cells.all.iter() {
@@ -198,6 +209,7 @@ impl Memory {
                 }
                 if budget == 0 && !joins.is_empty() {
                     self.usage[cell].is_loose = true;
+                    cuts.add(Limit::Merges, program.blocks[block].source);
                     joins.clear();
                     break;
                 }

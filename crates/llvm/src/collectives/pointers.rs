@@ -11,9 +11,9 @@ use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 
-use super::arithmetic::Binary;
+use super::limits::{Cuts, Limit};
+use super::op::{Binary, Op};
 use super::program::*;
-use super::terms::Op;
 
 /// The most targets of one pointer.
 const MAX_TARGETS: usize = 64;
@@ -86,7 +86,7 @@ pub struct Pointers(SecondaryMap<Var, Targets>);
 
 impl Pointers {
     /// Adds objects for the memory outside the module that the program reaches.
-    pub fn solve(program: &mut Program) -> Self {
+    pub fn solve(program: &mut Program, cuts: &mut Cuts) -> Self {
         let Program {
             functions,
             blocks,
@@ -107,6 +107,7 @@ impl Pointers {
             queued: FxHashSet::default(),
             current: None,
             is_first_visit: true,
+            cuts,
         };
         solver.run();
         solver.found
@@ -149,15 +150,23 @@ struct Solver<'p> {
     queued: FxHashSet<Position>,
     current: Option<Position>,
     is_first_visit: bool,
+    cuts: &'p mut Cuts,
 }
 
 fn overlap(a: &Range<i64>, b: &Range<i64>) -> bool {
     a.start < b.end && b.start < a.end
 }
 
-/// Adds `new` to `set`, and says whether that changed it.
-fn include(set: &mut Targets, new: &[Target], objects: &PrimaryMap<Object, ObjectData>) -> bool {
-    let mut changed = false;
+#[derive(Default)]
+struct Growth {
+    changed: bool,
+    /// Whether a target was forgotten.
+    overflowed: bool,
+}
+
+/// Adds `new` to `set`.
+fn include(set: &mut Targets, new: &[Target], objects: &PrimaryMap<Object, ObjectData>) -> Growth {
+    let mut growth = Growth::default();
     for &(mut target) in new {
         if set.iter().any(|old| old.includes(target)) {
             continue;
@@ -182,10 +191,12 @@ fn include(set: &mut Targets, new: &[Target], objects: &PrimaryMap<Object, Objec
         set.retain(|old| !target.includes(*old));
         if set.len() < MAX_TARGETS {
             set.push(target);
-            changed = true;
+            growth.changed = true;
+        } else {
+            growth.overflowed = true;
         }
     }
-    changed
+    growth
 }
 
 impl Solver<'_> {
@@ -221,7 +232,13 @@ impl Solver<'_> {
         }
     }
 
-    fn wake(&mut self, holder: Holder) {
+    fn wake(&mut self, holder: Holder, growth: Growth) {
+        if let Some((block, _)) = self.current.filter(|_| growth.overflowed) {
+            self.cuts.add(Limit::Targets, self.blocks[block].source);
+        }
+        if !growth.changed {
+            return;
+        }
         for &position in self.watchers.get(&holder).into_iter().flatten() {
             if self.queued.insert(position) {
                 self.queue.push_back(position);
@@ -237,8 +254,9 @@ impl Solver<'_> {
     }
 
     fn add(&mut self, var: Var, new: &[Target]) {
-        if !new.is_empty() && include(&mut self.found.0[var], new, self.objects) {
-            self.wake(Holder::Var(var));
+        if !new.is_empty() {
+            let growth = include(&mut self.found.0[var], new, self.objects);
+            self.wake(Holder::Var(var), growth);
         }
     }
 
@@ -276,9 +294,8 @@ impl Solver<'_> {
         if index == slots.len() {
             slots.push((bytes, Targets::new()));
         }
-        if include(&mut slots[index].1, new, self.objects) {
-            self.wake(Holder::Object(object));
-        }
+        let growth = include(&mut slots[index].1, new, self.objects);
+        self.wake(Holder::Object(object), growth);
     }
 
     fn visit(&mut self, position: Position) {
@@ -292,9 +309,8 @@ impl Solver<'_> {
             }
             (None, &End::Return(value, _)) => {
                 let new = self.get(value);
-                if include(&mut self.results[data.function], &new, self.objects) {
-                    self.wake(Holder::Result(data.function));
-                }
+                let growth = include(&mut self.results[data.function], &new, self.objects);
+                self.wake(Holder::Result(data.function), growth);
             }
             (None, _) => {}
         }

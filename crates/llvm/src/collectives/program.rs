@@ -5,46 +5,17 @@
 //! only predecessor, so only jumps carry arguments. Blocks, variables and objects are numbered
 //! across the whole program.
 
-use std::fmt;
 use std::ops::Range;
 use std::rc::Rc;
 
-use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
+use cranelift_entity::{EntityRef, PrimaryMap};
 use smallvec::{SmallVec, smallvec};
 
 use super::catalog::Collective;
-use super::terms::Op;
-
-macro_rules! entities {
-    ($($(#[$doc:meta])* $name:ident;)*) => {$(
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub struct $name(u32);
-        entity_impl!($name);
-    )*};
-}
-
-entities! {
-    /// A function with a body.
-    Function;
-    /// A basic block.
-    Block;
-    /// An SSA variable.
-    Var;
-    /// A global, a function's code, or all the memory from one allocating instruction.
-    Object;
-    /// A run of bytes in an object that is always read and written as one.
-    Cell;
-    /// A value in the graph of [`Terms`](super::terms::Terms).
-    Node;
-}
-
-/// MPICH's handles. Lowering turns Open MPI's into these.
-pub const COMM_WORLD: i64 = 0x4400_0000;
-pub const COMM_SELF: i64 = 0x4400_0001;
-pub const COMM_NULL: i64 = 0x0400_0000;
-/// A predefined datatype is this, plus its size times 256, plus a serial number.
-pub const BASIC_DATATYPE: i64 = 0x4c00_0000;
+pub use super::catalog::{BASIC_DATATYPE, COMM_NULL, COMM_SELF, COMM_WORLD, UNDEFINED};
+pub use super::entities::*;
+use super::op::Op;
+pub use super::places::Place;
 
 /// The end of an object of unknown size.
 pub const UNBOUNDED: i64 = 1 << 60;
@@ -55,20 +26,6 @@ pub const THROWS: i64 = 1;
 pub const EXITS: i64 = 2;
 /// It aborts, or exits with a status that is not 0.
 pub const FAILS: i64 = 3;
-
-/// A line of a source file.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Place {
-    pub file: Rc<str>,
-    /// -1 without debug info.
-    pub line: i32,
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.file, self.line)
-    }
-}
 
 /// A call of a collective in the module.
 pub struct Site {
@@ -112,6 +69,8 @@ pub enum Write {
     Agree,
     /// Code that we cannot see may have changed them.
     Maybe,
+    /// As `Maybe`, and MPI may change them again at any later time.
+    Expose,
 }
 
 #[derive(Clone, Debug)]
@@ -234,6 +193,8 @@ impl End {
 #[derive(Clone, Debug)]
 pub struct BlockData {
     pub function: Function,
+    /// The function that the block was written in, which may have been copied into `function`.
+    pub source: Function,
     pub params: Vec<Var>,
     pub insts: Vec<Inst>,
     pub end: End,
@@ -318,8 +279,15 @@ impl ObjectData {
     }
 }
 
+/// A function as the user knows it.
+pub struct Source {
+    pub name: String,
+    pub place: Place,
+}
+
 #[derive(Default)]
 pub struct Program {
+    pub sources: PrimaryMap<Function, Source>,
     pub functions: PrimaryMap<Function, FunctionData>,
     pub blocks: PrimaryMap<Block, BlockData>,
     pub objects: PrimaryMap<Object, ObjectData>,
@@ -331,10 +299,11 @@ pub struct Program {
 
 impl Program {
     /// A block that is unreachable until it is given an end.
-    pub fn add_block(&mut self, function: Function, team: u32) -> Block {
+    pub fn add_block(&mut self, function: Function, source: Function, team: u32) -> Block {
         let end = End::Unreachable;
         self.blocks.push(BlockData {
             function,
+            source,
             params: Vec::new(),
             insts: Vec::new(),
             end,

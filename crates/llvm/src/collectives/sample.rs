@@ -4,9 +4,9 @@
 //! `rank / 2`, so comparing expressions is not enough. The samples are fixed, and lie around the
 //! constants in the expressions. A case that no sample shows at all is never ruled out.
 
-use super::arithmetic;
+use super::op::{self, Op};
 use super::program::Node;
-use super::terms::{Op, Terms};
+use super::terms::Terms;
 
 /// A larger expression is not sampled.
 const MAX_NODES: usize = 96;
@@ -67,6 +67,11 @@ impl<'t> Formula<'t> {
             .iter()
             .copied()
             .filter(|&node| !self.terms[node].op.is_arithmetic())
+    }
+
+    /// All its nodes, each after its arguments.
+    pub fn into_nodes(self) -> Vec<Node> {
+        self.nodes
     }
 
     pub fn has_rank(&self) -> bool {
@@ -135,8 +140,7 @@ impl Sampler<'_> {
                         is_defined &= value.is_some();
                         *slot = value.unwrap_or(0);
                     }
-                    arithmetic::apply(op, term.bits, &args[..term.args.len().min(3)])
-                        .filter(|_| is_defined)
+                    op::apply(op, term.bits, &args[..term.args.len().min(3)]).filter(|_| is_defined)
                 }
                 Op::Rank => Some(self.random.pick(&self.pool) % self.size(term.args[0])),
                 _ if only_ranks => continue,
@@ -145,7 +149,7 @@ impl Sampler<'_> {
                 _ => Some(match self.random.below(8) {
                     0..2 => 0,
                     2 => -1,
-                    _ => arithmetic::wrap(self.random.pick(&self.pool), term.bits),
+                    _ => op::wrap(self.random.pick(&self.pool), term.bits),
                 }),
             };
         }

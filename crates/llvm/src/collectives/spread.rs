@@ -7,17 +7,19 @@
 use std::collections::VecDeque;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::catalog::Model;
+use super::catalog::{Form, Model};
 use super::control::Control;
-use super::evaluate::{Step, Values};
+use super::evaluate::Values;
 use super::flow::Flow;
 use super::graph::Edges;
-use super::groups::{Communicators, Groups, TEAM};
-use super::program::{Block, Function, Node, Program};
+use super::groups::{Audience, Communicators, Groups, TEAM};
+use super::limits::Cuts;
+use super::op::Op;
+use super::program::{Block, COMM_NULL, Node, Program};
 use super::sample::{Formula, follows_colour};
-use super::terms::{Op, Terms};
+use super::terms::Terms;
 
 /// A test is sampled against this many colours on either side of it in the program.
 const NEAR_COLOURS: usize = 6;
@@ -36,12 +38,22 @@ pub struct Spread {
     pub comms: Communicators,
     varies: SecondaryMap<Node, Groups>,
     colourings: FxHashMap<Node, Colouring>,
+    /// The tests that were not sampled against every colour.
+    pub far_from_colours: FxHashSet<Node>,
+    /// The first branch that spread disagreement to each merge.
+    pub choosers: FxHashMap<Node, Block>,
     /// How many nodes have been looked at.
     known: usize,
 }
 
 impl Spread {
-    pub fn new(program: &Program, flow: &Flow, control: &Control, values: &mut Values) -> Self {
+    pub fn new(
+        program: &Program,
+        flow: &Flow,
+        control: &Control,
+        values: &Values,
+        cuts: &mut Cuts,
+    ) -> Self {
         let terms = &values.terms;
         let mut users = Edges::new();
         for (node, term) in terms.iter() {
@@ -53,11 +65,20 @@ impl Spread {
                 .for_each(|&test| branches.entry(test).or_default().push(block));
         }
         let mut this = Self {
-            comms: Communicators::new(terms, &users),
+            comms: Communicators::new(terms, &users, |node| branches.contains_key(&node)),
+            far_from_colours: FxHashSet::default(),
+            choosers: FxHashMap::default(),
             varies: SecondaryMap::new(),
             colourings: FxHashMap::default(),
             known: terms.len(),
         };
+        for &(limit, node) in &this.comms.crowded {
+            // A handle is not made in any one block, but the collectives on it are.
+            let near = [node].into_iter().chain(users[node].iter().copied());
+            for block in near.filter_map(|node| values.made_in.get(&node)).take(1) {
+                cuts.add(limit, program.blocks[*block].source);
+            }
+        }
         this.apply_colours(terms, &branches, &mut users);
 
         // Each entry is a node, and groups that disagree on it.
@@ -68,7 +89,7 @@ impl Spread {
                 .colourings
                 .get(&node)
                 .map_or(0, |colouring| colouring.fixed);
-            let new = groups & !fixed & !this.varies[node];
+            let new = groups & !fixed & !this.comms.handles(node) & !this.varies[node];
             if new == 0 {
                 continue;
             }
@@ -79,15 +100,11 @@ impl Spread {
                     .map(|&user| (user, new & this.passes(terms, node, user))),
             );
             for &branch in branches.get(&node).into_iter().flatten() {
-                for merge in
-                    control.chosen_by(branch, flow, values, |merge| new & !this.varies[merge] != 0)
-                {
+                let is_new = |merge| new & !this.varies[merge] != 0;
+                control.chosen_by(branch, flow, values, &users, is_new, |merge, _| {
+                    this.choosers.entry(merge).or_insert(branch);
                     work.push_front((merge, new));
-                    let place = program
-                        .switch(branch)
-                        .map(|switch| (node, switch.place.clone()));
-                    values.choices.entry(merge).or_default().extend(place);
-                }
+                });
             }
         }
         this
@@ -135,6 +152,9 @@ impl Spread {
             let older = colours.partition_point(|colour| colour.0 <= test);
             let nearest =
                 older.saturating_sub(NEAR_COLOURS)..colours.len().min(older + NEAR_COLOURS);
+            if nearest.len() < colours.len() {
+                self.far_from_colours.insert(test);
+            }
             for &(colour, groups) in colours[nearest]
                 .iter()
                 .filter(|colour| follows_colour(terms, test, colour.0))
@@ -158,21 +178,33 @@ impl Spread {
     fn own(&self, terms: &Terms, node: Node) -> Groups {
         let (term, comms) = (&terms[node], &self.comms);
         let all_ranks = !TEAM & !comms.self_chosen;
-        let outside = |groups| all_ranks & !comms.within(groups);
         match term.op {
-            Op::Rank => match comms.groups(term.args[0], terms) {
+            Op::Rank => match comms.audience(term.args[0], terms).groups {
                 0 => 0,
                 groups => all_ranks | groups,
             },
             Op::PerRank => all_ranks,
             Op::PerThread | Op::ThreadNumber => TEAM,
-            Op::Size | Op::Agreed(_) => outside(comms.groups(term.args[0], terms)),
+            Op::Size | Op::Agreed(_) => all_ranks & !comms.agreeing(term.args[0], terms),
             // Whether a communicator is null is only the same for its members.
             Op::Compare(_) => {
-                let groups = term.args.iter().map(|&arg| comms.known_groups(arg));
-                groups
-                    .filter(|&groups| groups != 0)
-                    .fold(0, |all, groups| all | outside(groups))
+                let tests_null = term
+                    .args
+                    .iter()
+                    .any(|&arg| terms.as_int(arg) == Some(COMM_NULL));
+                let agreeing = |&comm: &Node| match comms.partial_groups(comm) {
+                    partial if partial != 0 && tests_null => {
+                        comms.within(partial) | comms.handles(comm)
+                    }
+                    _ => comms.agreeing(comm, terms),
+                };
+                let compared = term
+                    .args
+                    .iter()
+                    .filter(|&&arg| comms.known_groups(arg) != 0);
+                compared
+                    .map(agreeing)
+                    .fold(0, |all, agreeing| all | all_ranks & !agreeing)
             }
             _ => 0,
         }
@@ -197,12 +229,13 @@ impl Spread {
     /// Takes in the nodes that have been made since the last call.
     pub fn catch_up(&mut self, terms: &Terms) {
         for node in (self.known..terms.len()).map(Node::new) {
-            self.comms.update(node, &terms[node]);
+            self.comms.add(terms, node);
             let inherited = terms[node]
                 .args
                 .iter()
                 .map(|&arg| self.varies[arg] & self.passes(terms, arg, node));
-            self.varies[node] = inherited.fold(self.own(terms, node), |all, groups| all | groups);
+            let varies = inherited.fold(self.own(terms, node), |all, groups| all | groups);
+            self.varies[node] = varies & !self.comms.handles(node);
         }
         self.known = terms.len();
     }
@@ -212,69 +245,19 @@ impl Spread {
         self.varies[node]
     }
 
-    /// The groups that take part in the collective at `site`, if it is called on `comm`.
-    pub fn participants(
-        &self,
-        program: &Program,
-        terms: &Terms,
-        site: usize,
-        comm: Node,
-    ) -> Groups {
-        match program.sites[site].collective.model {
-            Model::OpenMp => TEAM,
-            Model::Mpi | Model::Upc => self.comms.groups(comm, terms),
-        }
-    }
-}
-
-/// For each function and each branch, the groups that have a collective in it or under it.
-#[derive(Default)]
-pub struct Stakes {
-    pub function: SecondaryMap<Function, Groups>,
-    pub branch: SecondaryMap<Block, Groups>,
-}
-
-impl Stakes {
-    pub fn new(
-        program: &Program,
-        flow: &Flow,
-        control: &Control,
-        values: &Values,
-        spread: &Spread,
-    ) -> Self {
-        let mut this = Self::default();
-        let of_block = |this: &Self, block: Block| {
-            values.steps[block].iter().fold(0, |all, step| {
-                all | match *step {
-                    Step::Collective { site, comm, .. } => {
-                        spread.participants(program, &values.terms, site, comm)
-                    }
-                    Step::Call { callee, .. } => this.function[callee],
-                }
-            })
-        };
-        for members in &flow.bottom_up {
-            let blocks = members
-                .iter()
-                .flat_map(|&member| program.functions[member].blocks());
-            let groups = blocks.fold(0, |all, block| all | of_block(&this, block));
-            members
-                .iter()
-                .for_each(|&member| this.function[member] = groups);
-        }
-        let mut work: Vec<_> = program
-            .blocks
-            .keys()
-            .map(|block| (block, of_block(&this, block)))
-            .collect();
-        while let Some((block, groups)) = work.pop() {
-            for &branch in control.deciders(block) {
-                if groups & !this.branch[branch] != 0 {
-                    this.branch[branch] |= groups;
-                    work.push((branch, groups));
-                }
+    /// Who takes part in the collective at `site`, if it is called on `comm`.
+    pub fn audience(&self, program: &Program, terms: &Terms, site: usize, comm: Node) -> Audience {
+        let collective = program.sites[site].collective;
+        match collective.model {
+            Model::OpenMp => Audience {
+                groups: TEAM,
+                handles: 0,
+            },
+            // Most requests are not collective, so one of unknown origin is taken not to be.
+            _ if collective.form() == Form::Start && !self.comms.is_communicator(comm) => {
+                Audience::default()
             }
+            Model::Mpi | Model::Upc => self.comms.audience(comm, terms),
         }
-        this
     }
 }

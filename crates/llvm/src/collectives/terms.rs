@@ -10,85 +10,12 @@ use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::arithmetic::{self, Binary, Relation, wrap};
-use super::catalog::Members;
-use super::program::{Node, Object};
+use super::catalog::{COMM_NULL, Members};
+use super::entities::Node;
+use super::op::{self, Binary, Op, Relation, wrap};
 
 /// How deep a simplification looks. Packing a structure takes about three levels for each field.
 const LOOK_DEPTH: u32 = 10;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Op {
-    Int(i64),
-    Address(Object, i64),
-    Constant(u32),
-    Binary(Binary),
-    Compare(Relation),
-    /// Widens from this many bits.
-    ZeroExtend(u32),
-    SignExtend(u32),
-    /// The bits from this one up.
-    Slice(u32),
-    /// The first argument, with the second in place of the given first bit and number of bits.
-    Insert(u32, u32),
-    Select,
-    /// Some function of the arguments, named by the number.
-    Function(u64),
-    /// Holds any of the arguments, or something computed from them.
-    Mix,
-    /// Computed from the arguments and from hidden state that all ranks share.
-    Unknown,
-    /// One of the arguments, chosen by the path taken.
-    Merge,
-    /// The caller's rank in, and the size of, the argument.
-    Rank,
-    Size,
-    /// Differs from rank to rank.
-    PerRank,
-    /// Differs from thread to thread.
-    PerThread,
-    /// What `omp_get_thread_num` and `omp_get_num_threads` return.
-    ThreadNumber,
-    TeamSize,
-    /// The first argument, as a pointer to what the second points to.
-    Pointing,
-    /// The argument, read from memory that the threads of a team share.
-    Shared,
-    /// The data that the collective of this colour leaves on every rank of the argument.
-    Agreed(u32),
-    /// A new communicator. The arguments are the parent and the colour of a split.
-    Created(Members),
-}
-
-impl Op {
-    /// Whether two nodes with this operation and equal arguments may still differ.
-    pub fn is_unique(self) -> bool {
-        matches!(
-            self,
-            Self::Unknown
-                | Self::Merge
-                | Self::PerRank
-                | Self::PerThread
-                | Self::Agreed(_)
-                | Self::Created(_)
-        )
-    }
-
-    /// Whether [`arithmetic::apply`] can compute it.
-    pub fn is_arithmetic(self) -> bool {
-        matches!(
-            self,
-            Self::Int(_)
-                | Self::Binary(_)
-                | Self::Compare(_)
-                | Self::ZeroExtend(_)
-                | Self::SignExtend(_)
-                | Self::Slice(_)
-                | Self::Select
-                | Self::Shared
-        )
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Term {
@@ -128,6 +55,7 @@ impl Terms {
     pub fn as_int(&self, node: Node) -> Option<i64> {
         match self[node].op {
             Op::Int(value) => Some(value),
+            Op::Freed => Some(COMM_NULL),
             _ => None,
         }
     }
@@ -170,14 +98,21 @@ impl Terms {
     }
 
     fn simplify(&mut self, op: Op, bits: u32, args: &[Node]) -> Option<Node> {
+        // Folding would turn a freed communicator into a plain number.
+        match (op, args) {
+            (Op::Freed, _) => return None,
+            (Op::Select, &[_, a, b]) if a == b => return Some(a),
+            (Op::Select, &[test, a, b]) => {
+                return Some(if self.as_int(test)? != 0 { a } else { b });
+            }
+            _ => {}
+        }
         let ints: Option<SmallVec<[i64; 3]>> = args.iter().map(|&arg| self.as_int(arg)).collect();
-        if let Some(value) = ints.and_then(|ints| arithmetic::apply(op, bits, &ints)) {
+        if let Some(value) = ints.and_then(|ints| op::apply(op, bits, &ints)) {
             return Some(self.int(value));
         }
         match (op, args) {
             (Op::Pointing, &[value, _]) => Some(value),
-            (Op::Select, &[_, a, b]) if a == b => Some(a),
-            (Op::Select, &[test, a, b]) => Some(if self.as_int(test)? != 0 { a } else { b }),
             (Op::Slice(from), &[whole]) => Some(self.slice(whole, from, bits, LOOK_DEPTH)),
             (Op::Binary(Binary::SignedRem), &[a, b]) if self.is_rank_and_size(a, b) => Some(a),
             (Op::Binary(Binary::SignedDiv), &[a, b]) if self.is_rank_and_size(a, b) => {
@@ -321,7 +256,7 @@ impl Terms {
             Op::SignExtend(32..) => self.linear(args[0], comm, depth),
             Op::ZeroExtend(32..) => self
                 .linear(args[0], comm, depth)
-                .filter(|&form| arithmetic::never_negative(form)),
+                .filter(|&form| op::never_negative(form)),
             Op::Binary(binary @ (Binary::Add | Binary::Sub)) => {
                 let sign = if binary == Binary::Add { 1 } else { -1 };
                 let (a, b) = (

@@ -56,8 +56,14 @@ impl Metadata {
         }
     }
 
-    /// The elements of a node.
+    /// The elements of a node. Anything else has none.
     pub fn elements(self) -> Vec<Self> {
+        if self
+            .present()
+            .is_none_or(|value| unsafe { LLVMIsAMDNode(value) }.is_null())
+        {
+            return Vec::new();
+        }
         let mut values =
             vec![ptr::null_mut(); unsafe { LLVMGetMDNodeNumOperands(self.value) } as usize];
         unsafe { LLVMGetMDNodeOperands(self.value, values.as_mut_ptr()) };
@@ -108,23 +114,29 @@ impl Value {
         unsafe { LLVMGlobalSetMetadata(self.0, self.metadata_kind(key), node.raw_node()) }
     }
 
-    /// Erases the attachments whose key is `unwanted`, and says whether there were any.
-    pub fn erase_metadata(self, unwanted: impl Fn(&str) -> bool) -> bool {
-        let (mut count, mut erased) = (0, false);
+    pub fn metadata_keys(self) -> Vec<String> {
+        let mut count = 0;
         unsafe {
             let entries = LLVMGlobalCopyAllMetadata(self.0, &mut count);
-            for index in 0..count as u32 {
-                let kind = LLVMValueMetadataEntriesGetKind(entries, index);
-                let mut length = 0;
+            let key = |index| {
+                let (kind, mut length) = (LLVMValueMetadataEntriesGetKind(entries, index), 0);
                 let key = ffi::tracera_metadata_kind_name(self.context(), kind, &mut length);
-                if unwanted(&text(key, length)) {
-                    LLVMGlobalEraseMetadata(self.0, kind);
-                    erased = true;
-                }
-            }
+                text(key, length).into_owned()
+            };
+            let keys = (0..count as u32).map(key).collect();
             LLVMDisposeValueMetadataEntries(entries);
+            keys
         }
-        erased
+    }
+
+    /// Erases the attachments whose key is `unwanted`, and says whether there were any.
+    pub fn erase_metadata(self, unwanted: impl Fn(&str) -> bool) -> bool {
+        let mut keys = self.metadata_keys();
+        keys.retain(|key| unwanted(key));
+        for key in &keys {
+            unsafe { LLVMGlobalEraseMetadata(self.0, self.metadata_kind(key)) };
+        }
+        !keys.is_empty()
     }
 }
 

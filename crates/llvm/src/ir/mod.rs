@@ -1,4 +1,4 @@
-//! A small view of LLVM's IR for passes that walk uses.
+//! A small view of LLVM's IR for all our passes.
 //!
 //! inkwell gives each kind of value its own type and has none for some, while a use may lead to
 //! any kind. So there is one [`Value`] here, and it holds this crate's calls to the C API.
@@ -6,6 +6,7 @@
 //! As with inkwell's handles, a value must not be used once it is erased, and a method that names
 //! a kind (function, call, instruction) must be given that kind.
 
+mod inspect;
 mod metadata;
 
 use std::borrow::Cow;
@@ -140,16 +141,9 @@ impl Value {
 
     /// `FILE:LINE` for an instruction or function with debug info, and otherwise its module's source.
     pub fn place(self, module: &Module<'_>) -> String {
-        let mut length = 0;
-        let file = unsafe { LLVMGetDebugLocFilename(self.0, &mut length) };
-        match unsafe {
-            (
-                text(file.cast(), length as usize),
-                LLVMGetDebugLocLine(self.0),
-            )
-        } {
-            (_, 0) => module.get_source_file_name().to_string_lossy().into_owned(),
-            (file, line) => format!("{file}:{line}"),
+        match self.line() {
+            Some((file, line)) => format!("{file}:{line}"),
+            None => module.get_source_file_name().to_string_lossy().into_owned(),
         }
     }
 }
@@ -181,29 +175,16 @@ impl Value {
     }
 
     pub fn instructions(self) -> impl Iterator<Item = Self> {
-        list(
-            unsafe { LLVMGetFirstBasicBlock(self.0) },
-            LLVMGetNextBasicBlock,
-        )
-        .flat_map(|block| {
-            list(
-                unsafe { LLVMGetFirstInstruction(block) },
-                LLVMGetNextInstruction,
-            )
-        })
-        .map(Self)
+        self.blocks().flat_map(Self::contents)
     }
 
     pub fn has_attribute(self, name: &str) -> bool {
-        self.has_attribute_at(LLVMAttributeFunctionIndex, name)
+        self.find_attribute(LLVMAttributeFunctionIndex, name)
+            .is_some()
     }
 
     pub fn parameter_has_attribute(self, index: u32, name: &str) -> bool {
-        self.has_attribute_at(index + 1, name)
-    }
-
-    fn has_attribute_at(self, place: u32, name: &str) -> bool {
-        !unsafe { LLVMGetEnumAttributeAtIndex(self.0, place, attribute_kind(name)) }.is_null()
+        self.find_attribute(index + 1, name).is_some()
     }
 
     /// Removes an attribute of a function or a call, whether it is LLVM's own or a quoted one.

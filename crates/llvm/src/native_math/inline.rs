@@ -161,6 +161,7 @@ impl Inliner {
             .iter()
             .flat_map(|&builtin| self.calls_in(builtin));
         let warn = |(call, callee): (Value, usize)| Warning {
+            is_note: false,
             place: call.place(module),
             message: format!(
                 "the builtin `{}` is not inlined into `{}`: {}",

@@ -12,7 +12,7 @@ use inkwell::module::Module;
 
 use self::inline::Inliner;
 use crate::ir::{self, Value};
-use crate::passes::Pass;
+use crate::pass::Pass;
 use crate::{Error, Warning, read, warning};
 
 pub(crate) const NAME: &str = "native-math";

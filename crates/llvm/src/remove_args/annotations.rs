@@ -9,6 +9,7 @@ use inkwell::llvm_sys::LLVMCallConv;
 use inkwell::module::Module;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::lists;
 use crate::ir::{self, Metadata, NamedMetadata, Value};
 
 const LISTS: [&CStr; 2] = [c"nvvm.annotations", c"amdgcn.annotations"];
@@ -22,7 +23,7 @@ const KERNEL_CONVENTIONS: [u32; 3] = [
     LLVMCallConv::LLVMAMDGPUKERNELCallConv as u32,
 ];
 
-/// The definitions that have a kernel's calling convention or are annotated as kernels.
+/// The definitions that have a kernel's calling convention or are annotated or listed as kernels.
 pub(super) fn kernels(module: &Module<'_>) -> Vec<Value> {
     let marks_kernel = |node: Metadata| {
         let elements = node.elements();
@@ -36,7 +37,9 @@ pub(super) fn kernels(module: &Module<'_>) -> Vec<Value> {
     let nodes = LISTS
         .iter()
         .flat_map(|name| NamedMetadata { module, name }.nodes());
-    let annotated: FxHashSet<_> = nodes.filter_map(marks_kernel).collect();
+    let listed = lists::kernel_list(module).nodes().into_iter();
+    let listed = listed.filter_map(|node| node.elements().first()?.as_function());
+    let annotated: FxHashSet<_> = nodes.filter_map(marks_kernel).chain(listed).collect();
     let is_kernel = |function: &Value| {
         KERNEL_CONVENTIONS.contains(&function.calling_convention()) || annotated.contains(function)
     };

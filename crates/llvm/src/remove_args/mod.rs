@@ -5,6 +5,7 @@
 
 mod annotations;
 mod flow;
+mod lists;
 mod parameters;
 mod rebuild;
 mod usage;
@@ -14,7 +15,7 @@ use inkwell::module::Module;
 use self::flow::Flow;
 pub use self::usage::ArgUsage;
 use crate::ir::{self, Value};
-use crate::passes::Pass;
+use crate::pass::Pass;
 use crate::{Error, Warning, read, suggest, warning};
 
 pub(crate) const NAME: &str = "remove-args";
@@ -115,6 +116,7 @@ impl RemoveArgs {
                 Ok(plan) => plans.push(plan),
                 Err(why) if self.kernel.is_some() => return Err(refuse_kernel(kernel, &why)),
                 Err(why) => warnings.push(Warning {
+                    is_note: false,
                     place: kernel.place(module),
                     message: format!("kernel `{}` is left as it is: {why}", kernel.name()),
                 }),

@@ -5,21 +5,8 @@
 use inkwell::module::Module;
 use rustc_hash::FxHashMap;
 
-use super::annotations;
-use crate::ir::{self, Metadata, Use, Value};
-
-/// The attachments with one element for each argument. Others may have as many by chance.
-const PER_ARGUMENT: [&str; 9] = [
-    "kernel_arg_addr_space",
-    "kernel_arg_access_qual",
-    "kernel_arg_type",
-    "kernel_arg_base_type",
-    "kernel_arg_type_qual",
-    "kernel_arg_name",
-    "kernel_arg_buffer_location",
-    "kernel_arg_runtime_aligned",
-    "kernel_arg_exclusive_ptr",
-];
+use super::{annotations, lists};
+use crate::ir::{self, Use, Value};
 
 /// Globals that list functions only to keep them alive.
 const KEEP_LISTS: [&str; 2] = ["llvm.used", "llvm.compiler.used"];
@@ -32,17 +19,7 @@ const STALE_METADATA: &str = "callback";
 
 /// Says why the signature of `function` cannot change, if it cannot.
 pub(super) fn check(function: Value) -> Result<(), String> {
-    let count = function.parameter_count() as usize;
-    for key in PER_ARGUMENT {
-        let length = function
-            .metadata(key)
-            .map_or(count, |node| node.elements().len());
-        if length != count {
-            return Err(format!(
-                "its !{key} has {length} entries, but it has {count} arguments"
-            ));
-        }
-    }
+    lists::check(function)?;
     if function.instructions().any(Value::is_must_tail_call) {
         return Err("it makes a musttail call, which fixes its signature".to_owned());
     }
@@ -83,6 +60,15 @@ pub(super) fn rebuild(module: &Module<'_>, functions: &[(Value, &[u32])]) {
         .iter()
         .map(|&(old, kept)| (old, move_function(old, kept)))
         .collect();
+    let renewed = || {
+        functions
+            .iter()
+            .map(|&(old, kept)| (moved[&old], old, kept))
+    };
+    let kept = renewed().map(|(new, _, kept)| (new, kept)).collect();
+    let counts = renewed()
+        .map(|(new, old, _)| (new, old.parameter_count()))
+        .collect();
     // Left to `replace_with`, a list would be rebuilt once for each function in it.
     for list in KEEP_LISTS {
         ir::map_array(module, list, |value| *moved.get(&value).unwrap_or(&value));
@@ -99,8 +85,8 @@ pub(super) fn rebuild(module: &Module<'_>, functions: &[(Value, &[u32])]) {
         old.replace_with(new);
         old.erase_function();
     }
-    let kept = functions.iter().map(|(old, kept)| (moved[old], *kept));
-    annotations::renumber(module, &kept.collect());
+    annotations::renumber(module, &kept);
+    lists::filter_kernel_list(module, &kept, &counts);
 }
 
 fn move_function(old: Value, kept: &[u32]) -> Value {
@@ -113,12 +99,7 @@ fn move_function(old: Value, kept: &[u32]) -> Value {
             Err(_) => old.parameter(index).replace_with_poison(),
         }
     }
-    for key in PER_ARGUMENT {
-        if let Some(elements) = new.metadata(key).map(Metadata::elements) {
-            let remaining = kept.iter().map(|&index| elements[index as usize]);
-            new.set_metadata(key, Metadata::node(new, remaining));
-        }
-    }
+    lists::filter(new, old.parameter_count(), kept);
     if new.metadata(STALE_METADATA).is_some() {
         new.erase_metadata(|key| key == STALE_METADATA);
     }

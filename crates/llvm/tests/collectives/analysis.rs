@@ -21,7 +21,7 @@ pub fn warnings(source: &str, level: &str) -> String {
 pub fn has_warning(warnings: &str, line: usize) -> bool {
     warnings
         .lines()
-        .any(|warning| warning.starts_with(&format!("<stdin>:{line}: ")))
+        .any(|warning| warning.starts_with(&format!("<stdin>:{line}: warning: ")))
 }
 
 /// Each case is the body of a function, and gets a line of its own, after one of `declarations`.
@@ -31,7 +31,7 @@ fn assert_cases(declarations: &str, cases: &[&str], is_faulty: bool) {
         .iter()
         .enumerate()
         .map(|(i, body)| format!("\nvoid f{i}(int n, MPI_Comm given) {{ RANK; {body} }}"));
-    let source = declarations.replace('\n', " ") + &functions.collect::<String>();
+    let source = declarations.to_owned() + "\n#line 1\n" + &functions.collect::<String>();
     for level in ["-O0", "-O2"] {
         let warnings = warnings(&source, level);
         let wrong: Vec<_> = (2..)
@@ -115,6 +115,78 @@ fn no_faults() {
     assert_cases(DECLARATIONS, &cases, false);
 }
 
+const HANDLES: &str = "int outside(int); int MPI_Novel(int, int *);
+#define NONE MPI_COMM_NULL
+#define SOME MPI_Comm c = W; if (n) { MPI_Comm_split(W, rank < 2, 0, &c); if (rank >= 2) c = NONE; }
+#define ODD MPI_Comm c; MPI_Comm_split(W, rank % 2 ? 1 : MPI_UNDEFINED, 0, &c);
+#define WIN int v = 0; MPI_Win w; MPI_Win_create(&v, 4, 1, MPI_INFO_NULL, W, &w);
+#define SUM int x; MPI_Request q; MPI_Allreduce_init(MPI_IN_PLACE, &x, 1, MPI_INT, MPI_SUM, W, MPI_INFO_NULL, &q);";
+
+#[test]
+fn whatever_mpi_writes_is_followed() {
+    let faults = [
+        "int f; MPI_Message m; MPI_Improbe(0, 0, W, &f, &m, MPI_STATUS_IGNORE); if (f) B;",
+        "int f; MPI_Request_get_status(n, &f, MPI_STATUS_IGNORE); if (f) B;",
+        "MPI_Status s; MPI_Message m; int k; MPI_Mprobe(0, 0, W, &m, &s); MPI_Get_count(&s, MPI_INT, &k); if (k) B;",
+        "int x; MPI_Novel(0, &x); if (x) B;",
+        "char name[256]; int k; MPI_Get_processor_name(name, &k); if (name[0] == 'a') B;",
+        "double end = MPI_Wtime() + 1; while (MPI_Wtime() < end) B;",
+        "MPI_Datatype t; int k; MPI_Type_contiguous(rank, MPI_INT, &t); MPI_Type_size(t, &k); if (k) B;",
+        "WIN v = 0; MPI_Win_fence(0, w); if (v) B;",
+        "int *p; MPI_Win w; MPI_Win_allocate(4, 1, MPI_INFO_NULL, W, &p, &w); *p = 0; MPI_Win_fence(0, w); if (*p) B;",
+        "int x; MPI_Request q; MPI_Recv_init(&x, 1, MPI_INT, 0, 0, W, &q); x = 0; MPI_Start(&q); MPI_Wait(&q, 0); if (x) B;",
+        "int *p, f; MPI_Comm_set_attr(W, n, &rank); MPI_Comm_get_attr(W, n, &p, &f); if (*p) B;",
+        "SUM if (rank) MPI_Start(&q);",
+        "SUM for (int i = 0; i < rank; i++) { MPI_Startall(1, &q); MPI_Wait(&q, 0); }",
+        "MPI_Request q; if (rank) MPI_Barrier_init(W, MPI_INFO_NULL, &q);",
+    ];
+    assert_cases(HANDLES, &faults, true);
+    let correct = [
+        "int k; MPI_Type_size(MPI_INT, &k); if (k > n) B;",
+        "int f; MPI_Initialized(&f); if (f) B;",
+        "struct { int f, n; } s; s.n = n; MPI_Iprobe(0, 0, W, &s.f, MPI_STATUS_IGNORE); if (s.n) B;",
+        "WIN MPI_Bcast(&v, 1, MPI_INT, 0, W); if (v) B;",
+        "SUM do { x = outside(rank); MPI_Start(&q); MPI_Wait(&q, 0); } while (x);",
+        "MPI_Request q; MPI_Send_init(&n, 1, MPI_INT, 0, 0, W, &q); if (rank) MPI_Start(&q);",
+        "if (rank) MPI_Start(&n);",
+    ];
+    assert_cases(HANDLES, &correct, false);
+}
+
+#[test]
+fn a_communicator_may_be_null_on_the_ranks_that_do_not_use_it() {
+    let faults = [
+        "ODD MPI_Barrier(c);",
+        "ODD if (c == NONE) MPI_Barrier(c);",
+        "ODD if (rank % 2 == 0) MPI_Barrier(c);",
+        "ODD for (int i = 0; i < n; i++) MPI_Barrier(c);",
+        "MPI_Group g; MPI_Comm c; MPI_Comm_group(W, &g); MPI_Group_excl(g, 1, &n, &g); MPI_Comm_create(W, g, &c); MPI_Barrier(c);",
+        "MPI_Comm c; MPI_Comm_dup(W, &c); MPI_Comm_free(&c); MPI_Barrier(c);",
+        "MPI_Comm c = NONE; if (n) MPI_Comm_dup(W, &c); MPI_Barrier(c);",
+        "SOME MPI_Barrier(c);",
+        "SOME if (c != NONE) B;",
+        "SOME if (c != NONE && rank == 0) MPI_Barrier(c);",
+        "SOME if (c == NONE) return; int r; MPI_Comm_rank(c, &r); if (r) MPI_Barrier(c);",
+        "MPI_Comm c = rank ? W : NONE; if (c != NONE) MPI_Barrier(c);",
+        "MPI_Comm c; MPI_Comm_split(W, rank < 2, 0, &c); if (rank == 0) c = NONE; if (c != NONE) MPI_Barrier(c);",
+        "MPI_Comm c; MPI_Comm_dup(W, &c); if (rank == 0) MPI_Comm_free(&c); if (c != NONE) MPI_Barrier(c);",
+        "MPI_Comm c = W; if (n) MPI_Comm_split(W, rank ? 0 : MPI_UNDEFINED, 0, &c); if (c != NONE) B;",
+    ];
+    assert_cases(HANDLES, &faults, true);
+    let correct = [
+        "ODD if (c != NONE) MPI_Barrier(c);",
+        "ODD if (rank % 2) MPI_Barrier(c);",
+        "ODD if (c == NONE) abort(); MPI_Barrier(c);",
+        "ODD if (c == NONE) c = MPI_COMM_SELF; MPI_Barrier(c);",
+        "MPI_Comm c = NONE; if (n) MPI_Comm_dup(W, &c); outside(0); if (n) MPI_Barrier(c);",
+        "SOME if (c != NONE) MPI_Barrier(c);",
+        "SOME if (c == NONE) return; int s; MPI_Comm_size(c, &s); for (int i = 0; i < s; i++) MPI_Barrier(c);",
+        "SOME if (c != NONE) { MPI_Comm d; MPI_Comm_split(c, rank % 2, 0, &d); MPI_Barrier(d); } B;",
+        "MPI_Comm h, c = NONE; MPI_Comm_split(W, rank ? rank % 2 : MPI_UNDEFINED, 0, &h); if (rank) MPI_Intercomm_create(h, 0, W, n, 0, &c); if (c != NONE) MPI_Barrier(c);",
+    ];
+    assert_cases(HANDLES, &correct, false);
+}
+
 #[test]
 fn only_the_communicator_on_which_the_arms_differ_is_blamed() {
     let source = "void f(void) { RANK; MPI_Comm c; MPI_Comm_dup(W, &c); if (rank) {
@@ -195,6 +267,7 @@ fn more_globals_than_a_call_can_take_keep_the_dependence() {
     assert!(has_warning(&warnings(&source, "-O0"), 1));
     assert_eq!(
         warnings(&source.replace("if (rank)", "if (size)"), "-O0"),
-        ""
+        "<stdin>:1: note: the analysis of collectives is cut short in `f`: \
+         too many variables are used for the order of their stores to be kept\n"
     );
 }

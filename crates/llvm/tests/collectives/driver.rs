@@ -66,7 +66,11 @@ fn a_module_without_checks_takes_part_in_those_of_another() {
     let meet = "#include <mpi.h>\nvoid meet(void) { MPI_Barrier(MPI_COMM_WORLD); }";
     let executable = build(
         &[("main.c", &main), ("meet.c", meet)],
-        &["-c main.c meet.c", "main.o meet.o -o program"],
+        &[
+            "-c main.c",
+            "-c -g0 -Xclang -disable-llvm-passes meet.c",
+            "main.o meet.o -o program",
+        ],
     );
     assert_eq!(
         run(&mut executable.mpiexec(2)).lines,
@@ -115,8 +119,10 @@ fn a_failed_build_names_its_cause_and_writes_nothing() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("broken.c"), "int main( {").unwrap();
     for (arguments, variable, message) in [
-        ("", None, "no source or object file"),
-        ("broken.c -o", None, "-o needs a value"),
+        ("", None, "no input files"),
+        ("broken.c -o", None, "argument to '-o' is missing"),
+        ("broken.c --tracera-checks=al", None, "did you mean `all`?"),
+        ("broken.c --tracera-dump=x", None, "unknown stage `x`"),
         ("missing.c", None, "missing.c"),
         ("broken.c", None, "broken.c:1"),
         (

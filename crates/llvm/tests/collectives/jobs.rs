@@ -21,14 +21,15 @@ pub fn mpi_includes() -> String {
 }
 
 /// `cargo test` leaves the plugin beside the tests, not beside the command.
+pub fn plugin() -> PathBuf {
+    env::current_exe()
+        .unwrap()
+        .with_file_name("libtracera_llvm.so")
+}
+
 pub fn tracera_cc(arguments: &str) -> Command {
     let mut command = command(env!("CARGO_BIN_EXE_tracera-cc"), arguments);
-    command.env(
-        "TRACERA_PLUGIN",
-        env::current_exe()
-            .unwrap()
-            .with_file_name("libtracera_llvm.so"),
-    );
+    command.env("TRACERA_PLUGIN", plugin());
     command
 }
 

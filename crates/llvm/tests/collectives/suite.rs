@@ -66,7 +66,9 @@ fn faulty(path: &str) {
                 executable.warnings
             );
         }
-        let outcome = run(&mut job(&executable, path, count));
+        let outcome = run(job(&executable, path, count)
+            .env("TRACERA_COLLECTIVES_UNCERTAIN", "abort")
+            .env("TRACERA_COLLECTIVES_PATIENCE", "2"));
         let report = outcome.report();
         let names_a_place = |line: &&str| collectives.iter().any(|place| line.ends_with(place));
         assert!(
@@ -89,15 +91,9 @@ fn runs_as_before(path: &str) {
         &format!("-fopenmp {path} {libraries}"),
     ));
     for (level, count) in RUNS {
-        let model = if uses_mpi(path) { "-DWITH_MPI" } else { "" };
         let checked = Executable::build(&mut tracera_cc(&format!(
-            "{level} -fopenmp {model} {path} unused_fault.c"
+            "{level} -fopenmp --tracera-checks=all {path}"
         )));
-        assert!(
-            checked.warnings.contains("unused_fault.c"),
-            "{}",
-            checked.warnings
-        );
         let [before, after] =
             [&plain, &checked].map(|executable| run(&mut job(executable, path, count)));
         assert!(
@@ -169,6 +165,7 @@ folder! {
     omp_skipped_worksharing: "c",
     receive_instead: "c",
     recursion: "c",
+    persistent_start: "c",
     reduce_is_not_uniform: "c",
     return_from_main: "c",
     skipped_barrier: "c",
@@ -195,6 +192,7 @@ folder! {
     halves: "c",
     hybrid: "c",
     intercommunicator: "c",
+    next_communicator: "c",
     non_blocking_on_two: "c",
     omp_nested: "c",
     omp_phases: "c",

@@ -42,9 +42,14 @@ fn all_else_about_the_function_stays() {
 
 #[test]
 fn lists_are_filtered_by_name_and_keys_are_erased() {
-    let lists = ["buffer_location", "runtime_aligned", "exclusive_ptr"];
+    let lists = [
+        "buffer_location",
+        "runtime_aligned",
+        "exclusive_ptr",
+        "of_a_vendor",
+    ];
     let others = [
-        "kernel_arg_other",
+        "work_group_size_hint",
         "sycl.kernel.promote",
         "sycl.kernel.constants",
         "gone",
@@ -65,6 +70,22 @@ fn lists_are_filtered_by_name_and_keys_are_erased() {
         remaining,
         [Some("!{null, i32 2, !\"three\"}"), None, None, None]
     );
+}
+
+#[test]
+fn the_lists_of_spirv_and_of_spir_1_2_are_filtered() {
+    let ir = r#"
+        define void @k(ptr %unused, ptr %out) !spirv.ParameterDecorations !{!{!{i32 38, i32 6}}, !{}} {
+          store i32 1, ptr %out
+          ret void
+        }
+        !opencl.kernels = !{!0}
+        !0 = !{ptr @k, !{!"kernel_arg_type", !"int", !"int*"}, !{!"vec_type_hint", i32 7, i32 8}}"#;
+    let result = run_passes(ir, "remove-args");
+    let decorations = attachment(&result, "k", "spirv.ParameterDecorations").unwrap();
+    assert_eq!(item(&result, &decorations[2..decorations.len() - 1]), "!{}");
+    assert_has(&result, r#"!{!"kernel_arg_type", !"int*"}"#);
+    assert_has(&result, r#"!{!"vec_type_hint", i32 7, i32 8}"#);
 }
 
 #[test]

@@ -2,11 +2,13 @@
 //!
 //! In order of preference it is: the one value that all paths bring; the output of a collective
 //! that each path calls; a selection by the conditions on the way; or a merge, which hides them.
+//!
+//! The optimiser lets paths from different branches share their last blocks. A value that was joined
+//! on the way is therefore taken back to what the path in question brought to that join.
 
 use super::{Evaluator, Join};
-use crate::collectives::arithmetic::Relation;
+use crate::collectives::op::{Op, Relation};
 use crate::collectives::program::*;
-use crate::collectives::terms::Op;
 
 /// How many blocks are followed to turn a join into selections. A switch counts `SWITCH_COST` for
 /// each case, which also bounds the recursion.
@@ -17,10 +19,10 @@ const MAX_TWINS: usize = 16;
 
 /// How the conditions after a join's dominator pick the edge that reaches the join.
 enum Gate<'p> {
-    /// The arrival with this index.
-    Arrival(usize),
+    /// The arrival with this index, by way of these earlier joins and arrivals at them.
+    Arrival(usize, Vec<(Block, usize)>),
     /// The second gate if the node has the value, and otherwise the third.
-    Choice(Node, i64, &'p Place, Box<[Gate<'p>; 2]>),
+    Choice(Node, i64, (Block, &'p Place), Box<[Gate<'p>; 2]>),
     /// This path goes elsewhere.
     Elsewhere,
 }
@@ -53,25 +55,33 @@ impl<'p> Evaluator<'p> {
                 .filter(|first| inputs.iter().all(|input| input == first));
             if value.is_none() && !is_loop {
                 let gate = gate.get_or_insert_with(|| {
-                    self.gate(self.flow.dominators.parent[block]?, &from, &mut {
-                        GATE_BUDGET
-                    })
+                    self.gate(
+                        self.flow.dominators.parent[block]?,
+                        &from,
+                        Vec::new(),
+                        &mut { GATE_BUDGET },
+                    )
                 });
-                value = self
-                    .twin(&inputs, gate.as_ref())
-                    .or_else(|| self.through(gate.as_ref()?, &inputs));
+                value = self.twin(&inputs, gate.as_ref()).or_else(|| {
+                    let selected = gate.as_ref().and_then(|gate| self.through(gate, &inputs));
+                    let joined = selected.unwrap_or_else(|| {
+                        merges.push((self.out.terms.intern(Op::Merge, 0, &inputs), inputs.clone()));
+                        merges[merges.len() - 1].0
+                    });
+                    self.out.brought.insert((block, joined), inputs);
+                    Some(joined)
+                });
             }
             let value = value.unwrap_or_else(|| {
-                let merge = self.out.terms.intern(Op::Merge, 0, &inputs);
-                merges.push((merge, inputs));
-                merge
+                merges.push((self.out.terms.merge(), Vec::new()));
+                merges[merges.len() - 1].0
             });
             match params.get(slot) {
                 Some(&param) => self.vars[param] = Some(value),
                 None => self.write(cells[slot - params.len()], value),
             }
         }
-        if !merges.is_empty() {
+        if !merges.is_empty() || gate.is_some() {
             self.out.joins[block] = Join { from, merges };
         }
     }
@@ -89,7 +99,13 @@ impl<'p> Evaluator<'p> {
     }
 
     /// The gate from `block` on. None if a loop or too much lies on the way.
-    fn gate(&self, mut block: Block, from: &[Block], budget: &mut usize) -> Option<Gate<'p>> {
+    fn gate(
+        &self,
+        mut block: Block,
+        from: &[Block],
+        mut way: Vec<(Block, usize)>,
+        budget: &mut usize,
+    ) -> Option<Gate<'p>> {
         let (test, switch) = loop {
             *budget = budget.checked_sub(1)?;
             let data = &self.program.blocks[block];
@@ -98,29 +114,50 @@ impl<'p> Evaluator<'p> {
                     return from
                         .iter()
                         .position(|&other| other == block)
-                        .map(Gate::Arrival);
+                        .map(|index| Gate::Arrival(index, way));
                 }
                 (&End::Jump(to, _), _) if self.flow.goes_back(block, to) => return None,
-                (&End::Jump(to, _), _) | (_, &[to]) => to,
+                (&End::Jump(to, _), _) | (_, &[to]) => {
+                    let arrival = self.out.joins[to]
+                        .from
+                        .iter()
+                        .take(GATE_BUDGET)
+                        .position(|&other| other == block);
+                    way.extend(arrival.map(|index| (to, index)));
+                    to
+                }
                 (End::Switch(switch), _) => break (self.out.tests[block]?, &**switch),
                 _ => return Some(Gate::Elsewhere),
             };
         };
         *budget = budget.checked_sub(SWITCH_COST * switch.cases.len())?;
         let mut arm = |to| match self.out.successors[block].contains(&to) {
-            true => self.gate(to, from, budget),
+            true => self.gate(to, from, way.clone(), budget),
             false => Some(Gate::Elsewhere),
         };
         let mut gate = arm(switch.default)?;
         for &(label, to) in &switch.cases {
-            gate = Gate::Choice(test, label, &switch.place, Box::new([arm(to)?, gate]));
+            gate = Gate::Choice(
+                test,
+                label,
+                (block, &switch.place),
+                Box::new([arm(to)?, gate]),
+            );
         }
         Some(gate)
     }
 
     fn through(&mut self, gate: &Gate<'_>, inputs: &[Node]) -> Option<Node> {
         match *gate {
-            Gate::Arrival(index) => Some(inputs[index]),
+            Gate::Arrival(index, ref way) => {
+                let before = |value, &(join, index): &(Block, usize)| {
+                    self.out
+                        .brought
+                        .get(&(join, value))
+                        .map_or(value, |inputs| inputs[index])
+                };
+                Some(way.iter().rev().fold(inputs[index], before))
+            }
             Gate::Elsewhere => None,
             Gate::Choice(test, label, place, ref arms) => {
                 let (equal, other) = (
@@ -149,7 +186,7 @@ impl<'p> Evaluator<'p> {
         let mut first = self.out.terms[*inputs.first()?].clone();
         let mut calls: Vec<(Node, Block)> = Vec::new();
         for &input in inputs {
-            let (block, term) = (*self.made_in.get(&input)?, &self.out.terms[input]);
+            let (block, term) = (*self.out.made_in.get(&input)?, &self.out.terms[input]);
             if calls.iter().any(|call| call.0 == input) {
                 continue;
             }
@@ -175,7 +212,7 @@ impl<'p> Evaluator<'p> {
             first.args[1] = colour.unwrap_or_else(|| self.out.terms.intern(Op::PerRank, 0, &[]));
         }
         let twin = self.out.terms.intern(first.op, 0, &first.args);
-        self.made_in.insert(twin, self.block);
+        self.out.made_in.insert(twin, self.block);
         Some(twin)
     }
 }

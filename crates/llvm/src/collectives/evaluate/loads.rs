@@ -3,9 +3,9 @@
 use smallvec::SmallVec;
 
 use super::{Evaluator, Port};
+use crate::collectives::op::Op;
 use crate::collectives::pointers::Target;
 use crate::collectives::program::*;
-use crate::collectives::terms::Op;
 
 /// An access of more bytes than this is not taken apart into fields.
 const MAX_PACKED: i64 = 64;
@@ -106,7 +106,12 @@ impl Evaluator<'_> {
     }
 
     fn observe(&mut self, cell: Cell) -> Node {
-        let value = self.read(cell);
+        let mut value = self.read(cell);
+        if self.memory.usage[cell].is_exposed && !matches!(self.out.terms[value].op, Op::Agreed(_))
+        {
+            let written = self.out.terms.intern(Op::PerRank, 0, &[]);
+            value = self.out.terms.mix(&[value, written]);
+        }
         match self.program.uses_openmp && self.is_shared(self.cells.all[cell].object) {
             true => self.out.terms.make(Op::Shared, 0, &[value]),
             false => value,

@@ -10,15 +10,18 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::arithmetic::{Binary, Relation};
-use super::catalog::Output;
+use super::catalog::{Form, Members, Output};
 use super::cells::Cells;
 use super::flow::Flow;
 use super::graph::Edges;
 use super::memory::Memory;
+use super::op::{Binary, Op, Relation};
 use super::program::*;
 use super::sample::Formula;
-use super::terms::{Op, Term, Terms};
+use super::terms::{Term, Terms};
+
+/// How many conditions around the making of an intercommunicator are taken to pick its members.
+const MAX_BRIDGE_GUARDS: usize = 4;
 
 /// What a block does that bears on the order of collectives.
 #[derive(Clone, Debug)]
@@ -51,10 +54,17 @@ pub struct Values {
     pub successors: Edges<Block>,
     /// What a block with several live successors switches on.
     pub tests: SecondaryMap<Block, Option<Node>>,
+    /// What a block switches on, even if all its successors but one are dead.
+    pub conditions: SecondaryMap<Block, Option<Node>>,
     pub steps: SecondaryMap<Block, Vec<Step>>,
     pub joins: SecondaryMap<Block, Join>,
-    /// The conditions that choose a node's value, each with its place.
-    pub choices: FxHashMap<Node, Vec<(Node, Place)>>,
+    /// For each merge or selection that a block makes, unless it heads a loop, the value that each
+    /// of its live predecessors brings.
+    pub brought: FxHashMap<(Block, Node), Vec<Node>>,
+    /// The block and the place of the first condition that a selection stands for.
+    pub choices: FxHashMap<Node, (Block, Place)>,
+    /// The block in which each output of a collective was made.
+    pub made_in: FxHashMap<Node, Block>,
     /// Merges that stand for whether a block runs. They get their inputs from `Control`.
     pub guards: FxHashMap<Block, Node>,
 }
@@ -85,12 +95,14 @@ struct Evaluator<'p> {
     ports: FxHashMap<(Function, Port), Node>,
     /// For each block, the jumps to it so far: from where, with the parameters and then the cells.
     arrivals: SecondaryMap<Block, Vec<(Block, Vec<Node>)>>,
-    /// Where each output of a collective was made.
-    made_in: FxHashMap<Node, Block>,
+    /// The blocks that make an intercommunicator.
+    bridges: Vec<Block>,
     block: Block,
 }
 
 pub fn evaluate(program: &Program, flow: &Flow, cells: &Cells<'_>, memory: &Memory) -> Values {
+    let is_bridge = |inst: &Inst| matches!(*inst, Inst::Collective { site, .. } if matches!(program.sites[site].collective.output, Output::Comm(_, Members::Wider)));
+    let makes_bridge = |&block: &Block| program.blocks[block].insts.iter().any(is_bridge);
     let mut evaluator = Evaluator {
         program,
         flow,
@@ -103,7 +115,7 @@ pub fn evaluate(program: &Program, flow: &Flow, cells: &Cells<'_>, memory: &Memo
         pools: FxHashMap::default(),
         ports: FxHashMap::default(),
         arrivals: SecondaryMap::new(),
-        made_in: FxHashMap::default(),
+        bridges: program.blocks.keys().filter(makes_bridge).collect(),
         block: Block::from_u32(0),
     };
     for &function in flow.bottom_up.iter().flatten() {
@@ -180,7 +192,7 @@ impl Evaluator<'_> {
         let value = self.port(callee, port);
         let terms = &mut self.out.terms;
         match terms[value].op {
-            Op::Int(_) | Op::Agreed(_) | Op::Created(_) => value,
+            Op::Int(_) | Op::Freed | Op::Agreed(_) | Op::Created(_) => value,
             Op::Rank | Op::Size if terms.as_int(terms[value].args[0]).is_some() => value,
             _ => terms.intern(Op::Merge, 0, &[value]),
         }
@@ -211,7 +223,9 @@ impl Evaluator<'_> {
             } => {
                 let args = self.nodes(args);
                 self.vars[to] = Some(match (place, &args[..]) {
-                    (Some(place), &[test, a, b]) => self.select(test, a, b, bits, place),
+                    (Some(place), &[test, a, b]) => {
+                        self.select(test, a, b, bits, (self.block, place))
+                    }
                     _ => self.out.terms.make(op, bits, &args),
                 });
             }
@@ -266,6 +280,17 @@ impl Evaluator<'_> {
                 let (comm, colour) = (self.node(comm), self.node(colour));
                 let collective = self.program.sites[site].collective;
                 let output = match collective.output {
+                    _ if collective.form() == Form::Persistent => {
+                        self.out
+                            .terms
+                            .make(Op::Created(Members::Reordered), 0, &[comm, colour])
+                    }
+                    Output::Comm(_, Members::Wider) => {
+                        let colour = self.callers();
+                        self.out
+                            .terms
+                            .make(Op::Created(Members::Wider), 0, &[comm, colour])
+                    }
                     Output::Comm(_, members) => {
                         self.out
                             .terms
@@ -276,7 +301,7 @@ impl Evaluator<'_> {
                         .terms
                         .intern(Op::Agreed(collective.colour), 0, &[comm]),
                 };
-                self.made_in.insert(output, self.block);
+                self.out.made_in.insert(output, self.block);
                 self.vars[to] = Some(output);
                 self.out.steps[self.block].push(Step::Collective { site, comm, output });
             }
@@ -284,14 +309,44 @@ impl Evaluator<'_> {
         }
     }
 
-    fn select(&mut self, test: Node, a: Node, b: Node, bits: u32, place: &Place) -> Node {
+    /// A colour that is negative for the ranks that cannot be making an intercommunicator now, since
+    /// they went another way at a branch whose other arms make none.
+    fn callers(&mut self) -> Node {
+        let (mut colour, left_out) = (self.out.terms.int(0), self.out.terms.int(-1));
+        for (branch, arm) in self.flow.guards(self.block).take(MAX_BRIDGE_GUARDS) {
+            let (Some(test), Some(switch)) = (self.out.tests[branch], self.program.switch(branch))
+            else {
+                continue;
+            };
+            let tree = &self.flow.dominators;
+            let makes_one = |&other: &Block| {
+                other != arm
+                    && self
+                        .bridges
+                        .iter()
+                        .any(|&bridge| tree.dominates(other, bridge))
+            };
+            if matches!(switch.cases[..], [(0, _)])
+                && !self.out.successors[branch].iter().any(makes_one)
+            {
+                let [a, b] = if arm == switch.default {
+                    [colour, left_out]
+                } else {
+                    [left_out, colour]
+                };
+                colour = self.out.terms.make(Op::Select, 0, &[test, a, b]);
+            }
+        }
+        colour
+    }
+
+    fn select(&mut self, test: Node, a: Node, b: Node, bits: u32, at: (Block, &Place)) -> Node {
         let node = self.out.terms.make(Op::Select, bits, &[test, a, b]);
         if node != a && node != b {
             self.out
                 .choices
                 .entry(node)
-                .or_default()
-                .push((test, place.clone()));
+                .or_insert_with(|| (at.0, at.1.clone()));
         }
         node
     }
@@ -341,6 +396,7 @@ impl Evaluator<'_> {
             }
             End::Switch(ref switch) => {
                 let test = self.node(switch.value);
+                self.out.conditions[block] = Some(test);
                 self.out.successors[block] = self.live_targets(switch, test);
                 self.out.tests[block] = (self.out.successors[block].len() > 1).then_some(test);
             }

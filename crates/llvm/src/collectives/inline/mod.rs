@@ -9,20 +9,20 @@ mod plan;
 use cranelift_entity::{EntityRef, SecondaryMap};
 
 use self::plan::{Plan, targets};
-use super::arithmetic::Relation;
+use super::limits::Cuts;
+use super::op::{Op, Relation};
 use super::pointers::Pointers;
 use super::program::*;
-use super::terms::Op;
 
-pub fn expand(mut program: Program) -> Program {
+pub fn expand(mut program: Program, cuts: &mut Cuts) -> Program {
     let calls = || program.blocks.values().flat_map(BlockData::calls);
     let all_direct = calls().all(|call| program.function_at(call.callee).is_some());
     let pointers = if all_direct {
         Pointers::default()
     } else {
-        Pointers::solve(&mut program)
+        Pointers::solve(&mut program, cuts)
     };
-    let plan = Plan::new(&program, &pointers);
+    let plan = Plan::new(&program, &pointers, cuts);
     let mut copier = Copier {
         new: Program {
             functions: program
@@ -32,6 +32,7 @@ pub fn expand(mut program: Program) -> Program {
                 .collect(),
             objects: program.objects.clone(),
             sites: std::mem::take(&mut program.sites),
+            sources: std::mem::take(&mut program.sources),
             uses_openmp: program.uses_openmp,
             ..Program::default()
         },
@@ -58,6 +59,8 @@ pub fn expand(mut program: Program) -> Program {
 #[derive(Clone, Copy)]
 struct Context {
     function: Function,
+    /// The function being copied.
+    source: Function,
     exit: Block,
     unwind: Option<Block>,
     /// The outcome of an exception that nothing catches.
@@ -153,7 +156,7 @@ impl Copier<'_> {
         uncaught: i64,
         start: impl FnOnce(&mut Self, Block, Block, Context, usize),
     ) {
-        let [entry, exit, next] = [(); 3].map(|()| self.new.add_block(function, 0));
+        let [entry, exit, next] = [(); 3].map(|()| self.new.add_block(function, model, 0));
         let [value, outcome, returned] = [(); 3].map(|()| self.new.vars.push(()));
         self.new.blocks[exit].params = vec![value, outcome];
         self.new.blocks[exit].end = End::Return(Operand::Var(value), Operand::Var(outcome));
@@ -170,6 +173,7 @@ impl Copier<'_> {
             next,
             Context {
                 function,
+                source: model,
                 exit,
                 unwind: None,
                 uncaught,
@@ -184,7 +188,8 @@ impl Copier<'_> {
     }
 
     fn add_block(&mut self, context: Context) -> Block {
-        self.new.add_block(context.function, context.team)
+        self.new
+            .add_block(context.function, context.source, context.team)
     }
 
     fn compute(&mut self, block: Block, op: Op, args: &[Operand]) -> Operand {
@@ -248,6 +253,10 @@ impl Copier<'_> {
         }: &Instance,
     ) {
         self.copies += 1;
+        let context = Context {
+            source: callee,
+            ..context
+        };
         let (old, base) = (self.old, self.new.blocks.len());
         let data = &old.functions[callee];
         let moved = |block: Block| Block::new(base + block.index() - data.blocks.start);

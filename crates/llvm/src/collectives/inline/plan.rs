@@ -4,6 +4,7 @@ use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
 use crate::collectives::graph::{Edges, components, reach};
+use crate::collectives::limits::{Cuts, Limit};
 use crate::collectives::pointers::Pointers;
 use crate::collectives::program::*;
 
@@ -41,7 +42,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(program: &Program, pointers: &Pointers) -> Self {
+    pub fn new(program: &Program, pointers: &Pointers, cuts: &mut Cuts) -> Self {
         let mut plan = Self::default();
         for (object, data) in program.objects.iter() {
             if let Storage::Code(function) = data.storage {
@@ -103,6 +104,17 @@ impl Plan {
             let roots = plan.roots.iter().filter(|&&root| plan.is_copied[root]);
             if roots.fold(total, |sum, &root| sum.saturating_add(size[root])) <= budget {
                 break;
+            }
+        }
+        for members in &bottom_up {
+            // A recursive function is shared by its nature, and one with a single call loses nothing.
+            if let [function] = members[..]
+                && !callees[function].contains(&function)
+                && plan.is_reached[function]
+                && !plan.is_copied[function]
+                && calls[function] > 1
+            {
+                cuts.add(Limit::Copies, function);
             }
         }
         plan

@@ -9,11 +9,10 @@ use inkwell::llvm_sys::core::*;
 use rustc_hash::FxHashMap;
 
 use super::{Lowering, library};
-use crate::collectives::arithmetic::{Binary, Relation};
 use crate::collectives::catalog::forked_argument;
-use crate::collectives::ir::Value;
+use crate::collectives::op::{Binary, Op, Relation};
 use crate::collectives::program::*;
-use crate::collectives::terms::Op;
+use crate::ir::Value;
 
 /// Whether the result is the first operand under another type.
 pub fn keeps_value(opcode: LLVMOpcode) -> bool {
@@ -43,8 +42,8 @@ fn binary(opcode: LLVMOpcode) -> Option<Binary> {
 }
 
 // SAFETY, for the whole block: each call of the C API is made for the opcode that it needs.
-impl<'m> Lowering<'m> {
-    pub(super) fn instruction(&mut self, block: Value<'m>, inst: Value<'m>) {
+impl Lowering {
+    pub(super) fn instruction(&mut self, block: Value, inst: Value) {
         let Some(opcode) = inst.opcode() else { return };
         let values: Vec<_> = inst.operands().collect();
         match opcode {
@@ -69,7 +68,7 @@ impl<'m> Lowering<'m> {
                 let (to, object) = (self.var(inst), self.program.objects.push(data));
                 self.emit(Inst::Allocate { to, object });
             }
-            LLVMLoad if library::is_upc_thread(values[0].name()) => {
+            LLVMLoad if library::is_upc_thread(&values[0].name()) => {
                 let to = self.var(inst);
                 self.compute_into(to, Op::Rank, 32, &[Operand::Int(COMM_WORLD)]);
             }
@@ -121,20 +120,20 @@ impl<'m> Lowering<'m> {
         }
     }
 
-    pub(super) fn operand_list(&mut self, values: &[Value<'m>]) -> Vec<Operand> {
+    pub(super) fn operand_list(&mut self, values: &[Value]) -> Vec<Operand> {
         values.iter().map(|&value| self.operand(value)).collect()
     }
 
-    fn extent(&self, value: Value<'m>) -> Extent {
+    fn extent(&self, value: Value) -> Extent {
         Extent::Bytes(Operand::Int(self.layout.size(value.ty())))
     }
 
     /// The operation of an instruction without effects. It may reorder or drop `args`.
     fn operation(
         &self,
-        inst: Value<'m>,
+        inst: Value,
         opcode: LLVMOpcode,
-        values: &[Value<'m>],
+        values: &[Value],
         args: &mut Vec<Operand>,
     ) -> Op {
         let is_integer = inst.type_kind() == LLVMIntegerTypeKind;
@@ -200,7 +199,7 @@ impl<'m> Lowering<'m> {
         }
     }
 
-    fn jump(&self, from: Value<'m>, to: Value<'m>) -> End {
+    fn jump(&self, from: Value, to: Value) -> End {
         End::Jump(
             self.blocks[&to],
             self.phi_inputs
@@ -211,13 +210,13 @@ impl<'m> Lowering<'m> {
     }
 
     /// A block of its own for the edge.
-    fn edge(&mut self, from: Value<'m>, to: Value<'m>) -> Block {
+    fn edge(&mut self, from: Value, to: Value) -> Block {
         let block = self.add_block();
         self.program.blocks[block].end = self.jump(from, to);
         block
     }
 
-    fn branch(&mut self, block: Value<'m>, inst: Value<'m>, test: Value<'m>) {
+    fn branch(&mut self, block: Value, inst: Value, test: Value) {
         let targets = inst.successors();
         let end = match targets[..] {
             [] => End::Throw,
@@ -255,11 +254,11 @@ impl<'m> Lowering<'m> {
         self.end(end);
     }
 
-    fn call(&mut self, block: Value<'m>, inst: Value<'m>) {
-        let Some(callee) = inst.callee() else { return };
+    fn call(&mut self, block: Value, inst: Value) {
+        let Some(callee) = inst.called() else { return };
         let (values, result, targets) = (inst.arguments(), self.var(inst), inst.successors());
         let unwind = targets.get(1).map(|&pad| self.edge(block, pad));
-        let name = inst.callee_name().unwrap_or("");
+        let name = &*inst.callee_name().unwrap_or_default();
 
         if let Some(body) = forked_argument(name).filter(|&index| index < values.len()) {
             self.fork(values[body], &values[body + 1..], result);
@@ -277,7 +276,7 @@ impl<'m> Lowering<'m> {
         }
     }
 
-    fn copy_by_value_arguments(&mut self, call: Value<'m>, args: &mut [Operand]) {
+    fn copy_by_value_arguments(&mut self, call: Value, args: &mut [Operand]) {
         for (index, arg) in (1..).zip(args) {
             if let Some(ty) = call.type_attribute(index, "byval") {
                 let target = self.allocate(self.layout.object(Storage::Stack, ty));
@@ -293,7 +292,7 @@ impl<'m> Lowering<'m> {
     }
 
     /// Every thread of the new team calls `body`, with pointers to its two numbers first.
-    fn fork(&mut self, body: Value<'m>, captured: &[Value<'m>], result: Var) {
+    fn fork(&mut self, body: Value, captured: &[Value], result: Var) {
         let (body, number) = (self.operand(body), self.compute(Op::PerThread, 0, &[]));
         let mut args = vec![number; 2];
         for arg in self.operand_list(captured) {

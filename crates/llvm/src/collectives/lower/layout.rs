@@ -10,8 +10,8 @@ use inkwell::llvm_sys::target::*;
 use inkwell::module::Module;
 use rustc_hash::FxHashMap;
 
-use crate::collectives::ir::Value;
 use crate::collectives::program::{ObjectData, Storage, UNBOUNDED};
+use crate::ir::Value;
 
 /// An object's fields after this many count as one.
 const MAX_FIELDS: usize = 256;
@@ -71,6 +71,10 @@ impl Layout {
         size.min(UNBOUNDED as u64) as i64
     }
 
+    pub fn pointer_size(&self) -> i64 {
+        unsafe { LLVMPointerSize(self.data) }.into()
+    }
+
     /// The bytes that a store writes.
     pub fn size(&self, ty: LLVMTypeRef) -> i64 {
         self.measure(ty, LLVMStoreSizeOfType)
@@ -112,8 +116,8 @@ impl Layout {
     }
 
     /// The constant part of a `getelementptr`, and its other indices.
-    pub fn offset<'m>(&self, gep: Value<'m>) -> (i64, Vec<Value<'m>>) {
-        assert!(gep.opcode() == Some(inkwell::llvm_sys::LLVMOpcode::LLVMGetElementPtr));
+    pub fn offset(&self, gep: Value) -> (i64, Vec<Value>) {
+        assert!(gep.operation() == Some(inkwell::llvm_sys::LLVMOpcode::LLVMGetElementPtr));
         let mut ty = unsafe { LLVMGetGEPSourceElementType(gep.raw()) };
         let (mut bytes, mut variable) = (0_i64, Vec::new());
         for (position, index) in gep.operands().skip(1).enumerate() {

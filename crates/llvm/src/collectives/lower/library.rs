@@ -1,4 +1,4 @@
-//! Spells out what a call does when the callee has no body here: MPI, OpenMP, UPC, the C and C++
+//! Spells out what a call does when the callee has no body here: OpenMP, UPC, the C and C++
 //! libraries, LLVM's intrinsics, and functions of which nothing is known.
 //!
 //! This is where dependence on the rank starts. An argument that a call lacks counts as 0.
@@ -8,12 +8,11 @@ use std::hash::BuildHasher;
 use inkwell::llvm_sys::LLVMAttributeFunctionIndex as FUNCTION;
 use rustc_hash::FxBuildHasher;
 
-use super::Lowering;
-use crate::collectives::arithmetic::Binary;
-use crate::collectives::catalog::{Buffer, Collective, Members, Output};
-use crate::collectives::ir::Value;
+use super::{Lowering, mpi};
+use crate::collectives::catalog::Collective;
+use crate::collectives::op::{Binary, Op};
 use crate::collectives::program::*;
-use crate::collectives::terms::Op;
+use crate::ir::Value;
 
 const INT: Extent = Extent::Bytes(Operand::Int(4));
 /// The sizes of the links in libstdc++'s nodes, whose linking is not in its headers.
@@ -34,14 +33,8 @@ enum Effect {
     Returns(Op),
     ReturnsArgument,
     Binary(Binary),
-    /// Stores this function of its first argument through its second.
-    Query(Op),
-    /// Fills a buffer, and the arguments with these indices, with data of this rank's own.
-    Receives(Option<Buffer>, &'static [usize]),
     /// Stores this thread's share of a loop through the arguments with these indices.
     SharesLoop(&'static [usize]),
-    /// Stores a new communicator through the argument with this index.
-    Creates(usize, Members),
     Allocates,
     Reallocates,
     /// Stores the address of new memory through the argument with this index.
@@ -62,8 +55,7 @@ enum Effect {
 
 /// Whether we go by the name even if the module has a body for it.
 pub fn is_known(name: &str) -> bool {
-    name.starts_with("MPI_") && !matches!(effect(name), Effect::Nothing)
-        || Collective::named(name).is_some()
+    mpi::is_listed(name) || Collective::named(name).is_some()
 }
 
 pub fn is_upc_thread(name: &str) -> bool {
@@ -86,36 +78,6 @@ pub fn open_mpi_handle(name: &str) -> Option<i64> {
         _ => return None,
     };
     Some(BASIC_DATATYPE + size * 256)
-}
-
-fn mpi_effect(name: &str) -> Effect {
-    let buffer = |address| Some(Buffer(address, Some(address + 1), Some(address + 2)));
-    match name.strip_suffix("_c").unwrap_or(name) {
-        "Comm_rank" | "Group_rank" => Effect::Query(Op::Rank),
-        "Comm_size" | "Comm_remote_size" => Effect::Query(Op::Size),
-        "Recv" => Effect::Receives(buffer(0), &[6]),
-        "Irecv" | "Recv_init" | "Mrecv" | "Imrecv" | "Get" | "Rget" => {
-            Effect::Receives(buffer(0), &[])
-        }
-        "Sendrecv" => Effect::Receives(buffer(5), &[11]),
-        "Sendrecv_replace" => Effect::Receives(buffer(0), &[8]),
-        "Get_accumulate" => Effect::Receives(buffer(3), &[]),
-        "Fetch_and_op" | "Wait" => Effect::Receives(None, &[1]),
-        "Compare_and_swap" | "Waitall" => Effect::Receives(None, &[2]),
-        "Test" => Effect::Receives(None, &[1, 2]),
-        "Testall" | "Waitany" => Effect::Receives(None, &[2, 3]),
-        "Testany" | "Testsome" | "Waitsome" => Effect::Receives(None, &[2, 3, 4]),
-        "Probe" => Effect::Receives(None, &[3]),
-        "Iprobe" | "Cart_shift" => Effect::Receives(None, &[3, 4]),
-        "Cart_get" => Effect::Receives(None, &[4]),
-        "Get_count" | "Get_elements" | "Dims_create" | "Cart_rank" => Effect::Writes(2),
-        "Cart_coords" | "Pack" | "Unpack" => Effect::Writes(3),
-        "Group_translate_ranks" => Effect::Writes(4),
-        "Comm_create_group" => Effect::Creates(3, Members::Callers),
-        "Alloc_mem" => Effect::AllocatesInto(2),
-        "Abort" => Effect::Aborts,
-        _ => Effect::Nothing,
-    }
 }
 
 fn openmp_effect(name: &str) -> Effect {
@@ -154,9 +116,6 @@ fn intrinsic_effect(name: &str) -> Effect {
 }
 
 fn effect(name: &str) -> Effect {
-    if let Some(rest) = name.strip_prefix("MPI_").or(name.strip_prefix("PMPI_")) {
-        return mpi_effect(rest);
-    }
     if let Some(rest) = name.strip_prefix("__kmpc_").or(name.strip_prefix("omp_")) {
         return openmp_effect(rest);
     }
@@ -170,7 +129,7 @@ fn effect(name: &str) -> Effect {
         .trim_start_matches("__isoc23_")
     {
         "exit" | "_exit" | "_Exit" | "quick_exit" => Effect::Exits,
-        "abort" => Effect::Aborts,
+        "abort" | "MPI_Abort" | "PMPI_Abort" => Effect::Aborts,
         "__cxa_throw" | "__cxa_rethrow" => Effect::Throws,
         _ if starts(&[
             "_ZSt24__throw_out_of_range",
@@ -218,17 +177,17 @@ fn may_throw(name: &str) -> bool {
     !(rest.starts_with('S') || rest.starts_with("9__gnu_cxx"))
 }
 
-impl<'m> Lowering<'m> {
+impl Lowering {
     /// `call` is the instruction and its landing pad; there is none in the body that stands for a
     /// collective whose address is taken. There is no `callee` for inline assembly.
     pub(super) fn library_call(
         &mut self,
-        call: Option<(Value<'m>, Option<Block>)>,
-        callee: Option<Value<'m>>,
-        values: &[Value<'m>],
+        call: Option<(Value, Option<Block>)>,
+        callee: Option<Value>,
+        values: &[Value],
         result: Var,
     ) {
-        let name = callee.map_or("", Value::name);
+        let name = &*callee.map(Value::name).unwrap_or_default();
         let args = self.operand_list(values);
         let arg = |index: usize| args.get(index).copied().unwrap_or(Operand::Int(0));
         let unwind = call.and_then(|call| call.1);
@@ -240,10 +199,12 @@ impl<'m> Lowering<'m> {
             }
             None => effect(name),
         };
+        if let Some(name) = mpi::mpi_name(name).filter(|_| !matches!(effect, Effect::Aborts)) {
+            let returned = self.mpi_call(name, values);
+            return self.assign(result, returned);
+        }
 
-        // By default an error in MPI ends the job, so a call that returns has succeeded.
-        let is_clock = name.starts_with("MPI_Wti");
-        let mut returned = (name.starts_with("MPI_") && !is_clock).then_some(Operand::Int(0));
+        let mut returned = None;
         match effect {
             Effect::Nothing => {}
             Effect::Returns(Op::Rank) => {
@@ -254,38 +215,12 @@ impl<'m> Lowering<'m> {
             Effect::Binary(binary) => {
                 returned = Some(self.compute(Op::Binary(binary), 0, &[arg(0), arg(1)]))
             }
-            Effect::Query(op) => {
-                // The handle of a group is not followed, so its rank is just some rank.
-                let value = match name.ends_with("Group_rank") {
-                    true => self.compute(Op::PerRank, 0, &[]),
-                    false => self.compute(op, 32, &[arg(0)]),
-                };
-                self.store(arg(1), INT, value, Write::Plain);
-            }
-            Effect::Receives(buffer, others) => {
-                let value = self.compute(Op::PerRank, 0, &[]);
-                if let Some(buffer) = buffer {
-                    self.fill(buffer, &args, value, Write::Fill);
-                }
-                for &index in others {
-                    self.store(arg(index), Extent::Pointee, value, Write::Maybe);
-                }
-            }
             Effect::SharesLoop(outputs) => {
                 let value = self.compute(Op::PerThread, 0, &[]);
                 for &index in outputs {
                     self.store(arg(index), Extent::Pointee, value, Write::Maybe);
                 }
                 returned = Some(value);
-            }
-            Effect::Creates(index, members) => {
-                let comm = self.compute(Op::Created(members), 0, &[arg(0), Operand::Int(0)]);
-                self.store(
-                    arg(index),
-                    self.handle_extent(values.first()),
-                    comm,
-                    Write::Plain,
-                );
             }
             Effect::Allocates => returned = Some(self.allocate(ObjectData::untyped(Storage::Heap))),
             Effect::Reallocates => {
@@ -296,7 +231,7 @@ impl<'m> Lowering<'m> {
                 let new = self.allocate(ObjectData::untyped(Storage::Heap));
                 self.store(
                     arg(index),
-                    self.handle_extent(values.get(index)),
+                    Extent::Bytes(Operand::Int(self.layout.pointer_size())),
                     new,
                     Write::Plain,
                 );
@@ -361,92 +296,13 @@ impl<'m> Lowering<'m> {
         self.block = self.add_block();
     }
 
-    /// The extent of a handle or a pointer like `example`.
-    fn handle_extent(&self, example: Option<&Value<'m>>) -> Extent {
-        example.map_or(INT, |value| {
-            Extent::Bytes(Operand::Int(self.layout.size(value.ty())))
-        })
-    }
-
-    fn fill(
-        &mut self,
-        Buffer(address, count, datatype): Buffer,
-        args: &[Operand],
-        value: Operand,
-        write: Write,
-    ) {
-        let arg = |index: Option<usize>| {
-            index
-                .and_then(|i| args.get(i).copied())
-                .unwrap_or(Operand::Constant(u32::MAX))
-        };
-        self.store(
-            arg(Some(address)),
-            Extent::Elements(arg(count), arg(datatype)),
-            value,
-            write,
-        );
-    }
-
-    fn collective(
-        &mut self,
-        collective: Collective,
-        name: &str,
-        is_direct: bool,
-        values: &[Value<'m>],
-    ) {
-        let args = self.operand_list(values);
-        let ordinal = is_direct.then_some(self.direct_sites);
-        self.direct_sites += usize::from(is_direct);
-        let site = self.program.sites.len();
-        self.program.sites.push(Site {
-            collective,
-            name: name.into(),
-            place: self.places.here(),
-            ordinal,
-        });
-
-        let comm = collective.comm.and_then(|index| args.get(index).copied());
-        let is_split = matches!(collective.output, Output::Comm(_, Members::ByColour));
-        let colour = args
-            .get(1)
-            .copied()
-            .filter(|_| is_split)
-            .unwrap_or(Operand::Int(0));
-        let output = self.program.vars.push(());
-        self.emit(Inst::Collective {
-            site,
-            comm: comm.unwrap_or(Operand::Int(COMM_WORLD)),
-            colour,
-            output,
-        });
-        match collective.output {
-            Output::Nothing => {}
-            Output::Agreed(buffer) => self.fill(buffer, &args, Operand::Var(output), Write::Agree),
-            Output::Own(buffer) => {
-                let value = self.compute(Op::PerRank, 0, &[]);
-                self.fill(buffer, &args, value, Write::Fill);
-            }
-            Output::Comm(index, _) => {
-                if let Some(&address) = args.get(index) {
-                    self.store(
-                        address,
-                        self.handle_extent(values.first()),
-                        Operand::Var(output),
-                        Write::Plain,
-                    );
-                }
-            }
-        }
-    }
-
     /// `holders` are the call and the callee, whose attributes may rule out writes.
     fn unknown_call(
         &mut self,
         effect: &Effect,
         name: &str,
-        holders: &[Value<'m>],
-        values: &[Value<'m>],
+        holders: &[Value],
+        values: &[Value],
     ) -> Operand {
         let attribute = |index, name| {
             holders

@@ -7,6 +7,9 @@
 mod instructions;
 mod layout;
 mod library;
+mod mpi;
+
+use std::ffi::CStr;
 
 use inkwell::llvm_sys::LLVMOpcode;
 use inkwell::llvm_sys::core::*;
@@ -17,21 +20,31 @@ use rustc_hash::FxHashMap;
 
 use self::layout::Layout;
 use super::catalog::{Collective, way_out};
-use super::ir::{Places, Value};
+use super::limits::{Cuts, Limit};
+use super::op::Op;
+use super::places::Places;
 use super::program::*;
-use super::terms::Op;
+use crate::ir::Value;
 
 /// How deep constant expressions and initialisers are followed.
 const MAX_NESTING: u32 = 16;
 /// How many scalars of one initialiser are kept. The rest count as unknown constants.
 const MAX_SCALARS: usize = 256;
 
-pub fn lower(original: &Module<'_>) -> Program {
-    let module = promoted(original);
+/// `module` must have been [`promoted`].
+pub fn lower(module: &Module<'_>, cuts: &mut Cuts) -> Program {
+    let layout = Layout::new(module);
+    let is_open_mpi = Value::globals(module).any(|global| global.name().starts_with("ompi_"));
     let mut lowering = Lowering {
         program: Program::default(),
-        layout: Layout::new(&module),
-        places: Places::new(&module),
+        handle_size: if is_open_mpi {
+            layout.pointer_size()
+        } else {
+            4
+        },
+        layout,
+        places: Places::new(module),
+        attributes: Operand::Int(0),
         operands: FxHashMap::default(),
         blocks: FxHashMap::default(),
         phi_inputs: FxHashMap::default(),
@@ -41,45 +54,62 @@ pub fn lower(original: &Module<'_>) -> Program {
         function: Function::from_u32(0),
         block: Block::from_u32(0),
     };
-    let functions = lowering.declare(&module);
+    let functions = lowering.declare(module, cuts);
     for (value, function) in functions {
         lowering.define(value, function);
     }
     lowering.program
 }
 
-fn promoted<'c>(original: &Module<'c>) -> Module<'c> {
-    // SAFETY: the copy is ours, and the options are disposed of after their one use.
+/// A copy of `original` with its local variables promoted, and no debug info but its lines.
+pub fn promoted<'c>(original: &Module<'c>) -> Module<'c> {
+    // SAFETY: the copy is ours.
+    let module = unsafe { Module::new(LLVMCloneModule(original.as_mut_ptr())) };
+    Value::functions(&module).for_each(|function| function.remove_attribute("optnone"));
+    // Keeping every function's analyses to the end would cost more than the pass.
+    run_passes(
+        &module,
+        c"strip-nonlinetable-debuginfo,function<eager-inv>(sroa<preserve-cfg>)",
+    );
+    module
+}
+
+pub fn run_passes(module: &Module<'_>, passes: &CStr) {
+    // SAFETY: the options are disposed of after their one use.
     unsafe {
-        let module = Module::new(LLVMCloneModule(original.as_mut_ptr()));
-        Value::functions(&module).for_each(|function| function.remove_attribute("optnone"));
         let options = LLVMCreatePassBuilderOptions();
-        // Keeping every function's analyses to the end would cost more than the pass.
-        let passes = c"function<eager-inv>(sroa<preserve-cfg>)".as_ptr();
-        let error = LLVMRunPasses(module.as_mut_ptr(), passes, std::ptr::null_mut(), options);
+        let error = LLVMRunPasses(
+            module.as_mut_ptr(),
+            passes.as_ptr(),
+            std::ptr::null_mut(),
+            options,
+        );
         LLVMDisposePassBuilderOptions(options);
         if !error.is_null() {
             LLVMConsumeError(error);
-            unreachable!("LLVM 22 has the pass sroa");
+            unreachable!("LLVM 22 has the passes {passes:?}");
         }
-        module
     }
 }
 
-struct Lowering<'m> {
+struct Lowering {
     program: Program,
     layout: Layout,
     places: Places,
     /// What each LLVM value became.
-    operands: FxHashMap<Value<'m>, Operand>,
+    operands: FxHashMap<Value, Operand>,
     /// Where each block of the current function starts.
-    blocks: FxHashMap<Value<'m>, Block>,
+    blocks: FxHashMap<Value, Block>,
     /// The values of the phis along each edge of the current function.
-    phi_inputs: FxHashMap<(Value<'m>, Value<'m>), Vec<Operand>>,
+    phi_inputs: FxHashMap<(Value, Value), Vec<Operand>>,
     /// The functions that run before `main`.
     constructors: Vec<Operand>,
     /// Stands for the seed that the C library keeps for `rand`.
     random_state: Operand,
+    /// Stands for the values that MPI keeps as attributes.
+    attributes: Operand,
+    /// The bytes in a communicator or any other handle of MPI.
+    handle_size: i64,
     /// How many direct calls of collectives have been met.
     direct_sites: usize,
     function: Function,
@@ -87,32 +117,39 @@ struct Lowering<'m> {
     block: Block,
 }
 
-impl<'m> Lowering<'m> {
+impl Lowering {
     /// Makes an object for each function and global, and returns the functions that need a body.
-    fn declare(&mut self, module: &'m Module<'_>) -> Vec<(Value<'m>, Function)> {
+    fn declare(&mut self, module: &Module<'_>, cuts: &mut Cuts) -> Vec<(Value, Function)> {
         let mut functions = Vec::new();
         for value in Value::functions(module) {
-            let name = value.name();
+            let name = &*value.name();
             self.program.uses_openmp |= name.starts_with("__kmpc_");
             // A collective gets a body too, for the sake of calls through a pointer.
             if value.has_body() || Collective::named(name).is_some() || way_out(name).is_some() {
                 let function = self.program.functions.push(FunctionData::default());
                 self.add_global(value, ObjectData::untyped(Storage::Code(function)));
                 functions.push((value, function));
+                self.places.visit(value);
+                self.program.sources.push(Source {
+                    name: name.into(),
+                    place: self.places.here(),
+                });
                 if name == "main" {
                     self.program.main = Some(function);
                 }
             }
         }
-        let state = self
-            .program
-            .objects
-            .push(ObjectData::untyped(Storage::Global));
-        self.random_state = Operand::Address(state, 0);
+        let mut hidden = || {
+            self.program
+                .objects
+                .push(ObjectData::untyped(Storage::Global))
+        };
+        [self.random_state, self.attributes] =
+            [hidden(), hidden()].map(|object| Operand::Address(object, 0));
 
         let mut initialised = Vec::new();
         for value in Value::globals(module) {
-            if let Some(handle) = library::open_mpi_handle(value.name()) {
+            if let Some(handle) = library::open_mpi_handle(&value.name()) {
                 self.operands.insert(value, Operand::Int(handle));
                 continue;
             }
@@ -135,8 +172,11 @@ impl<'m> Lowering<'m> {
         for (value, object, constant) in initialised {
             let mut scalars = Vec::new();
             self.flatten(constant, 0, MAX_NESTING, &mut scalars);
+            let is_code = |&address: &Operand| self.program.function_at(address).is_some();
+            if scalars.len() >= MAX_SCALARS && scalars.iter().any(|scalar| is_code(&scalar.2)) {
+                self.blame_users(value, cuts);
+            }
             if value.name() == "llvm.global_ctors" {
-                let is_code = |&address: &Operand| self.program.function_at(address).is_some();
                 self.constructors = scalars
                     .iter()
                     .map(|scalar| scalar.2)
@@ -148,7 +188,18 @@ impl<'m> Lowering<'m> {
         functions
     }
 
-    fn add_global(&mut self, value: Value<'m>, data: ObjectData) -> Object {
+    /// Records that the functions which use the table `global` may call more than we know.
+    fn blame_users(&self, global: Value, cuts: &mut Cuts) {
+        let users = global.referrers().into_iter().map(|used| used.user);
+        for user in users.filter(|user| user.is_instruction()) {
+            let address = self.operands.get(&user.function());
+            if let Some(function) = address.and_then(|&address| self.program.function_at(address)) {
+                cuts.add(Limit::Initialiser, function);
+            }
+        }
+    }
+
+    fn add_global(&mut self, value: Value, data: ObjectData) -> Object {
         let object = self.program.objects.push(data);
         self.operands.insert(value, Operand::Address(object, 0));
         object
@@ -156,7 +207,7 @@ impl<'m> Lowering<'m> {
 
     fn flatten(
         &mut self,
-        constant: Value<'m>,
+        constant: Value,
         at: i64,
         depth: u32,
         into: &mut Vec<(i64, i64, Operand)>,
@@ -177,7 +228,7 @@ impl<'m> Lowering<'m> {
         }
     }
 
-    fn define(&mut self, value: Value<'m>, function: Function) {
+    fn define(&mut self, value: Value, function: Function) {
         let first = self.program.blocks.len();
         self.function = function;
         self.places.visit(value);
@@ -197,14 +248,14 @@ impl<'m> Lowering<'m> {
         self.program.functions[function].is_root = value.has_body();
     }
 
-    fn body(&mut self, value: Value<'m>) {
+    fn body(&mut self, value: Value) {
         self.blocks = FxHashMap::default();
         self.phi_inputs = FxHashMap::default();
         for block in value.blocks() {
             let start = self.add_block();
             self.blocks.insert(block, start);
             let phis = block
-                .instructions()
+                .contents()
                 .take_while(|i| i.opcode() == Some(LLVMOpcode::LLVMPHI));
             for (position, phi) in phis.enumerate() {
                 let param = self.var(phi);
@@ -238,7 +289,7 @@ impl<'m> Lowering<'m> {
                 self.end(End::Jump(self.blocks[&block], Vec::new()));
             }
             self.block = self.blocks[&block];
-            for instruction in block.instructions() {
+            for instruction in block.contents() {
                 self.places.visit(instruction);
                 self.instruction(block, instruction);
             }
@@ -246,7 +297,7 @@ impl<'m> Lowering<'m> {
     }
 
     fn add_block(&mut self) -> Block {
-        self.program.add_block(self.function, 0)
+        self.program.add_block(self.function, self.function, 0)
     }
 
     fn emit(&mut self, inst: Inst) {
@@ -330,7 +381,7 @@ impl<'m> Lowering<'m> {
     }
 
     /// The variable for an instruction or a parameter.
-    fn var(&mut self, value: Value<'m>) -> Var {
+    fn var(&mut self, value: Value) -> Var {
         let vars = &mut self.program.vars;
         match *self
             .operands
@@ -342,14 +393,14 @@ impl<'m> Lowering<'m> {
         }
     }
 
-    fn operand(&mut self, value: Value<'m>) -> Operand {
+    fn operand(&mut self, value: Value) -> Operand {
         if value.is_instruction() || value.is_argument() {
             return Operand::Var(self.var(value));
         }
         self.constant(value, MAX_NESTING)
     }
 
-    fn constant(&mut self, value: Value<'m>, depth: u32) -> Operand {
+    fn constant(&mut self, value: Value, depth: u32) -> Operand {
         if let Some(int) = value.as_int().or(value.is_null().then_some(0)) {
             return Operand::Int(int);
         }
@@ -359,11 +410,11 @@ impl<'m> Lowering<'m> {
         let inner = value
             .operands()
             .next()
-            .filter(|_| value.is_expression() || value.is_alias());
+            .filter(|_| value.is_expression() || value.aliasee().is_some());
         let inner = inner
             .filter(|_| depth > 0)
             .map(|inner| self.constant(inner, depth - 1));
-        let operand = match (value.opcode(), inner) {
+        let operand = match (value.operation(), inner) {
             (Some(LLVMOpcode::LLVMGetElementPtr), Some(Operand::Address(object, offset))) => {
                 Operand::Address(object, offset.saturating_add(self.layout.offset(value).0))
             }

@@ -16,10 +16,12 @@ use self::side::{Side, Stop};
 use super::control::Control;
 use super::evaluate::{Step, Values};
 use super::flow::Flow;
-use super::groups::{Groups, TEAM};
+use super::groups::{Groups, HANDLES, TEAM};
+use super::limits::{Cuts, Limit};
+use super::op::Op;
 use super::program::{Block, COMM_SELF, Node, Program};
-use super::spread::{Spread, Stakes};
-use super::terms::Op;
+use super::spread::Spread;
+use super::stakes::Stakes;
 
 /// The steps that the comparison of two arms may take.
 const ALLOWANCE: isize = 60_000;
@@ -32,6 +34,7 @@ const MAX_COMMS: usize = 8;
 /// A branch after which some members of `groups` may call other collectives than the rest.
 pub struct Fault {
     pub branch: Block,
+    /// With the handles in which its test varies.
     pub groups: Groups,
     /// The communicators on which the arms do match.
     pub cleared: Vec<Node>,
@@ -69,19 +72,48 @@ struct Walk {
     passed: Vec<(Block, bool)>,
 }
 
-pub struct Walker<'p> {
-    pub program: &'p Program,
-    pub flow: &'p Flow,
-    pub control: &'p Control,
-    pub stakes: &'p Stakes,
-    pub values: &'p mut Values,
-    pub spread: &'p mut Spread,
+struct Walker<'p> {
+    program: &'p Program,
+    flow: &'p Flow,
+    control: &'p Control,
+    stakes: &'p Stakes,
+    values: &'p mut Values,
+    spread: &'p mut Spread,
+    cuts: &'p mut Cuts,
     /// The nodes that a test over collectives, or a communicator, is computed from.
-    pub steers: SecondaryMap<Node, bool>,
+    steers: SecondaryMap<Node, bool>,
+}
+
+/// The walks add terms to `values`, and `spread` takes them in.
+pub fn find_faults(
+    program: &Program,
+    flow: &Flow,
+    control: &Control,
+    stakes: &Stakes,
+    values: &mut Values,
+    spread: &mut Spread,
+    cuts: &mut Cuts,
+) -> Vec<Fault> {
+    let steers = SecondaryMap::new();
+    Walker {
+        program,
+        flow,
+        control,
+        stakes,
+        values,
+        spread,
+        cuts,
+        steers,
+    }
+    .find_faults()
 }
 
 impl Walker<'_> {
-    pub fn find_faults(mut self) -> Vec<Fault> {
+    fn cut_short(&mut self, limit: Limit, branch: Block) {
+        self.cuts.add(limit, self.program.blocks[branch].source);
+    }
+
+    fn find_faults(mut self) -> Vec<Fault> {
         self.find_steering();
         let mut faults = Vec::new();
         // The groups for which the walk from an earlier branch has covered this one.
@@ -90,10 +122,12 @@ impl Walker<'_> {
             let Some(test) = self.values.tests[branch] else {
                 continue;
             };
-            let at_stake = self.spread.varies(test) & self.stakes.branch[branch] & !covered[branch];
-            for groups in [at_stake & TEAM, at_stake & !TEAM]
+            let varies = self.spread.varies(test);
+            let at_stake = self.stakes.branch[branch].divided(varies) & !covered[branch];
+            let ranks = at_stake & !TEAM | varies & HANDLES;
+            for groups in [at_stake & TEAM, ranks]
                 .into_iter()
-                .filter(|&groups| groups != 0)
+                .filter(|&groups| groups & !HANDLES != 0)
             {
                 match self.compare(branch, groups, Filter::All, 0) {
                     Some(passed) => {
@@ -103,6 +137,12 @@ impl Walker<'_> {
                     }
                     None => faults.extend(self.narrow(branch, groups)),
                 }
+            }
+            let is_faulty = faults
+                .last()
+                .is_some_and(|fault: &Fault| fault.branch == branch);
+            if is_faulty && self.spread.far_from_colours.contains(&test) {
+                self.cut_short(Limit::Colours, branch);
             }
         }
         faults
@@ -117,7 +157,7 @@ impl Walker<'_> {
         } = &*self.values;
         let tests = tests
             .iter()
-            .filter(|(block, _)| self.stakes.branch[*block] != 0)
+            .filter(|(block, _)| self.stakes.branch[*block].groups != 0)
             .filter_map(|(_, test)| *test);
         let comms = steps.values().flatten().filter_map(|step| match *step {
             Step::Collective { comm, .. } => Some(comm),
@@ -188,24 +228,23 @@ impl Walker<'_> {
                 if !seen.insert(block) {
                     continue;
                 }
-                if self.stakes.branch[block] & groups != 0 {
+                if self.stakes.branch[block].divided(groups) != 0 {
                     work.push(block);
                 }
                 for step in &self.values.steps[block] {
                     match *step {
-                        Step::Call { callee, .. } if self.stakes.function[callee] & groups != 0 => {
+                        Step::Call { callee, .. }
+                            if self.stakes.function[callee].divided(groups) != 0 =>
+                        {
                             return None;
                         }
                         Step::Call { .. } => {}
                         Step::Collective { site, comm, .. } => {
-                            let takes_part = self.spread.participants(
-                                self.program,
-                                &self.values.terms,
-                                site,
-                                comm,
-                            );
+                            let takes_part =
+                                self.spread
+                                    .audience(self.program, &self.values.terms, site, comm);
                             let comm = self.spread.comms.canonical(comm);
-                            if takes_part & groups != 0 && !comms.contains(&comm) {
+                            if takes_part.divided(groups) != 0 && !comms.contains(&comm) {
                                 comms.push(comm);
                             }
                         }
@@ -276,6 +315,9 @@ impl Walker<'_> {
                 (Stop::Call(..), _) | (_, Stop::Call(..))
                     if a.depth().max(b.depth()) == MAX_CALL_DEPTH =>
                 {
+                    if pair.waits {
+                        self.cut_short(Limit::CallDepth, walk.branch);
+                    }
                     return pair.waits;
                 }
                 (Stop::Call(x, ours), Stop::Call(y, theirs)) => {
@@ -298,6 +340,9 @@ impl Walker<'_> {
         }
         // Arms that matched for as long as we could look are taken to match. They are not if the
         // sides had missed each other at the meeting, or if one went on and on without a collective.
+        if walk.allowance <= 0 {
+            self.cut_short(Limit::Steps, walk.branch);
+        }
         walk.allowance > 0 || pair.waits && allowance_at_last_stop < ALLOWANCE / 2
     }
 

@@ -4,11 +4,13 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{Filter, Pair, Walk, Walker};
+use crate::collectives::catalog::Form;
 use crate::collectives::evaluate::Step;
-use crate::collectives::groups::TEAM;
+use crate::collectives::groups::{HANDLES, TEAM};
+use crate::collectives::op::Op;
 use crate::collectives::program::{Block, Function, Node, Switch};
 use crate::collectives::sample::{Formula, Sampler};
-use crate::collectives::terms::{Op, Term};
+use crate::collectives::terms::Term;
 
 /// How often the sides may have a choice at one pair of blocks: enough for a loop of unknown
 /// length to show that it runs once more on one side.
@@ -134,7 +136,7 @@ impl Walker<'_> {
                 self.values.tests[block],
                 self.values.successors[block].first(),
             ) {
-                (Some(_), _) if self.stakes.branch[block] & walk.groups == 0 => {
+                (Some(_), _) if self.stakes.branch[block].divided(walk.groups) == 0 => {
                     (side.block, side.step) = (self.control.meeting(block)?, 0);
                     for (merge, _) in &self.values.joins[side.block].merges {
                         side.bound.remove(merge);
@@ -162,7 +164,9 @@ impl Walker<'_> {
             return None;
         }
         match self.values.steps[side.block][side.step] {
-            Step::Call { callee, .. } if self.stakes.function[callee] & walk.groups == 0 => None,
+            Step::Call { callee, .. } if self.stakes.function[callee].divided(walk.groups) == 0 => {
+                None
+            }
             Step::Call {
                 callee,
                 ref bindings,
@@ -178,23 +182,47 @@ impl Walker<'_> {
                 Some(Stop::Call(callee, bindings))
             }
             Step::Collective { site, comm, output } => {
-                let (comm, collective) = (
-                    self.value(walk, side, comm),
+                let (handles, collective) = (
+                    self.spread.comms.handles(comm),
                     self.program.sites[site].collective,
                 );
-                let groups = self
-                    .spread
-                    .participants(self.program, &self.values.terms, site, comm);
+                let comm = self.value(walk, side, comm);
+                let comm = self.selected(walk, side, comm);
+                let mut audience =
+                    self.spread
+                        .audience(self.program, &self.values.terms, site, comm);
+                audience.handles |= handles;
                 let comm = self.spread.comms.canonical(comm);
                 let is_wanted = match walk.filter {
                     Filter::All => true,
-                    Filter::Blocking => collective.blocks(),
+                    Filter::Blocking => collective.form() == Form::Blocking,
                     Filter::On(wanted) => wanted == comm,
                 };
-                (is_wanted && groups & walk.groups != 0)
+                (is_wanted && audience.divided(walk.groups) != 0)
                     .then_some(Stop::Collective((collective.colour, comm), output))
             }
         }
+    }
+
+    /// What `comm` is, as far as the conditions around the walk's branch select it.
+    fn selected(&self, walk: &Walk, side: &Side, mut comm: Node) -> Node {
+        let terms = &self.values.terms;
+        // Past the meeting, a loop may have made those tests again.
+        while terms[comm].op == Op::Select && side.laps.is_none() && side.callers.is_empty() {
+            let args = &terms[comm].args;
+            let mut guards = self.flow.guards(walk.branch).take(MAX_FACTS);
+            let guard = guards.find(|guard| self.values.tests[guard.0] == Some(args[0]));
+            let Some((switch, arm)) =
+                guard.and_then(|(branch, arm)| Some((self.program.switch(branch)?, arm)))
+            else {
+                break;
+            };
+            comm = match switch.cases[..] {
+                [(0, if_false)] => args[1 + usize::from(arm == if_false)],
+                _ => break,
+            };
+        }
+        comm
     }
 
     fn jump(&mut self, walk: &mut Walk, side: &mut Side, to: Block) {
@@ -221,7 +249,12 @@ impl Walker<'_> {
     fn branch(&mut self, walk: &mut Walk, pair: &mut Pair, which: usize, test: Node) -> Option<()> {
         let side = &mut pair.sides[which];
         let (branch, switch) = (side.block, self.program.switch(side.block)?);
-        if side.callers.is_empty() && self.spread.varies(test) & walk.groups != 0 {
+        let varies = self.spread.varies(test);
+        // A walk that passes over the collectives on some handle says nothing of a test that divides it.
+        if side.callers.is_empty()
+            && varies & walk.groups & !HANDLES != 0
+            && (walk.groups == TEAM || varies & HANDLES & !walk.groups == 0)
+        {
             walk.passed.push((branch, side.laps.is_some()));
         }
         let mut value = self.value(walk, side, test);
@@ -245,7 +278,15 @@ impl Walker<'_> {
             self.spread.catch_up(&self.values.terms);
         }
 
-        let arms = self.open_arms(walk, side, switch, value);
+        let mut arms = self.open_arms(walk, side, branch, switch, value);
+        // If the two must agree on the test, what rules an arm out for one does so for both.
+        if arms.len() > 1
+            && self.spread.varies(value) & walk.groups & !HANDLES == 0
+            && self.spread.varies(value) != 0
+        {
+            let theirs = self.open_arms(walk, &pair.sides[1 - which], branch, switch, value);
+            arms.retain(|arm| theirs.contains(arm));
+        }
         if arms.len() > 1 {
             let visits = walk
                 .visits
@@ -256,7 +297,8 @@ impl Walker<'_> {
                 return None;
             }
         }
-        let is_common = self.spread.varies(value) & self.stakes.branch[branch] & walk.groups == 0;
+        let is_common =
+            self.stakes.branch[branch].divided(self.spread.varies(value) & walk.groups) == 0;
         let take = |pair: &mut Pair, arm| {
             for (index, side) in pair.sides.iter_mut().enumerate() {
                 if arms.len() > 1 && (is_common || index == which) {
@@ -285,13 +327,11 @@ impl Walker<'_> {
         &self,
         walk: &mut Walk,
         side: &Side,
+        branch: Block,
         switch: &Switch,
         test: Node,
     ) -> SmallVec<[Block; 2]> {
-        let (terms, mut arms) = (
-            &self.values.terms,
-            self.values.successors[side.block].clone(),
-        );
+        let (terms, mut arms) = (&self.values.terms, self.values.successors[branch].clone());
         let known = side
             .facts
             .iter()

@@ -1,6 +1,87 @@
-//! LLVM's integer operations, on values of up to 64 bits that are kept sign-extended.
+//! The operations that values are made by. LLVM's integer ones are computed on values of up to 64
+//! bits, which are kept sign-extended.
 
-use super::terms::Op;
+use super::catalog::{COMM_NULL, Members};
+use super::entities::Object;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    Int(i64),
+    /// `MPI_COMM_NULL`, as freeing a communicator leaves it.
+    Freed,
+    Address(Object, i64),
+    Constant(u32),
+    Binary(Binary),
+    Compare(Relation),
+    /// Widens from this many bits.
+    ZeroExtend(u32),
+    SignExtend(u32),
+    /// The bits from this one up.
+    Slice(u32),
+    /// The first argument, with the second in place of the given first bit and number of bits.
+    Insert(u32, u32),
+    Select,
+    /// Some function of the arguments, named by the number.
+    Function(u64),
+    /// Holds any of the arguments, or something computed from them.
+    Mix,
+    /// Computed from the arguments and from hidden state that all ranks share.
+    Unknown,
+    /// One of the arguments, chosen by the path taken.
+    Merge,
+    /// The caller's rank in, and the size of, the argument.
+    Rank,
+    Size,
+    /// Differs from rank to rank.
+    PerRank,
+    /// Differs from thread to thread.
+    PerThread,
+    /// What `omp_get_thread_num` and `omp_get_num_threads` return.
+    ThreadNumber,
+    TeamSize,
+    /// The first argument, as a pointer to what the second points to.
+    Pointing,
+    /// The argument, read from memory that the threads of a team share.
+    Shared,
+    /// The data that the collective of this colour leaves on every rank of the argument.
+    Agreed(u32),
+    /// A group of MPI with some of the ranks of the first argument.
+    Subgroup,
+    /// A new communicator, or a persistent collective. The arguments are the parent and what picks
+    /// the members: a colour, which is negative for those left out, or a group.
+    Created(Members),
+}
+
+impl Op {
+    /// Whether two nodes with this operation and equal arguments may still differ.
+    pub fn is_unique(self) -> bool {
+        matches!(
+            self,
+            Self::Unknown
+                | Self::Merge
+                | Self::PerRank
+                | Self::PerThread
+                | Self::Agreed(_)
+                | Self::Created(_)
+        )
+    }
+
+    /// Whether [`apply`] can compute it.
+    pub fn is_arithmetic(self) -> bool {
+        matches!(
+            self,
+            Self::Int(_)
+                | Self::Freed
+                | Self::Binary(_)
+                | Self::Compare(_)
+                | Self::ZeroExtend(_)
+                | Self::SignExtend(_)
+                | Self::Slice(_)
+                | Self::Select
+                | Self::Shared
+        )
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Binary {
@@ -93,6 +174,7 @@ pub fn apply(op: Op, bits: u32, args: &[i64]) -> Option<i64> {
     }
     let value = match (op, args) {
         (Op::Int(value), []) | (Op::SignExtend(_) | Op::Shared, &[value]) => value,
+        (Op::Freed, []) => COMM_NULL,
         (Op::ZeroExtend(from), &[value]) => unsigned(value, from) as i64,
         (Op::Slice(from), &[value]) => value >> from.min(63),
         (Op::Select, &[test, a, b]) => [a, b][usize::from(test == 0)],
