@@ -2,7 +2,7 @@
 //!
 //! Clang reads the command line. The command only adds the plugin and MPI's options to it, and names
 //! itself as the linker. The plugin makes each object carry its IR, and gives it checks that do
-//! nothing. When clang calls back to [`link`], the whole program is analysed, and the runtime that
+//! nothing. When clang calls it back to link, the whole program is analysed, and the runtime that
 //! brings the checks to life is added if it is needed.
 
 mod elf;

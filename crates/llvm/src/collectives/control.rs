@@ -184,7 +184,7 @@ impl Control {
             for (merge, inputs) in values.joins[*block]
                 .merges
                 .iter()
-                .filter(|merge| wanted(merge.0))
+                .filter(|merge| wanted(merge.0) && !values.idle.contains(&merge.0))
             {
                 brought.clear();
                 for &index in indices {

@@ -97,6 +97,8 @@ pub struct Communicators {
     handles: FxHashMap<Node, Groups>,
     /// For each bit, its group and all that are split from it.
     within: [Groups; Groups::BITS as usize],
+    /// The groups that are split from a handle, after the handles that their parent has come through.
+    offspring: Vec<(Groups, Groups)>,
     /// The colour of each split, and its bit.
     pub colours: Vec<(Node, Groups)>,
     /// Groups of just the ranks that make them. Those have passed the same tests to get there.
@@ -163,6 +165,7 @@ impl Communicators {
             bits: FxHashMap::default(),
             handles: FxHashMap::default(),
             within: std::array::from_fn(|bit| 1 << bit),
+            offspring: Vec::new(),
             colours: Vec::new(),
             self_chosen: 0,
             crowded: Vec::new(),
@@ -185,7 +188,10 @@ impl Communicators {
             .filter(|(_, term)| term.op != Op::Created(Members::Wider))
         {
             if let Some(&bit) = this.bits.get(&node) {
-                let below = this.within(bit);
+                let (below, handles) = (this.within(bit), this.handles(node));
+                if handles != 0 && this.crowded.is_empty() {
+                    this.offspring.push((handles, below));
+                }
                 each_bit(this.origins[term.args[0]].groups)
                     .for_each(|parent| this.within[parent] |= below);
             }
@@ -343,6 +349,21 @@ impl Communicators {
 
     pub fn handles(&self, node: Node) -> Groups {
         self.handles.get(&node).copied().unwrap_or(0)
+    }
+
+    /// The handles and groups whose members all hold the same in `node`, unless it is torn.
+    pub fn settled(&self, node: Node) -> Groups {
+        let handles = self.handles(node);
+        if handles == 0 {
+            return 0;
+        }
+        let split = self
+            .offspring
+            .iter()
+            .filter(|entry| handles & !entry.0 == 0);
+        split.fold(handles, |all, entry| {
+            all | entry.1 & !self.known_groups(node)
+        })
     }
 
     /// Who takes part in a collective on `comm`.

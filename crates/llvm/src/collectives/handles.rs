@@ -42,6 +42,9 @@ pub struct Misuse {
     pub conditions: BTreeSet<Place>,
 }
 
+/// A node, a test that chooses among some of its inputs, those inputs, and where the test is.
+type Choice<'p> = (Node, Node, Vec<Node>, (Block, &'p Place));
+
 /// What is known of the nodes that the communicators of collectives are made from.
 #[derive(Default)]
 struct Flaws {
@@ -87,7 +90,14 @@ pub fn find_misuses(
     let flaws = inspector.flaws(values, calls.iter().map(|call| call.2).collect());
     let misuse = |(block, site, comm): (Block, usize, Node)| {
         let takes_part = spread.audience(program, &values.terms, site, comm).groups != 0;
-        let flaw = if flaws.is_torn[comm] && takes_part {
+        let is_swapped = || {
+            let colour = |site: usize| program.sites[site].collective.colour;
+            let mut others = values.steps[block].iter().take(MAX_SEARCH);
+            program.sites[site].collective.form() != Form::Blocking && others.any(|step| {
+                matches!(*step, Step::Collective { site: other, comm: theirs, .. } if colour(other) == colour(site) && are_swapped(&values.terms, comm, theirs))
+            })
+        };
+        let flaw = if flaws.is_torn[comm] && takes_part && !is_swapped() {
             Flaw::Torn
         } else if program.sites[site].collective.form() == Form::Start {
             return None;
@@ -105,6 +115,20 @@ pub fn find_misuses(
         })
     };
     calls.into_iter().filter_map(misuse).collect()
+}
+
+/// Whether one condition picks `a` and `b`, or their addresses, from the same two in opposite ways.
+/// The optimiser makes that of two arms with the same non-blocking calls in different orders.
+fn are_swapped(terms: &Terms, a: Node, b: Node) -> bool {
+    let select = |node: Node| {
+        let picked = terms[node]
+            .args
+            .last()
+            .filter(|_| terms[node].op == Op::Mix);
+        let term = &terms[*picked.unwrap_or(&node)];
+        (term.op == Op::Select).then(|| [0, 1, 2].map(|index| term.args[index]))
+    };
+    select(a).is_some_and(|[test, x, y]| select(b) == Some([test, y, x]))
 }
 
 /// Whether `inputs` are one value, and what is left of it where it may have been freed.
@@ -163,8 +187,7 @@ impl Inspector<'_> {
                 .divided(self.spread.varies(value))
                 != 0
         };
-        // Each entry is a node, a test that chooses among some of its inputs, and where the test is.
-        let mut choices: Vec<(Node, Node, Vec<Node>, (Block, &Place))> = Vec::new();
+        let mut choices: Vec<Choice<'_>> = Vec::new();
         let (mut seen, mut users) = (FxHashSet::default(), Edges::new());
         while let Some(node) = work.pop() {
             if !seen.insert(node) {

@@ -89,7 +89,7 @@ impl Spread {
                 .colourings
                 .get(&node)
                 .map_or(0, |colouring| colouring.fixed);
-            let new = groups & !fixed & !this.comms.handles(node) & !this.varies[node];
+            let new = groups & !fixed & !this.comms.settled(node) & !this.varies[node];
             if new == 0 {
                 continue;
             }
@@ -116,8 +116,13 @@ impl Spread {
         branches: &FxHashMap<Node, Vec<Block>>,
         users: &mut Edges<Node>,
     ) {
-        let has_rank =
-            |node| Formula::new(terms, &[node]).is_some_and(|formula| formula.has_rank());
+        let ranks_in = |node| {
+            let formula = Formula::new(terms, &[node]);
+            let variables = formula.iter().flat_map(Formula::variables);
+            variables
+                .filter(|&variable| terms[variable].op == Op::Rank)
+                .collect::<Vec<_>>()
+        };
         let mut colours: Vec<_> = self
             .comms
             .colours
@@ -143,12 +148,21 @@ impl Spread {
             }
         }
 
-        colours.retain(|colour| has_rank(colour.0));
+        // A colour says nothing of a test that is about the rank in another communicator.
         colours.sort_unstable();
+        let mut by_rank = FxHashMap::<Node, Vec<_>>::default();
+        for colour in colours {
+            for rank in ranks_in(colour.0) {
+                by_rank.entry(rank).or_default().push(colour);
+            }
+        }
         let tests = terms
             .iter()
             .filter(|(node, term)| term.bits == 1 || branches.contains_key(node));
-        for (test, _) in tests.filter(|&(test, _)| !colours.is_empty() && has_rank(test)) {
+        for (test, _) in tests.filter(|_| !by_rank.is_empty()) {
+            let Some(colours) = ranks_in(test).first().and_then(|rank| by_rank.get(rank)) else {
+                continue;
+            };
             let older = colours.partition_point(|colour| colour.0 <= test);
             let nearest =
                 older.saturating_sub(NEAR_COLOURS)..colours.len().min(older + NEAR_COLOURS);
@@ -235,7 +249,7 @@ impl Spread {
                 .iter()
                 .map(|&arg| self.varies[arg] & self.passes(terms, arg, node));
             let varies = inherited.fold(self.own(terms, node), |all, groups| all | groups);
-            self.varies[node] = varies & !self.comms.handles(node);
+            self.varies[node] = varies & !self.comms.settled(node);
         }
         self.known = terms.len();
     }

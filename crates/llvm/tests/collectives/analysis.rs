@@ -180,6 +180,8 @@ fn a_communicator_may_be_null_on_the_ranks_that_do_not_use_it() {
         "ODD if (c == NONE) c = MPI_COMM_SELF; MPI_Barrier(c);",
         "MPI_Comm c = NONE; if (n) MPI_Comm_dup(W, &c); outside(0); if (n) MPI_Barrier(c);",
         "SOME if (c != NONE) MPI_Barrier(c);",
+        "MPI_Comm c; int k = size; if (size > 9) { k = 9; MPI_Comm_split(W, rank < 9, 0, &c); } else MPI_Comm_dup(W, &c); if (rank < k) MPI_Barrier(c);",
+        "MPI_Request q[2]; MPI_Barrier_init(W, MPI_INFO_NULL, q); MPI_Barrier_init(W, MPI_INFO_NULL, q + 1); if (rank) { MPI_Start(q); MPI_Start(q + 1); } else { MPI_Start(q + 1); MPI_Start(q); }",
         "SOME if (c == NONE) return; int s; MPI_Comm_size(c, &s); for (int i = 0; i < s; i++) MPI_Barrier(c);",
         "SOME if (c != NONE) { MPI_Comm d; MPI_Comm_split(c, rank % 2, 0, &d); MPI_Barrier(d); } B;",
         "MPI_Comm h, c = NONE; MPI_Comm_split(W, rank ? rank % 2 : MPI_UNDEFINED, 0, &h); if (rank) MPI_Intercomm_create(h, 0, W, n, 0, &c); if (c != NONE) MPI_Barrier(c);",

@@ -163,7 +163,7 @@ fn clang_reads_the_command_line() {
 
 #[test]
 fn an_object_that_the_plugin_has_instrumented_gets_the_runtime() {
-    let script = "cat main.c meet.c > both.c; clang-22 -fpass-plugin=$TRACERA_PLUGIN $(pkg-config --cflags mpich) -c both.c
+    let script = "(cat main.c; echo; cat meet.c) > both.c; clang-22 -fpass-plugin=$TRACERA_PLUGIN $(pkg-config --cflags mpich) -c both.c
         tracera-cc both.o -o program";
     let project = Project::new();
     project.shell(script);

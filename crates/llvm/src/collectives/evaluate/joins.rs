@@ -6,7 +6,10 @@
 //! The optimiser lets paths from different branches share their last blocks. A value that was joined
 //! on the way is therefore taken back to what the path in question brought to that join.
 
-use super::{Evaluator, Join};
+use rustc_hash::FxHashMap;
+
+use super::{Evaluator, Join, Values};
+use crate::collectives::graph::Edges;
 use crate::collectives::op::{Op, Relation};
 use crate::collectives::program::*;
 
@@ -25,6 +28,35 @@ enum Gate<'p> {
     Choice(Node, i64, (Block, &'p Place), Box<[Gate<'p>; 2]>),
     /// This path goes elsewhere.
     Elsewhere,
+}
+
+/// Fills in [`Values::idle`]. The optimiser makes such merges when it loads a variable again on some
+/// paths through a loop.
+pub fn find_idle_merges(values: &mut Values) {
+    let merges = || values.joins.values().flat_map(|join| &join.merges);
+    // What reaches each merge from other nodes. `Some(None)` stands for several values.
+    let mut sources: FxHashMap<Node, Option<Option<Node>>> =
+        merges().map(|merge| (merge.0, None)).collect();
+    let (mut users, mut work) = (Edges::new(), Vec::new());
+    for (merge, inputs) in merges() {
+        for &input in inputs {
+            match sources.contains_key(&input) {
+                true => users[input].push(*merge),
+                false => work.push((*merge, Some(input))),
+            }
+        }
+    }
+    while let Some((merge, source)) = work.pop() {
+        let known = sources.entry(merge).or_default();
+        let new = source.filter(|_| known.is_none_or(|known| known == source));
+        if known.replace(new) != Some(new) {
+            work.extend(users[merge].iter().map(|&user| (user, new)));
+        }
+    }
+    values.idle = sources
+        .into_iter()
+        .filter_map(|(merge, source)| source?.map(|_| merge))
+        .collect();
 }
 
 impl<'p> Evaluator<'p> {

@@ -7,7 +7,7 @@ mod joins;
 mod loads;
 
 use cranelift_entity::SecondaryMap;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 
 use super::catalog::{Form, Members, Output};
@@ -61,6 +61,8 @@ pub struct Values {
     /// For each merge or selection that a block makes, unless it heads a loop, the value that each
     /// of its live predecessors brings.
     pub brought: FxHashMap<(Block, Node), Vec<Node>>,
+    /// The merges that only pass one value round a loop.
+    pub idle: FxHashSet<Node>,
     /// The block and the place of the first condition that a selection stands for.
     pub choices: FxHashMap<Node, (Block, Place)>,
     /// The block in which each output of a collective was made.
@@ -121,6 +123,7 @@ pub fn evaluate(program: &Program, flow: &Flow, cells: &Cells<'_>, memory: &Memo
     for &function in flow.bottom_up.iter().flatten() {
         evaluator.function(function);
     }
+    joins::find_idle_merges(&mut evaluator.out);
     evaluator.out
 }
 

@@ -20,6 +20,7 @@ use super::groups::{Groups, HANDLES, TEAM};
 use super::limits::{Cuts, Limit};
 use super::op::Op;
 use super::program::{Block, COMM_SELF, Node, Program};
+use super::sample::Formula;
 use super::spread::Spread;
 use super::stakes::Stakes;
 
@@ -82,6 +83,8 @@ struct Walker<'p> {
     cuts: &'p mut Cuts,
     /// The nodes that a test over collectives, or a communicator, is computed from.
     steers: SecondaryMap<Node, bool>,
+    /// A condition that the ranks agree on, and the value that the current walk takes it to have.
+    assumed: Option<(Node, Node)>,
 }
 
 /// The walks add terms to `values`, and `spread` takes them in.
@@ -104,6 +107,7 @@ pub fn find_faults(
         spread,
         cuts,
         steers,
+        assumed: None,
     }
     .find_faults()
 }
@@ -135,6 +139,7 @@ impl Walker<'_> {
                             covered[other] |= groups;
                         }
                     }
+                    None if self.matches_in_each_case(branch, test, groups) => {}
                     None => faults.extend(self.narrow(branch, groups)),
                 }
             }
@@ -192,6 +197,38 @@ impl Walker<'_> {
             passed.retain(|entry| !entry.1);
         }
         passed.into_iter().map(|entry| entry.0).collect()
+    }
+
+    /// A test may depend on a setting that also picks the communicator, as `rank < min(size, 10)` goes
+    /// with a split that is made only for more than 10. So each value of the setting is tried alone.
+    fn matches_in_each_case(&mut self, branch: Block, test: Node, groups: Groups) -> bool {
+        let terms = &self.values.terms;
+        // What follows from sizes alone cannot change in the course of a walk.
+        let is_setting = |&node: &Node| {
+            let of_sizes =
+                |formula: Formula<'_>| formula.variables().all(|leaf| terms[leaf].op == Op::Size);
+            terms[node].bits == 1
+                && self.spread.varies(node) == 0
+                && Formula::new(terms, &[node]).is_some_and(of_sizes)
+        };
+        let nodes = Formula::new(terms, &[test])
+            .map(Formula::into_nodes)
+            .unwrap_or_default();
+        let selections = nodes
+            .into_iter()
+            .filter(|&node| terms[node].op == Op::Select);
+        let Some(setting) = selections.map(|node| terms[node].args[0]).find(is_setting) else {
+            return false;
+        };
+        let matches = [0, -1].into_iter().all(|value| {
+            let assumed = (setting, self.values.terms.int(value));
+            self.assumed = Some(assumed);
+            let test = self.assuming(assumed, test);
+            let groups = groups & self.spread.varies(test);
+            groups & !HANDLES == 0 || self.compare(branch, groups, Filter::All, 0).is_some()
+        });
+        self.assumed = None;
+        matches
     }
 
     /// Looks at the communicators one by one. There is no fault if each matches, and only the
@@ -282,7 +319,7 @@ impl Walker<'_> {
             walk.allowance = ALLOWANCE;
             walk.visits.clear();
             walk.pending.push(Pair {
-                sides: [arms[0], other].map(|arm| Side::new(test, branch, arm)),
+                sides: [arms[0], other].map(|arm| Side::new(test, branch, arm, self.assumed)),
                 waits: true,
             });
             while let Some(pair) = walk.pending.pop() {

@@ -58,12 +58,12 @@ pub enum Stop {
 }
 
 impl Side {
-    pub fn new(test: Node, branch: Block, arm: Block) -> Self {
+    pub fn new(test: Node, branch: Block, arm: Block, assumed: Option<(Node, Node)>) -> Self {
         Self {
             block: arm,
             step: 0,
             callers: Vec::new(),
-            bound: Bindings::default(),
+            bound: assumed.into_iter().collect(),
             facts: vec![Fact { test, branch, arm }],
             turns: FxHashMap::default(),
             laps: None,
@@ -404,6 +404,18 @@ impl Walker<'_> {
         let mut done = Bindings::default();
         let value = self.substitute(&side.bound, node, MAX_DEPTH, &mut done);
         walk.allowance -= done.len() as isize / 4;
+        self.spread.catch_up(&self.values.terms);
+        value
+    }
+
+    /// `node`, with the second of `assumed` in place of the first.
+    pub(super) fn assuming(&mut self, assumed: (Node, Node), node: Node) -> Node {
+        let value = self.substitute(
+            &Bindings::from_iter([assumed]),
+            node,
+            MAX_DEPTH,
+            &mut Bindings::default(),
+        );
         self.spread.catch_up(&self.values.terms);
         value
     }
