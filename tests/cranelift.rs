@@ -143,3 +143,23 @@ fn the_cache_key_follows_the_options() {
     assert_eq!(key, cranelift::cache_key(&"".parse().unwrap()));
     assert_ne!(key, cranelift::cache_key(&single_block()));
 }
+
+#[test]
+fn verify_fails_unless_tracera_does_the_work() {
+    use cranelift::{VerifyError, verify};
+    let _turn = turn();
+    let through_socket = |_: &[u8]| Ok::<_, String>(compile(CHAIN).num_spillslots);
+    // Options per thread leave the socket filled, so either refusal is right here.
+    assert!(verify(through_socket).is_err());
+    regalloc2::socket::replace(None);
+    assert_eq!(verify(through_socket), Err(VerifyError::NotInstalled));
+
+    cranelift::install(Options::default());
+    assert_eq!(verify(through_socket), Ok(1));
+    assert_eq!(
+        verify(|_| Ok::<_, String>(())),
+        Err(VerifyError::NotReached)
+    );
+    let failed = verify(|_| Err::<(), _>("no compiler")).unwrap_err();
+    assert!(failed.to_string().ends_with("no compiler"));
+}

@@ -1,7 +1,8 @@
 //! Makes Cranelift, and so Wasmtime, allocate registers with tracera.
 //!
 //! This needs the stand-in `regalloc2` in the `[patch.crates-io]` table of the workspace. Without
-//! it this module does not compile, so a missing patch cannot go unnoticed.
+//! it this module does not compile. A Cranelift that needs another regalloc2 than 0.15 escapes the
+//! patch, though, which [`verify`] finds out.
 //!
 //! ```
 //! tracera::cranelift::install("TraceBuilding=BiDirectional".parse()?);
@@ -23,6 +24,7 @@
 
 mod failure;
 mod totals;
+mod verify;
 
 use crate::{Allocator, Options};
 use core::cell::{Cell, RefCell};
@@ -33,6 +35,7 @@ use std::string::{String, ToString};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 pub use totals::{Totals, reset_totals, totals};
+pub use verify::{VerifyError, verify};
 
 std::thread_local! {
     /// Empty while in use, so that a panic drops a half-used allocator.

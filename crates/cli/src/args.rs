@@ -2,9 +2,9 @@
 
 use crate::contender::Contender;
 use crate::input::Input;
+use crate::output;
 use anyhow::{Context, Result};
-use std::path::PathBuf;
-use target_lexicon::Triple;
+use std::path::{Path, PathBuf};
 use tracera::Options;
 
 /// The variable whose options apply before those of `-O`.
@@ -52,6 +52,11 @@ impl Common {
         Input::read(&self.file)
     }
 
+    /// An error if writing to `output`, or without one to standard output, would destroy the input.
+    pub fn spare_input(&self, output: Option<&Path>) -> Result<()> {
+        output::spare(&self.file, output)
+    }
+
     /// The options of the environment, then those of each `-O`.
     pub fn options(&self) -> Result<Options> {
         let mut options = Options::default();
@@ -73,22 +78,5 @@ impl Common {
             AllocatorName::Ion => Contender::Ion,
             AllocatorName::Fastalloc => Contender::Fastalloc,
         })
-    }
-}
-
-/// The machine to compile for.
-#[derive(clap::Args, Default)]
-pub struct TargetFlag {
-    /// The machine to compile for, such as aarch64-unknown-linux-gnu [default: a .clif file's
-    /// `target` line, else this machine]
-    #[arg(long, value_name = "TRIPLE", value_parser = parse_triple)]
-    pub target: Option<Triple>,
-}
-
-fn parse_triple(text: &str) -> Result<Triple, String> {
-    let triple: Triple = text.parse().map_err(|error| format!("{error}"))?;
-    match cranelift_codegen::isa::lookup(triple.clone()) {
-        Ok(_) => Ok(triple),
-        Err(_) => Err("Cranelift compiles for x86_64, aarch64, riscv64, s390x and pulley".into()),
     }
 }

@@ -12,7 +12,7 @@ const MAX_BYTES: u64 = 1 << 30;
 /// The formats that the commands read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    /// A WebAssembly module, binary or text.
+    /// A WebAssembly module or component, binary or text.
     Wasm,
     /// A WebAssembly test script.
     Wast,

@@ -15,6 +15,7 @@ pub mod output;
 pub mod problems;
 pub mod progress;
 pub mod reduce;
+pub mod settings;
 pub mod socket;
 pub mod tally;
 pub mod testbed;

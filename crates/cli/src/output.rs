@@ -1,8 +1,9 @@
 //! Writes results. A file appears whole or not at all.
 
-use anyhow::{Context, Error, Result};
+use anyhow::{Context, Error, Result, ensure};
 use std::fs;
 use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 /// Lets `content` write to `path`, or to standard output if that is absent or `-`.
@@ -16,6 +17,27 @@ pub fn write(
             replace(path, content).with_context(|| format!("cannot write {}", path.display()))
         }
     }
+}
+
+/// An error if `output` is the file `input`, under whatever name. A stream counts as the file that
+/// it is redirected to.
+pub fn spare(input: &Path, output: Option<&Path>) -> Result<()> {
+    let identity = |path: &Path, stream: &str| {
+        let found = fs::metadata(if path == "-" { stream.as_ref() } else { path }).ok()?;
+        found.is_file().then(|| (found.dev(), found.ino()))
+    };
+    let output = output.unwrap_or(Path::new("-"));
+    let read = identity(input, "/dev/stdin");
+    ensure!(
+        read.is_none() || read != identity(output, "/dev/stdout"),
+        "{} is also the input, and would be overwritten; choose another output",
+        if output == "-" {
+            "standard output".into()
+        } else {
+            output.to_string_lossy()
+        }
+    );
+    Ok(())
 }
 
 /// Whether `error` came from writing to a reader that has left, as `head` does.

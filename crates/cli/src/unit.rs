@@ -1,7 +1,9 @@
-//! A WebAssembly module or a Cranelift IR file, ready to be compiled for one machine.
+//! A WebAssembly module or component, or a Cranelift IR file, ready to be compiled for one machine.
 
 use crate::input::{Input, Kind};
+use crate::settings::Settings;
 use crate::socket::{self, Failure};
+use crate::wasm::FunctionIndex;
 use crate::{clif, names, progress, wasm};
 use anyhow::{Result, anyhow, bail, ensure};
 use cranelift_codegen::isa::OwnedTargetIsa;
@@ -22,7 +24,7 @@ pub struct Unit {
 
 /// The two kinds of code.
 pub enum Source {
-    /// A module, and the engine that compiles it.
+    /// A module or a component, and the engine that compiles it.
     Wasm(Arc<wasm::Binary>, Engine),
     /// A file, and the back end that compiles it.
     Clif(clif::File, OwnedTargetIsa),
@@ -45,11 +47,13 @@ impl Selection {
     }
 
     /// The index of the WebAssembly function behind `symbol`, and its name. All else keeps its symbol.
-    pub fn identify(&self, symbol: &str) -> (Option<u32>, String) {
-        match (&self.module, wasm::function_index(symbol)) {
-            (Some(module), Some(index)) => (Some(index), module.function_name(index)),
-            _ => (None, symbol.to_owned()),
+    pub fn identify(&self, symbol: &str) -> (Option<FunctionIndex>, String) {
+        if let Some(module) = &self.module
+            && let Some(index) = module.function_index(symbol)
+        {
+            return (Some(index), module.function_name(index));
         }
+        (None, symbol.to_owned())
     }
 
     /// Whether the function behind `symbol` is wanted.
@@ -61,7 +65,9 @@ impl Selection {
         name == *wanted
             || wanted.strip_prefix(['%', '$']) == Some(&name)
             || index.is_some_and(|index| {
-                wanted.parse() == Ok(index) || *wanted == format!("function[{index}]")
+                wanted.parse() == Ok(index.function)
+                    || *wanted == index.to_string()
+                    || *wanted == format!("function[{index}]")
             })
     }
 
@@ -75,18 +81,19 @@ impl Selection {
 }
 
 impl Unit {
-    /// Parses `input`. Without a `target` it is compiled for this machine, or the one it names.
-    pub fn new(input: &Input, target: Option<&Triple>) -> Result<Self> {
-        let name = input.name.clone();
+    /// Parses `input`. Without a target it is compiled for this machine, or the one it names.
+    pub fn new(input: &Input, settings: &Settings) -> Result<Self> {
+        let (name, target) = (input.name.clone(), settings.target.as_ref());
         let (triple, source) = match input.kind {
             Kind::Wasm => {
                 let module = Arc::new(wasm::Binary::parse(input)?);
-                let source = Source::Wasm(module.clone(), module.engine(target)?);
+                let source = Source::Wasm(module.clone(), module.engine(settings)?);
                 (target.cloned().unwrap_or_else(Triple::host), source)
             }
             Kind::Clif => {
+                settings.refuse_for_clif()?;
                 let file = clif::File::parse(input)?;
-                let isa = file.isa(target)?;
+                let isa = clif::with_features(&file.isa(target)?, settings)?;
                 (isa.triple().clone(), Source::Clif(file, isa))
             }
             Kind::Wast => bail!("{name} is a test script, which only `tracera run` takes"),
@@ -121,14 +128,17 @@ impl Unit {
             Source::Clif(file, _) => file.functions.len(),
         };
         let bar = progress::bar(functions as u64, "compiling");
+        let weak = bar.downgrade();
         let plug = socket::after(plug, move |_| {
             // Wasmtime's trampolines come on top of the module's functions.
-            if Some(bar.position()) < bar.length() {
+            if let Some(bar) = weak.upgrade()
+                && Some(bar.position()) < bar.length()
+            {
                 bar.inc(1);
             }
         });
         let compiled = socket::with_plug(plug, || match &self.source {
-            Source::Wasm(module, engine) => Ok(engine.precompile_module(&module.bytes)?),
+            Source::Wasm(module, engine) => module.compile(engine),
             Source::Clif(file, isa) => file.object(isa, &|name| selection.accepts(name)),
         });
         compiled.map_err(|error| match error.downcast::<Failure>() {
@@ -137,7 +147,7 @@ impl Unit {
                 let key = index.map_or_else(|| name.clone(), |index| index.to_string());
                 anyhow!(
                     "in function {name} of {}: {}\nTo save it for a bug report, give `tracera capture` \
-                     the same file, `-o DIR --target {} --function {key}`.",
+                     the same file and settings, `-o DIR --target {} --function {key}`.",
                     self.name, failure.message, self.triple
                 )
             }

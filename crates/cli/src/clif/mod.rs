@@ -6,6 +6,7 @@ pub mod trap;
 
 use crate::input::Input;
 use crate::names;
+use crate::settings::Settings;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use cranelift_codegen::ir::{ExternalName, Function, UserExternalName, UserFuncName};
 use cranelift_codegen::isa::{self, OwnedTargetIsa};
@@ -204,6 +205,13 @@ fn finish(
         builder.set(setting.name, &setting.value_string())?;
     }
     Ok(builder.finish(flags)?)
+}
+
+/// `isa` with the CPU features that `settings` turns on or off.
+pub fn with_features(isa: &OwnedTargetIsa, settings: &Settings) -> Result<OwnedTargetIsa> {
+    let mut machine = isa::Builder::from_target_isa(&**isa);
+    settings.choose_features(&mut machine)?;
+    Ok(machine.finish(isa.flags().clone())?)
 }
 
 /// A copy of `function` that names its callees as `module` does. Unknown ones become imports.

@@ -1,9 +1,10 @@
 //! `tracera alloc`.
 
-use crate::args::{Common, TargetFlag};
+use crate::args::Common;
 use crate::contender::Contender;
 use crate::inspect::listing::Listing;
 use crate::inspect::{self, Outline, Solution, page};
+use crate::settings::Settings;
 use crate::{output, problems};
 use anyhow::{Result, ensure};
 use regalloc2::Function;
@@ -25,7 +26,7 @@ pub struct Args {
     #[command(flatten)]
     common: Common,
     #[command(flatten)]
-    target: TargetFlag,
+    settings: Settings,
 
     /// Write a page that works offline and sets the allocation beside Ion's
     #[arg(long, value_name = "OUT", conflicts_with = "output")]
@@ -39,13 +40,14 @@ pub struct Args {
 pub fn run(
     Args {
         common,
-        target,
+        settings,
         html,
         output,
     }: Args,
 ) -> Result<()> {
+    common.spare_input(html.as_deref().or(output.as_deref()))?;
     let (options, contender) = (common.options()?, common.contender()?);
-    let problems = problems::load(&common, &target)?;
+    let problems = problems::load(&common, &settings)?;
     let Some(html) = html else {
         let listings = inspect::each(&problems, &options, |allocator, problem| {
             let outline = Outline::new(allocator, problem)?;

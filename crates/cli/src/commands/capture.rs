@@ -1,6 +1,7 @@
 //! `tracera capture`.
 
-use crate::args::{Common, TargetFlag};
+use crate::args::Common;
+use crate::settings::Settings;
 use crate::unit::Unit;
 use crate::{output, problems};
 use anyhow::{Context, Result};
@@ -28,7 +29,7 @@ pub struct Args {
     #[command(flatten)]
     common: Common,
     #[command(flatten)]
-    target: TargetFlag,
+    settings: Settings,
 
     /// The folder to write to, or `-` for standard output
     #[arg(short, long, value_name = "DIR")]
@@ -38,17 +39,18 @@ pub struct Args {
 pub fn run(
     Args {
         common,
-        target,
+        settings,
         output,
     }: Args,
 ) -> Result<()> {
+    common.spare_input(Some(&output))?;
     let contender = common.contender()?;
-    let (input, target) = (common.input()?, target.target.as_ref());
+    let input = common.input()?;
     let unit = common
         .check
-        .then(|| Unit::new(&input, target))
+        .then(|| Unit::new(&input, &settings))
         .transpose()?;
-    let problems = problems::of_input(&input, target, common.function.as_deref())?;
+    let problems = problems::with_settings(&input, &settings, common.function.as_deref())?;
     if output == Path::new("-") {
         output::write(None, |to| {
             Ok(problems
@@ -56,7 +58,7 @@ pub fn run(
                 .try_for_each(|problem| write!(to, "{problem}"))?)
         })?;
     } else {
-        save(&problems, &output)
+        save(&problems, &output, &common)
             .with_context(|| format!("cannot write to {}", output.display()))?;
         output::write(None, |to| {
             Ok(writeln!(
@@ -77,14 +79,16 @@ pub fn run(
 }
 
 /// Writes all files to a hidden folder first, so that a full disk leaves none behind.
-fn save(problems: &[Problem], folder: &Path) -> Result<()> {
+fn save(problems: &[Problem], folder: &Path, common: &Common) -> Result<()> {
     fs::create_dir_all(folder)?;
     let drafts = tempfile::tempdir_in(folder)?;
     let files = problems.par_iter().enumerate().map(|(position, problem)| {
         let name = file_name(position, problem.name());
-        fs::write(drafts.path().join(&name), problem.to_string()).map(|()| name)
+        common.spare_input(Some(&folder.join(&name)))?;
+        fs::write(drafts.path().join(&name), problem.to_string())?;
+        Ok(name)
     });
-    for name in files.collect::<Result<Vec<_>, _>>()? {
+    for name in files.collect::<Result<Vec<_>>>()? {
         fs::rename(drafts.path().join(&name), folder.join(&name))?;
     }
     Ok(())

@@ -1,21 +1,22 @@
 //! `tracera compare`.
 
 use super::run::Guest;
-use crate::args::{Common, TargetFlag};
+use crate::args::Common;
 use crate::contender::Contender;
+use crate::settings::Settings;
 use crate::tally::Tally;
 use crate::unit::{Selection, Source, Unit};
 use crate::wasm::run::Call;
 use crate::{artifact, clif, names, output, socket, wasm};
 use anyhow::{Context, Result, ensure};
-use regalloc2::socket::Plug;
+use regalloc2::socket::{BUILTIN_VERSION, Plug};
 use serde::Serialize;
 use std::io::{IsTerminal, Read, Write};
 use std::path::Path;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 use tracera::target::Target;
-use wasmtime::{Module, Trap};
+use wasmtime::Trap;
 
 /// Without `--rounds`, a measurement is repeated this often, or until it has taken this long.
 const ROUNDS: u32 = 7;
@@ -38,7 +39,7 @@ pub struct Args {
     #[command(flatten)]
     common: Common,
     #[command(flatten)]
-    target: TargetFlag,
+    settings: Settings,
 
     /// Also run the code in every round, and fail unless the outputs agree
     #[arg(long, conflicts_with = "target")]
@@ -62,6 +63,8 @@ struct Report {
     target: String,
     functions: u64,
     instructions: u64,
+    /// The release whose Ion and Fastalloc are shown.
+    regalloc2: &'static str,
     allocators: Vec<Column>,
     #[serde(skip_serializing_if = "Option::is_none")]
     outputs_agree: Option<bool>,
@@ -94,12 +97,19 @@ pub fn run(args: Args) -> Result<()> {
         args.run || !guest.is_given(),
         "--invoke, --dir and arguments need --run"
     );
+    common.spare_input(None)?;
     let contenders = [
         Contender::Trace(common.options()?),
         Contender::Ion,
         Contender::Fastalloc,
     ];
-    let unit = Unit::new(&common.input()?, args.target.target.as_ref())?;
+    let unit = Unit::new(&common.input()?, &args.settings)?;
+    ensure!(
+        !args.run
+            || args.settings.cpu_features.is_empty()
+            || matches!(unit.source, Source::Wasm(..)),
+        "a .clif file runs with the features of its `target` lines, not with --cpu-features"
+    );
     let selection = unit.select(common.function.as_deref());
     if common.function.is_some() {
         names::listen();
@@ -140,6 +150,7 @@ pub fn run(args: Args) -> Result<()> {
         target: unit.triple.to_string(),
         functions: compiled[0].tally.functions,
         instructions: compiled[0].tally.instructions,
+        regalloc2: BUILTIN_VERSION,
         allocators: Vec::new(),
         outputs_agree: ran
             .as_ref()
@@ -259,9 +270,9 @@ fn execute(
     match &unit.source {
         Source::Wasm(_, engine) => {
             // SAFETY: this engine has just made the artifact.
-            let module = unsafe { Module::deserialize(engine, &compiled.artifact) }?;
+            let program = unsafe { wasm::Program::load(engine, &compiled.artifact) }?;
             let start = Instant::now();
-            match wasm::run::run(&module, call) {
+            match program.run(call) {
                 Ok((outcome, time)) => Ok((format!("{outcome:?}"), time)),
                 Err(error) => Ok((error.downcast::<Trap>()?.to_string(), start.elapsed())),
             }
@@ -292,7 +303,8 @@ fn write_table(report: &Report, to: &mut dyn Write) -> Result<()> {
     } = report;
     writeln!(
         to,
-        "{file}, {target}: {functions} functions, {instructions} instructions\n"
+        "{file}, {target}: {functions} functions, {instructions} instructions\n\
+         Ion and Fastalloc are those of regalloc2 {BUILTIN_VERSION}.\n"
     )?;
     write!(to, "{:20}", "")?;
     allocators

@@ -1,27 +1,29 @@
 //! `tracera compile`.
 
-use crate::args::{Common, TargetFlag};
+use crate::args::Common;
 use crate::artifact::{self, Disassembler};
 use crate::output;
+use crate::settings::Settings;
 use crate::unit::{Source, Unit};
 use anyhow::{Context, Result, ensure};
 use std::path::{Path, PathBuf};
 
 const EXAMPLES: &str = "\
 Examples:
-  tracera compile app.wasm                      writes app.cwasm, for Wasmtime 48
+  tracera compile app.wasm                      writes app.cwasm, for the Wasmtime of `tracera --version`
+  tracera compile app.wasm --fuel --epochs --cpu-features -avx2
   tracera compile app.wasm --target aarch64-unknown-linux-gnu -o arm.cwasm
   tracera compile sum.clif -o sum.o             an object file
   tracera compile app.wasm --emit asm --function main";
 
-/// Compile a .wasm or .wat module to a Wasmtime artifact, or a .clif file to an object file
+/// Compile a module or a component to a Wasmtime artifact, or a .clif file to an object file
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
     common: Common,
     #[command(flatten)]
-    target: TargetFlag,
+    settings: Settings,
 
     /// Where to write, or `-` for standard output [default: the input's name with .cwasm or .o,
     /// in this folder; standard output for assembly]
@@ -44,13 +46,13 @@ enum Emit {
 pub fn run(
     Args {
         common,
-        target,
+        settings,
         output,
         emit,
     }: Args,
 ) -> Result<()> {
     let plug = common.contender()?.plug_with_check(common.check);
-    let unit = Unit::new(&common.input()?, target.target.as_ref())?;
+    let unit = Unit::new(&common.input()?, &settings)?;
     let selection = unit.select(common.function.as_deref());
     let is_module = matches!(unit.source, Source::Wasm(..));
     let (disassembler, output) = match emit {
@@ -68,6 +70,7 @@ pub fn run(
             )
         }
     };
+    common.spare_input(output.as_deref())?;
     let compiled = unit.compile_named(plug, &selection)?;
     let mut functions = artifact::functions(&compiled)?;
     functions.retain(|code| selection.accepts(code.symbol));
@@ -85,8 +88,8 @@ pub fn run(
     })
 }
 
-/// The input's name with `extension`, unless there is no name or that would replace the input.
+/// The input's name with `extension`, unless there is no name.
 fn default_path(input: &Path, extension: &str) -> Option<PathBuf> {
     let name = Path::new(input.file_name().filter(|name| *name != "-")?);
-    Some(name.with_extension(extension)).filter(|path| path != name)
+    Some(name.with_extension(extension))
 }

@@ -14,6 +14,13 @@ use anyhow::{Result, anyhow};
 use clap::Parser;
 use std::io::Write;
 use std::process::ExitCode;
+use std::sync::LazyLock;
+
+/// An artifact loads only in the release of Wasmtime that made it, so that is named too.
+static VERSION: LazyLock<String> = LazyLock::new(|| {
+    let (own, wasmtime) = (env!("CARGO_PKG_VERSION"), wasmtime_environ::VERSION);
+    format!("{own} (Wasmtime {wasmtime})")
+});
 
 const EXAMPLES: &str = "\
 Examples:
@@ -27,7 +34,7 @@ Examples:
 
 /// A trace-based register allocator, inside Cranelift and Wasmtime
 #[derive(Parser)]
-#[command(name = "tracera", version, after_help = EXAMPLES)]
+#[command(name = "tracera", version = VERSION.as_str(), after_help = EXAMPLES)]
 enum Command {
     Run(run::Args),
     Compile(compile::Args),

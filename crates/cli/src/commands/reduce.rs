@@ -1,7 +1,8 @@
 //! `tracera reduce`.
 
-use crate::args::{Common, TargetFlag};
+use crate::args::Common;
 use crate::reduce::{Failure, Loss, Oracle, shrink};
+use crate::settings::Settings;
 use crate::{output, problems, progress};
 use anyhow::{Result, bail};
 use regalloc2::Function;
@@ -28,7 +29,7 @@ pub struct Args {
     #[command(flatten)]
     common: Common,
     #[command(flatten)]
-    target: TargetFlag,
+    settings: Settings,
 
     /// The .lir file to write, which always holds the smallest function so far [default: standard
     /// output]
@@ -52,13 +53,14 @@ pub struct Args {
 pub fn run(
     Args {
         common,
-        target,
+        settings,
         output,
         loss,
         weighted,
         command,
     }: Args,
 ) -> Result<()> {
+    common.spare_input(output.as_deref())?;
     let loss = loss.map(|least| Loss { least, weighted });
     let oracle = Oracle::new(common.contender()?, common.options()?, command).seeking(loss);
     let save = |path: Option<&Path>, problem: &Problem, failure: &Failure| {
@@ -72,7 +74,7 @@ pub fn run(
     // A pipe or a device gets only the final result.
     let is_file = |path: &&Path| *path != Path::new("-") && (path.is_file() || !path.exists());
     let draft = output.as_deref().filter(is_file);
-    for problem in problems::load(&common, &target)? {
+    for problem in problems::load(&common, &settings)? {
         if problem.has_marks() {
             let marks = "references, safepoints, state and constants";
             writeln!(

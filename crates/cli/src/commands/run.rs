@@ -3,6 +3,7 @@
 use crate::args::Common;
 use crate::clif::run::Verdict;
 use crate::input::{Input, Kind};
+use crate::settings::Settings;
 use crate::unit::{Source, Unit};
 use crate::wasm::run::Call;
 use crate::{clif, names, output, socket, wasm};
@@ -11,7 +12,6 @@ use regalloc2::socket::Plug;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use wasmtime::Module;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -20,7 +20,7 @@ Examples:
   tracera run simd.wast --check                 a specification script, with the checker on
   tracera run calls.clif -O TraceBuilding=BiDirectional";
 
-/// Run a .wasm or .wat module, a .wast script, or the `; run:` lines of a .clif file
+/// Run a module, a component, a .wast script, or the `; run:` lines of a .clif file
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -66,6 +66,7 @@ impl Guest {
 
 pub fn run(Args { common, guest }: Args) -> Result<ExitCode> {
     let plug = common.contender()?.plug_with_check(common.check);
+    common.spare_input(None)?;
     let input = common.input()?;
     let function = common.function.as_deref();
     if input.kind == Kind::Wast {
@@ -75,15 +76,15 @@ pub fn run(Args { common, guest }: Args) -> Result<ExitCode> {
         );
         return run_script(&input, plug).map(|()| ExitCode::SUCCESS);
     }
-    let unit = Unit::new(&input, None)?;
+    let unit = Unit::new(&input, &Settings::default())?;
     match &unit.source {
         Source::Wasm(_, engine) => {
             let artifact = unit.compile_named(plug, &unit.select(None))?;
             // SAFETY: this engine has just made the artifact.
-            let module = unsafe { Module::deserialize(engine, artifact) }?;
+            let program = unsafe { wasm::Program::load(engine, &artifact) }?;
             let mut call = guest.call(&input.name);
             call.invoke = call.invoke.or(common.function);
-            let (outcome, _) = wasm::run::run(&module, &call)?;
+            let (outcome, _) = program.run(&call)?;
             output::write(None, |to| {
                 Ok(outcome
                     .results

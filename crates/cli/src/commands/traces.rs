@@ -1,8 +1,9 @@
 //! `tracera traces`.
 
-use crate::args::{Common, TargetFlag};
+use crate::args::Common;
 use crate::inspect::traces::Format;
 use crate::inspect::{self, Outline, Solution};
+use crate::settings::Settings;
 use crate::{output, problems};
 use anyhow::Result;
 use std::path::PathBuf;
@@ -23,7 +24,7 @@ pub struct Args {
     #[command(flatten)]
     common: Common,
     #[command(flatten)]
-    target: TargetFlag,
+    settings: Settings,
 
     /// The form of the output
     #[arg(long, value_enum, default_value = "text", ignore_case = true)]
@@ -37,13 +38,14 @@ pub struct Args {
 pub fn run(
     Args {
         common,
-        target,
+        settings,
         format,
         output,
     }: Args,
 ) -> Result<()> {
+    common.spare_input(output.as_deref())?;
     let (options, contender) = (common.options()?, common.contender()?);
-    let problems = problems::load(&common, &target)?;
+    let problems = problems::load(&common, &settings)?;
     let outlines = inspect::each(&problems, &options, |allocator, problem| {
         let outline = Outline::new(allocator, problem)?;
         if common.check {

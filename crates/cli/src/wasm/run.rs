@@ -61,8 +61,26 @@ pub struct Outcome {
     pub stderr: Vec<u8>,
 }
 
-/// Instantiates `module` and makes the call. The time is that of the call alone. A trap is an error.
-pub fn run(module: &Module, call: &Call) -> Result<(Outcome, Duration)> {
+/// Where a program's output is kept.
+pub struct Streams {
+    stdout: MemoryOutputPipe,
+    stderr: MemoryOutputPipe,
+}
+
+impl Streams {
+    /// The end of a run that wrote here.
+    pub fn outcome(&self, status: i32, results: Vec<String>) -> Outcome {
+        Outcome {
+            status,
+            results,
+            stdout: self.stdout.contents().into(),
+            stderr: self.stderr.contents().into(),
+        }
+    }
+}
+
+/// What `call` lets a program see.
+pub fn wasi(call: &Call) -> Result<(WasiCtxBuilder, Streams)> {
     let (stdout, stderr) = (
         MemoryOutputPipe::new(MAX_OUTPUT),
         MemoryOutputPipe::new(MAX_OUTPUT),
@@ -85,9 +103,18 @@ pub fn run(module: &Module, call: &Call) -> Result<(Outcome, Duration)> {
             .map_err(anyhow::Error::from)
             .with_context(|| format!("cannot open the folder {host}"))?;
     }
+    Ok((wasi, Streams { stdout, stderr }))
+}
+
+/// Instantiates `module` and makes the call. The time is that of the call alone. A trap is an error.
+pub fn run(module: &Module, call: &Call) -> Result<(Outcome, Duration)> {
+    let (mut wasi, streams) = wasi(call)?;
     let mut store = Store::new(module.engine(), wasi.build_p1());
-    // With epoch interruption on, the checks run but the deadline never comes.
+    // With epochs or fuel on, the checks run but the end never comes.
     store.set_epoch_deadline(1);
+    if module.engine().get_consume_fuel() {
+        store.set_fuel(u64::MAX)?;
+    }
     let mut linker = Linker::new(module.engine());
     p1::add_to_linker_sync(&mut linker, |wasi| wasi)?;
     if call.ruby_script.is_some() {
@@ -113,16 +140,7 @@ pub fn run(module: &Module, call: &Call) -> Result<(Outcome, Duration)> {
             None => return Err(error.into()),
         },
     };
-    let (stdout, stderr) = (stdout.contents().into(), stderr.contents().into());
-    Ok((
-        Outcome {
-            status,
-            results,
-            stdout,
-            stderr,
-        },
-        time,
-    ))
+    Ok((streams.outcome(status, results), time))
 }
 
 fn entry_point(store: &mut Store<WasiP1Ctx>, instance: Instance, call: &Call) -> Result<Func> {

@@ -15,6 +15,7 @@ fn the_table_has_every_figure() {
             "tracera",
             "Ion",
             "Fastalloc",
+            &format!("regalloc2 {}", regalloc2::socket::BUILTIN_VERSION),
             "allocation time",
             "compile time",
             "moves",

@@ -2,8 +2,11 @@
 
 mod compare;
 mod compile;
+mod component;
 mod input;
+mod output;
 mod run;
+mod settings;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -22,6 +25,7 @@ const MODULE: &str = r#"(module
     (f64.sqrt (local.get 2))))
 "#;
 const CALLS: &str = include_str!("clif/calls.clif");
+const HELLO: &str = include_str!("hello.wat");
 const WIDE: &str = include_str!("clif/wide.clif");
 
 /// An empty folder to work in.
