@@ -61,17 +61,16 @@ const HINTS: u32 = 1 << 14;
 /// An early def reuses this use, so not even another use of its value may share the register.
 const SOLE: u32 = 1 << 15;
 
-/// The width of the register number in an `Operand`: regalloc2 0.14 packs it into 32 bits, 0.15
-/// into 64.
-const VREG_WIDTH: u32 = if size_of::<Operand>() == 4 { 21 } else { 32 };
+/// The width of the register number in an `Operand`.
+const VREG_WIDTH: u32 = 32;
 
 impl Op {
     /// Reads the bits of `operand`, as its accessors cost several branches each.
     #[inline]
     pub fn new(operand: Operand, position: usize) -> Self {
-        let bits = u128::from(operand.bits()) as u64;
+        let bits = operand.bits();
         Self {
-            value: Value((bits & ((1 << VREG_WIDTH) - 1)) as u32),
+            value: Value(bits as u32),
             bits: ((bits >> VREG_WIDTH) as u32 & GIVEN) | (position as u32) << 16,
         }
     }

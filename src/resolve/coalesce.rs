@@ -1,10 +1,11 @@
 //! Lets a parameter that starts in its slot share that slot with its arguments, so that passing them
 //! moves nothing. Values that share a slot form a *group*, and no two members interfere.
 //!
-//! The pairs are tried by the cost that they would save, the greatest first.
+//! Most groups are plain to see, so they are guessed and then checked in one pass. The pairs that
+//! this leaves apart are tried by the cost that they would save, the greatest first.
 
 use crate::analysis::Facts;
-use crate::assign::{Assignment, Home};
+use crate::assign::{Assignment, EntryId, Home};
 use crate::lir::op::Value;
 use crate::table::{Buffer, Table, index_type};
 use alloc::vec::Vec;
@@ -12,7 +13,7 @@ use cranelift_entity::packed_option::PackedOption;
 
 /// Comparing two groups takes a step per member. Each element of the function pays for this many
 /// steps, and past that the remaining pairs stay apart.
-const STEPS_PER_ELEMENT: usize = 16;
+const STEPS_PER_ELEMENT: usize = 6;
 /// How many operands are searched for a later use before assuming that there is one.
 const MOST_SEARCHED: usize = 128;
 
@@ -33,13 +34,26 @@ struct MemberData {
     rival: PackedOption<Member>,
 }
 
+/// A member while groups are guessed and checked.
+#[derive(Clone, Copy, Debug)]
+struct Guess {
+    /// A member closer to the one that the guess goes by, or itself.
+    parent: Member,
+    /// The nearest member of its group whose definition dominates its own.
+    above: PackedOption<Member>,
+    /// For a guess: the latest merge in which it has a parameter, and its latest member to pass the check.
+    merge: PackedOption<EntryId>,
+    latest: PackedOption<Member>,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Groups {
     members: Table<Member, MemberData>,
     /// Never cleared: an entry counts only if the member points back.
     of_value: Table<Value, Member>,
-    /// Scratch: a parameter, an argument, and the bits of what sharing would save.
-    pairs: Vec<(Value, Value, u32)>,
+    guesses: Table<Member, Guess>,
+    /// Scratch: two groups, and the bits of what sharing would save.
+    pairs: Vec<(Member, Member, u32)>,
     /// Scratch: two groups in one order, and those of their members that dominate the current one,
     /// each with the group that it is from.
     merged: Vec<Member>,
@@ -74,22 +88,117 @@ impl Groups {
     pub fn coalesce(&mut self, facts: &Facts, assignment: &Assignment) {
         self.members.clear();
         if !assignment.slot_args.is_empty() {
+            self.guess(facts, assignment);
+            self.check_guesses(facts, assignment);
             self.list_pairs(facts, assignment);
             self.join_pairs(facts, assignment);
         }
     }
 
+    /// Puts each parameter with the arguments that die on the way to it. Two guesses with parameters
+    /// in one merge are two variables, whatever one assigns to the other.
+    fn guess(&mut self, facts: &Facts, assignment: &Assignment) {
+        self.of_value
+            .cover(facts.code.num_values(), Member::default());
+        self.guesses.clear();
+        for entry in assignment.entries.keys() {
+            let mut edges = assignment
+                .edges_to(entry)
+                .map(|edge| &assignment.slot_args[edge.slot_args.range()]);
+            let Some(first) = edges.next().filter(|args| !args.is_empty()) else {
+                continue;
+            };
+            for arg in first {
+                let ours = self.guess_of(arg.param);
+                self.guesses[ours].merge = entry.into();
+            }
+            let merge = assignment.entries[entry].block;
+            for arg in first.iter().chain(edges.flatten()) {
+                let theirs = self.guess_of(arg.value);
+                if self.guesses[theirs].merge != entry.into()
+                    && !facts.live().enters(arg.value, merge)
+                {
+                    self.guesses[theirs].parent = self.guess_of(arg.param);
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn guess_of(&mut self, value: Value) -> Member {
+        let member = self.member(value).unwrap_or_else(|| {
+            let new = self.members.next_key();
+            self.of_value[value] = new;
+            self.members.add(MemberData {
+                value,
+                parent: new,
+                next: None.into(),
+                first: new,
+                rival: None.into(),
+            });
+            self.guesses.add(Guess {
+                parent: new,
+                above: None.into(),
+                merge: None.into(),
+                latest: None.into(),
+            });
+            new
+        });
+        self.guesses.root(member, |guess| &mut guess.parent)
+    }
+
+    /// Makes a group of each guess, less the members that interfere with earlier ones.
+    fn check_guesses(&mut self, facts: &Facts, assignment: &Assignment) {
+        let block_of = |value: Value| facts.code.values[value].def.block;
+        for value in (0..facts.code.num_values() as u32).map(Value) {
+            let Some(member) = self.member(value) else {
+                continue;
+            };
+            let guess = self.guesses.root(member, |guess| &mut guess.parent);
+            let Some(latest) = self.guesses[guess].latest.expand() else {
+                self.guesses[guess].latest = member.into();
+                continue;
+            };
+            let mut above = Some(latest);
+            while let Some(aside) = above.filter(|&above| {
+                !facts
+                    .cfg
+                    .dominates(block_of(self.members[above].value), block_of(value))
+            }) {
+                above = self.guesses[aside].above.expand();
+            }
+            if above.is_some_and(|above| {
+                is_live_at(facts, assignment, self.members[above].value, value)
+            }) {
+                // No later value lies below the members that were passed, so they need not be again.
+                if above != Some(latest) {
+                    self.guesses[latest].above = above.into();
+                }
+                continue;
+            }
+            (self.guesses[member].above, self.guesses[guess].latest) =
+                (above.into(), member.into());
+            (self.members[member].parent, self.members[latest].next) =
+                (self.members[latest].parent, member.into());
+        }
+    }
+
     fn list_pairs(&mut self, facts: &Facts, assignment: &Assignment) {
-        self.pairs.restart(assignment.slot_args.len());
+        self.pairs.clear();
         for edge in assignment
             .edges
             .iter()
             .filter(|edge| !edge.slot_args.is_empty())
         {
             for arg in &assignment.slot_args[edge.slot_args.range()] {
+                let [a, b] =
+                    [arg.param, arg.value].map(|value| self.members[self.of_value[value]].parent);
+                if a == b {
+                    continue;
+                }
                 // From memory to memory takes two instructions.
                 let saved = facts.cost(edge.from) * if arg.reg.is_some() { 1.0 } else { 2.0 };
-                self.pairs.push((arg.param, arg.value, saved.to_bits()));
+                self.pairs.add((a.min(b), a.max(b), saved.to_bits()));
             }
         }
         self.pairs.sort_unstable();
@@ -101,16 +210,14 @@ impl Groups {
             is_same
         });
         self.pairs
-            .sort_unstable_by_key(|&(param, arg, saved)| (!saved, param, arg));
+            .sort_unstable_by_key(|&(a, b, saved)| (!saved, a, b));
     }
 
     fn join_pairs(&mut self, facts: &Facts, assignment: &Assignment) {
-        self.of_value
-            .cover(facts.code.num_values(), Member::default());
         let mut steps_left = facts.code.size() * STEPS_PER_ELEMENT;
         for index in 0..self.pairs.len() {
-            let (param, arg, _) = self.pairs[index];
-            let (a, b) = (self.root(param), self.root(arg));
+            let (a, b, _) = self.pairs[index];
+            let [a, b] = [a, b].map(|member| self.members.root(member, |data| &mut data.parent));
             if a == b || self.members[a].rival == b.into() || self.members[b].rival == a.into() {
                 continue;
             }
@@ -131,22 +238,6 @@ impl Groups {
         for member in self.members.keys() {
             self.members[member].parent = self.members.root(member, |data| &mut data.parent);
         }
-    }
-
-    fn root(&mut self, value: Value) -> Member {
-        let member = self.member(value).unwrap_or_else(|| {
-            let new = self.members.next_key();
-            self.of_value[value] = new;
-            self.members.add(MemberData {
-                value,
-                parent: new,
-                next: None.into(),
-                first: new,
-                rival: None.into(),
-            });
-            new
-        });
-        self.members.root(member, |data| &mut data.parent)
     }
 
     /// Lists the members of both groups in `merged`, unless two of them interfere.

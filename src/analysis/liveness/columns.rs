@@ -6,6 +6,7 @@ use crate::analysis::cfg::Rank;
 use crate::lir::op::Value;
 use crate::table::{Buffer, Table};
 use alloc::vec::Vec;
+use regalloc2::Block;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Column(u16);
@@ -21,7 +22,18 @@ impl Column {
         (self != Self::LACKING).then_some(self.0.into())
     }
 
-    /// Its bit in `word`, if there is only one plane and no value lacks a column.
+    /// The index of its word among the sets of all blocks. Without a column, one past any plane.
+    #[inline]
+    pub fn word(self, num_blocks: usize, block: Block) -> usize {
+        usize::from(self.0 / 64) * num_blocks + block.index()
+    }
+
+    #[inline]
+    pub fn bit(self) -> u64 {
+        1 << (self.0 % 64)
+    }
+
+    /// Whether its bit is set in a word of its plane.
     #[inline]
     pub fn is_in(self, word: u64) -> bool {
         word >> (self.0 % 64) & 1 != 0

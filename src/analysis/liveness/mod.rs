@@ -73,23 +73,30 @@ impl Liveness {
         }
         self.is_one_word = self.columns.is_exact && self.columns.count <= 64;
 
-        let mut kills = core::mem::take(&mut self.kills);
-        kills.refill(code.num_ops(), false);
-        for info in code.all_values() {
+        self.mark_kills(graph);
+    }
+
+    fn mark_kills(&mut self, graph: Graph<'_>) {
+        self.kills.refill(graph.code.num_ops(), false);
+        let (kills, columns, sets) = (
+            &mut self.kills[..],
+            self.columns.of.as_slice(),
+            &self.sets[..],
+        );
+        for info in graph.code.all_values() {
             kills[info.last.op as usize] = true;
         }
-        if self.is_one_word {
-            let (columns, sets) = (&self.columns.of, &self.sets[..]);
-            for &Mention { value, site } in code.mentions() {
-                kills[site.op as usize] = !columns[value].is_in(sets[site.block.index()].live_out);
-            }
-        } else {
-            for &Mention { value, site } in code.mentions() {
-                kills[site.op as usize] = !self.view(graph).at_exit(value, site.block);
-            }
+        for &Mention { value, site } in graph.code.mentions() {
+            let column = columns[value.0 as usize];
+            kills[site.op as usize] = match sets.get(column.word(self.num_blocks, site.block)) {
+                Some(sets) => !column.is_in(sets.live_out),
+                None => !self
+                    .intervals
+                    .end(value)
+                    .outlives(graph.cfg.rank(site.block)),
+            };
         }
         kills[BLOCK_HEAD as usize] = false;
-        self.kills = kills;
     }
 
     /// Fills the sets, unless that takes too many passes.
@@ -102,18 +109,20 @@ impl Liveness {
         if self.columns.count == 1 {
             return true;
         }
+        let (columns, sets) = (self.columns.of.as_slice(), &mut self.sets[..]);
         for &Mention { value, site } in code.mentions() {
-            if let Some(column) = self.columns.of[value].index() {
-                let sets = &mut self.sets[column / 64 * self.num_blocks + site.block.index()];
-                let (bit, defines) = (
-                    1 << (column % 64),
-                    code.values[value].def.block == site.block,
-                );
-                *core::hint::select_unpredictable(
-                    defines,
-                    &mut sets.live_out,
-                    &mut sets.live_in,
-                ) |= bit;
+            let column = columns[value.0 as usize];
+            if let Some(sets) = sets.get_mut(column.word(self.num_blocks, site.block)) {
+                sets.live_in |= column.bit();
+            }
+        }
+        for &value in code.globals() {
+            let column = columns[value.0 as usize];
+            if let Some(sets) =
+                sets.get_mut(column.word(self.num_blocks, code.values[value].def.block))
+            {
+                sets.live_in &= !column.bit();
+                sets.live_out |= column.bit();
             }
         }
         let mut planes = self.sets.chunks_mut(self.num_blocks);
