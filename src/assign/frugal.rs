@@ -17,10 +17,11 @@ use crate::analysis::Facts;
 use crate::machine::{ROW, Reg, RegSet};
 use regalloc2::Block;
 
-/// The bytes that the walk may spend for each instruction, operand and branch argument. Blocks earn
-/// nothing, as their own tables take their share of the 200 bytes that an element may cost. The
-/// large functions of the benchmarks spend about half of this.
+/// The bytes that the walk may spend for each instruction, operand and branch argument.
 const BYTES_PER_ELEMENT: usize = 56;
+/// Each block takes this much of that, as its own tables need more than the 200 bytes that an
+/// element may cost.
+const BYTES_PER_BLOCK: usize = 32;
 /// A small function may spend this much however dense its moves are.
 const LEAST_BUDGET: usize = 1 << 20;
 /// Under stress, some functions get less than this.
@@ -33,7 +34,9 @@ const ELEMENTS_PER_ROW: usize = 2;
 /// The bytes that the records of the first walk may take.
 #[inline]
 pub(super) fn budget(facts: &Facts) -> usize {
-    (facts.code.size().saturating_mul(BYTES_PER_ELEMENT)).max(LEAST_BUDGET)
+    (facts.code.size().saturating_mul(BYTES_PER_ELEMENT))
+        .saturating_sub(facts.blocks.len() * BYTES_PER_BLOCK)
+        .max(LEAST_BUDGET)
 }
 
 /// Stores the values that have just been defined and leave their block. Called before each

@@ -21,9 +21,9 @@ type Location = (u32, ProgPoint, ProgPoint, Allocation);
 
 /// Labels times blocks can be quadratic, so each element of the input pays for this many steps.
 const STEPS_PER_ELEMENT: usize = 32;
-/// So can the locations. A function gets one per element, less one for every so many bytes that its
-/// moves have taken.
-const BYTES_PER_LOCATION: usize = 80;
+/// So can the locations. A function gets one per element, less one per block and one for every so
+/// many bytes that its moves have taken.
+const BYTES_PER_LOCATION: usize = 56;
 /// It gets this many in any case.
 const LEAST_LOCATIONS: usize = 1 << 14;
 
@@ -65,7 +65,7 @@ struct Locator<'a> {
 impl Locations {
     pub fn find(&mut self, resolved: Resolved<'_>, labels: Labels<'_>, output: &mut Output) {
         let elements = resolved.facts.code.size() + labels.requests.len();
-        let taken = resolved.assignment.bytes() / BYTES_PER_LOCATION;
+        let taken = resolved.facts.blocks.len() + resolved.assignment.bytes() / BYTES_PER_LOCATION;
         let most_locations = elements.saturating_sub(taken).max(LEAST_LOCATIONS);
         resolved.facts.blocks.lay_out(&mut self.layout);
         self.ranges.trace(
@@ -217,6 +217,10 @@ impl Locator<'_> {
                 [] => (end, home),
             };
             let [from, to] = [start, until.min(end)].map(|inst| ProgPoint::before(Inst(inst)));
+            // Growing holds the buffer twice, so it happens for the last time while that is cheap.
+            if self.out.len() == self.most_locations / 4 {
+                self.out.reserve_exact(self.most_locations - self.out.len());
+            }
             let is_full = self.out.len() >= self.most_locations;
             match (
                 self.out.last_mut(),
