@@ -217,8 +217,9 @@ pub(crate) struct Assignment {
 
 impl Assignment {
     pub(super) fn reset(&mut self, Facts { blocks, code, .. }: &Facts) {
-        // A branch has two successors or more, so this is seldom too few.
-        let num_exits = (blocks.num_edges - blocks.num_merge_edges()).div_ceil(2);
+        // A branch has two successors or more, so this is seldom too few. No jump to a merge has one.
+        let num_exits = ((blocks.num_edges - blocks.num_merge_edges()).div_ceil(2))
+            .min(blocks.len().saturating_sub(blocks.num_merge_edges()));
         self.moves.clear();
         self.evictions.clear();
         self.homes.refill(code.num_values(), Home::default());

@@ -1,6 +1,7 @@
 //! The trace builders. Among equally frequent blocks each takes the first in the graph's order.
 
 use super::{Graph, TraceBuilder, TraceList};
+use crate::table::Buffer;
 use alloc::collections::BinaryHeap;
 use alloc::vec::Vec;
 use core::cmp::Ordering;
@@ -95,7 +96,10 @@ impl TraceBuilder for UniDirectional {
         let mut head = Some(graph.entry());
         while let Some(block) = head {
             self.passed.clear();
-            grow_forwards(graph, traces, block, |passed| self.passed.push(passed));
+            grow_forwards(graph, traces, block, |passed| self.passed.add(passed));
+            if self.ready.capacity() - self.ready.len() < self.passed.len() {
+                (self.ready).reserve_exact(self.passed.len() + self.ready.len() / 8);
+            }
             for &passed in &self.passed {
                 // A trace that would move up to here anyway need not wait its turn.
                 let block = passed.block;

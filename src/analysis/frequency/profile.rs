@@ -103,8 +103,8 @@ impl Solver {
             factor: 1.0,
         }));
         // A header is listed under the loop around it, as that is where its entries come from.
-        self.by_loop.clear();
         let listed = |&block: &Block| Some((cfg.loop_around(block)?, cfg.rank(block)));
+        self.by_loop.restart(cfg.order.len());
         self.by_loop.extend(cfg.order.iter().filter_map(listed));
         self.by_loop.sort_unstable();
         let mut next = 0;
