@@ -110,8 +110,9 @@ pub const EARLIER_REGISTER: f32 = 0.5;
 /// How many registers of a class are rationed in that way.
 pub const RATIONED: u32 = 4;
 /// In a caller-saved register, a value costs a reload for each call on the way round the loop. It
-/// must be used this many times as often to stay, as one reload can serve several uses.
-pub const USES_PER_RELOAD: f32 = 3.0;
+/// must be mentioned this many times as often to stay, as one reload can serve several uses, and a
+/// variable that is reloaded for the next iteration is stored again there.
+pub const USES_PER_RELOAD: f32 = 5.0;
 
 // Stores
 

@@ -20,8 +20,6 @@ const LEAST_RANKED_IN_ALL: usize = 1 << 16;
 pub(crate) struct Summary {
     /// The summed cost of the loop's blocks with calls.
     pub calls: f32,
-    /// The summed cost of its back edges.
-    pub back_edges: f32,
     /// Per class, the most values live at once on its usual paths, besides those that are live
     /// throughout.
     pub pressure: [u32; 3],
@@ -114,11 +112,6 @@ impl LoopUses {
                 && let Some(around) = cfg.loop_around(block)
             {
                 self.next[block] = self.summaries[around].first.replace(block);
-            }
-        }
-        for &(latch, header) in &cfg.retreating {
-            if let Some(own) = cfg.headed_by(header) {
-                self.summaries[own].back_edges += facts.cost(latch);
             }
         }
         for current in cfg.loops.keys() {

@@ -154,8 +154,7 @@ fn admit(
                 uses * tuning::EARLIER_REGISTER
             })
         };
-        // However many calls there are, each back edge reloads a value at most once.
-        let reloads = calls.min(summary.back_edges) * f32::from(crosses && !is_sheltered);
+        let reloads = calls * f32::from(crosses && !is_sheltered);
         if left[class] == 0
             || (is_rationed && weight < ration() * cx.cost(header))
             || weight < tuning::USES_PER_RELOAD * reloads
