@@ -168,6 +168,20 @@ fn values_past_any_number_bring_no_stores_into_a_loop() {
 }
 
 #[test]
+fn an_interpreter_does_not_store_and_reload_its_variables_on_every_trip() {
+    let problem = shapes::latched_interpreter(Target::X86_64SystemV, 200);
+    let mut allocator = Allocator::default();
+    let output = allocator.run(&problem, problem.env()).unwrap().clone();
+    let graph = allocator.traces().graph();
+    let on_every_trip: u64 = (graph.reverse_postorder().iter())
+        .filter(|&&block| graph.frequency(block) > 5.0)
+        .map(|&block| Counts::of_block(&problem, problem.env(), &output, block))
+        .map(|counts| counts.spills + counts.reloads)
+        .sum();
+    assert_eq!(on_every_trip, 0);
+}
+
+#[test]
 fn an_argument_that_seeds_a_counter_stays_in_a_register() {
     for target in shapes::TARGETS {
         assert_eq!(counts(&shapes::seeded_counter(target)).spills, 0);

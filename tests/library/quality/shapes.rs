@@ -163,6 +163,29 @@ fn float_interpreter(target: Target, arms: usize) -> Problem {
     shape.finish("float-interpreter")
 }
 
+/// An interpreter whose arms meet before the back edge. A quarter of them call.
+pub fn latched_interpreter(target: Target, arms: usize) -> Problem {
+    let mut shape = Shape::new(target, 8, Type::F64);
+    shape.repeat(shape.count, |shape| {
+        shape.region(|shape, latch| {
+            let cases: Vec<_> = (0..arms).map(|_| shape.f.block()).collect();
+            shape.f.branch("switch", &[shape.count.read()], &cases);
+            for (i, &case) in cases.iter().enumerate() {
+                shape.f.start(case);
+                shape.add(i / 4, 3 * i + 1);
+                shape.add(5 * i, i / 2);
+                if i % 4 == 0 {
+                    shape.call();
+                }
+                if i + 1 < arms {
+                    shape.f.jump(latch);
+                }
+            }
+        });
+    });
+    shape.finish("latched-interpreter")
+}
+
 fn guarded_calls(target: Target, calls: usize, live: usize, ty: Type) -> Problem {
     let mut shape = Shape::new(target, live, ty);
     for i in 0..calls {
@@ -274,6 +297,7 @@ pub fn all() -> Vec<Problem> {
             many_live(target, 528),
             suspending(target, 100),
             resumable(target, 40),
+            latched_interpreter(target, 200),
         ]
     };
     TARGETS.into_iter().flat_map(of_target).collect()
