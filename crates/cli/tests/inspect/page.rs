@@ -112,7 +112,7 @@ fn the_page_shows_both_allocations_and_follows_a_value_everywhere() {
         seen["address"]
             .as_str()
             .unwrap()
-            .contains("trace=1&value=0"),
+            .contains("trace=2&value=0"),
         "{seen}"
     );
 }
