@@ -16,7 +16,7 @@ fn plain(path: &str) -> Executable {
 }
 
 #[track_caller]
-fn assert_alike(before: Outcome, after: Outcome) {
+pub fn assert_alike(before: Outcome, after: Outcome) {
     assert!(
         before.status == Some(0) && !before.lines.is_empty(),
         "{before:#?}"

@@ -2,6 +2,7 @@
 //! threads. They are model-labelled: `// warning` marks a collective that must get a warning, and
 //! `// cause` the condition that the warning must name.
 
+use crate::runtime::assert_alike;
 use std::fs;
 use std::process::Command;
 
@@ -96,14 +97,7 @@ fn runs_as_before(path: &str) {
         )));
         let [before, after] =
             [&plain, &checked].map(|executable| run(&mut job(executable, path, count)));
-        assert!(
-            before.status == Some(0) && !before.lines.is_empty(),
-            "{before:#?}"
-        );
-        assert_eq!(
-            (after.status, after.lines, after.errors),
-            (before.status, before.lines, before.errors)
-        );
+        assert_alike(before, after);
     }
 }
 
