@@ -13,7 +13,7 @@ use crate::table::Buffer;
 use crate::trace::{
     BiDirectional, Graph, SingleBlock, TraceBuilder, TraceList, Traces, UniDirectional,
 };
-use crate::{Profile, check, dump};
+use crate::{Profile, Reason, check, dump};
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 use regalloc2::{Allocation, Edit, Function, Inst, MachineEnv, Output, ProgPoint, VReg};
@@ -40,6 +40,9 @@ pub struct Allocator {
     assigner: Assigner,
     resolver: Resolver,
     output: Output,
+    reasons: Vec<Reason>,
+    /// Scratch: the reasons of each pass, with their instructions.
+    unsorted_reasons: Vec<(u32, Reason)>,
     /// Scratch for sorting the edits of several passes.
     numbered_edits: Vec<(ProgPoint, usize, Edit)>,
 }
@@ -136,6 +139,18 @@ impl Allocator {
         &self.strategies
     }
 
+    /// Says whether to record [reasons](Allocator::reasons) for the functions to come. That takes time
+    /// and heap memory, but never changes the result. It is off at first.
+    pub fn record_reasons(&mut self, record: bool) {
+        self.assigner.keep_journal(record);
+    }
+
+    /// Why each of the last function's `edits` is there, in their order. Empty unless they were
+    /// [recorded](Allocator::record_reasons).
+    pub fn reasons(&self) -> &[Reason] {
+        &self.reasons
+    }
+
     /// Hands over the last result in exchange for `output`, whose buffers the next one will reuse.
     pub fn swap_output(&mut self, output: &mut Output) {
         core::mem::swap(&mut self.output, output);
@@ -151,12 +166,15 @@ impl Allocator {
     /// Leaves nothing of a failed function to be seen.
     fn guarded(&mut self, work: impl FnOnce(&mut Self) -> Result<(), Error>) -> Result<(), Error> {
         self.strategies.clear();
+        self.reasons.clear();
         work(self).inspect_err(|_| {
             self.facts.blocks.clear();
             self.facts.cfg.order.clear();
             self.facts.frequencies.of.clear();
             self.traces.reset(0, false);
             self.strategies.clear();
+            self.reasons.clear();
+            self.unsorted_reasons.clear();
         })
     }
 
@@ -206,6 +224,9 @@ impl Allocator {
             self.sort_edits();
         }
         self.output.allocs.truncate(self.facts.code.num_places());
+        if !self.unsorted_reasons.is_empty() {
+            self.sort_reasons();
+        }
         if !labels.is_empty() {
             tidy_debug_locations(&mut self.output.debug_locations);
         }
@@ -353,6 +374,13 @@ impl Allocator {
         self.resolver
             .run(facts, assignment, sizes, &mut self.output)?;
         done("resolution");
+        if assignment.journal.is_on {
+            (self.resolver).explain(
+                (facts, &self.advice),
+                assignment,
+                &mut self.unsorted_reasons,
+            );
+        }
         if !requests.is_empty() {
             let names = &self.reader;
             self.resolver.locate(
@@ -363,6 +391,12 @@ impl Allocator {
             );
         }
         Ok(())
+    }
+
+    #[cold]
+    fn sort_reasons(&mut self) {
+        self.unsorted_reasons.sort_by_key(|&(inst, _)| inst);
+        (self.reasons).extend(self.unsorted_reasons.drain(..).map(|(_, reason)| reason));
     }
 
     /// A stable sort that, unlike the standard one, allocates nothing once warm.

@@ -34,7 +34,7 @@
 //! | pass measured frequencies | [`Profile`] |
 //! | describe x86-64 or aarch64 | [`target`] |
 //! | see or choose the traces | [`trace`], [`policy`] |
-//! | verify or price an allocation | [`check`], [`cost`] |
+//! | verify, price or explain an allocation | [`check`], [`cost`], [`Reason`] |
 //!
 //! Without the default feature `std` the crate needs only `alloc`.
 
@@ -62,6 +62,7 @@ mod moves;
 pub mod options;
 pub mod policy;
 mod profile;
+mod reason;
 mod resolve;
 mod stress;
 mod table;
@@ -73,4 +74,5 @@ pub use allocator::{Allocator, run};
 pub use error::{Error, ErrorKind};
 pub use options::{Options, PolicyKind, TraceBuilding};
 pub use profile::Profile;
+pub use reason::Reason;
 pub use regalloc2;

@@ -1,6 +1,7 @@
 //! What walking the traces produces: everything but the stores, the slots and the edges' moves,
 //! which resolution decides once it can see all of them.
 
+use super::journal::Journal;
 use crate::analysis::Facts;
 use crate::lir::op::Value;
 use crate::machine::{ROW, Reg, RegSet, agreeing};
@@ -213,6 +214,7 @@ pub(crate) struct Assignment {
     pub paid_for: RegSet,
     /// The spare slots that `moves` use.
     pub spares: Spares,
+    pub journal: Journal,
 }
 
 impl Assignment {
@@ -222,6 +224,7 @@ impl Assignment {
             .min(blocks.len().saturating_sub(blocks.num_merge_edges()));
         self.moves.clear();
         self.evictions.clear();
+        self.journal.clear();
         self.homes.refill(code.num_values(), Home::default());
         self.born_in_slot.clear();
         self.slot_operands.clear();

@@ -11,6 +11,7 @@
 //! That is at most a store per def, a load per use and a few moves per edge and argument.
 
 use super::choose::View;
+use super::journal::{Cause, Subject};
 use super::merge::Draft;
 use super::state::State;
 use crate::analysis::Facts;
@@ -49,7 +50,9 @@ pub(super) fn store_globals(facts: &Facts, state: &mut State) {
         (state.regs).mark_clean(state.regs.occupied() - state.record.entries[entry].params);
     }
     for reg in (state.regs.occupied() - state.regs.clean()).iter() {
-        if !facts.code.values[state.regs.holder(reg)].is_local() {
+        let value = state.regs.holder(reg);
+        if !facts.code.values[value].is_local() {
+            state.note(Subject::Loss(value), Cause::Budget);
             state.store(reg);
         }
     }

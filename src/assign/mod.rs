@@ -20,6 +20,7 @@ mod assignment;
 mod choose;
 mod frugal;
 mod inst;
+mod journal;
 mod lookahead;
 mod merge;
 mod registers;
@@ -28,6 +29,7 @@ mod walk;
 mod web_regs;
 
 pub(crate) use assignment::{Assignment, Contents, Edge, EntryId, Eviction, Home, Origin};
+pub(crate) use journal::{Cause, Note, Subject};
 pub(crate) use walk::Assigner;
 
 use crate::analysis::loop_uses::Summary;

@@ -2,6 +2,7 @@
 //! Whatever changes both goes through here.
 
 use super::assignment::{Assignment, EntryId, Eviction, Exit, Home, Origin};
+use super::journal::{Cause, Note, Subject};
 use super::registers::Registers;
 use crate::analysis::Facts;
 use crate::lir::op::Value;
@@ -41,6 +42,19 @@ impl State {
         let empty = self.record.rows.save(self.regs.holders(), RegSet::EMPTY);
         self.record
             .add_entry(facts.blocks.entry, empty, RegSet::EMPTY, false);
+    }
+
+    /// Writes in the journal, if that is on.
+    #[inline]
+    pub fn note(&mut self, subject: Subject, cause: Cause) {
+        if self.record.journal.is_on {
+            self.record.journal.add(Note {
+                block: self.block,
+                inst: self.inst,
+                subject,
+                cause,
+            });
+        }
     }
 
     /// The home slot of the live `value`, to read it from.
@@ -84,15 +98,17 @@ impl State {
         self.record.homes[value].mark(Home::EVICTED_TO);
     }
 
-    /// Frees the occupied `reg`, whose value lives on in its home slot.
-    pub fn evict(&mut self, reg: Reg) {
+    /// Frees the occupied `reg`, whose value lives on in its home slot, for the value `by`.
+    pub fn evict(&mut self, reg: Reg, by: Value) {
+        self.note(Subject::Loss(self.regs.holder(reg)), Cause::Evicted(by));
         self.store(reg);
         self.regs.free(reg.set());
     }
 
     /// Copies `from` into the free `to` before the current instruction.
     #[inline]
-    pub fn copy(&mut self, from: Place, to: Reg) {
+    pub fn copy(&mut self, from: Place, to: Reg, cause: Cause) {
+        self.note(Subject::Move, cause);
         debug_assert!(!self.regs.occupied().has(to));
         self.regs.note_read(from.regs());
         self.record.moves.add(Move {
@@ -103,8 +119,8 @@ impl State {
     }
 
     /// Moves the value in `from` to the free `to`.
-    pub fn relocate(&mut self, from: Reg, to: Reg) {
-        self.copy(Place::reg(from), to);
+    pub fn relocate(&mut self, from: Reg, to: Reg, cause: Cause) {
+        self.copy(Place::reg(from), to, cause);
         self.regs.free(from.set());
         (self.regs).take(to, self.regs.holder(from), self.regs.clean().has(from));
     }

@@ -46,6 +46,10 @@ impl Assigner {
         &self.state.record
     }
 
+    pub fn keep_journal(&mut self, is_on: bool) {
+        self.state.record.journal.is_on = is_on;
+    }
+
     /// Fills `allocs`, except for inert operands and those in slots, and [`Assigner::assignment`].
     pub fn run(
         &mut self,

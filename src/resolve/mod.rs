@@ -11,14 +11,16 @@ mod edges;
 mod frame;
 mod live_ranges;
 mod locations;
+mod reasons;
 mod slots;
 mod stores;
 
 pub(crate) use frame::SlotSizes;
 pub(crate) use locations::{Labels, tidy as tidy_debug_locations};
 
-use crate::analysis::Facts;
+use crate::Reason;
 use crate::analysis::code::Source;
+use crate::analysis::{Advice, Facts};
 use crate::assign::Assignment;
 use crate::error::Error;
 use crate::moves::{Move, Place};
@@ -101,6 +103,21 @@ impl Resolver {
             edge_moves: &self.edges.moves,
         };
         self.locations.find(resolved, labels, output);
+    }
+
+    /// Appends the instruction and the reason of each edit of the function that has just been resolved.
+    #[cold]
+    pub fn explain(
+        &self,
+        (facts, advice): (&Facts, &Advice),
+        assignment: &Assignment,
+        reasons: &mut Vec<(u32, Reason)>,
+    ) {
+        reasons::Explainer::new(facts, advice, assignment).explain(
+            &self.stores,
+            &self.edges,
+            reasons,
+        );
     }
 
     /// Appends the moves sorted by instruction. The moves before one instruction keep their order.

@@ -53,7 +53,7 @@ pub(super) struct Stores {
     pub reads: Vec<(EntryId, Reg)>,
     /// Never cleared: an entry counts only if the spill points back.
     of_value: Table<Value, Spill>,
-    /// Scratch: the evictions of arguments.
+    /// The evictions of arguments.
     passed: Vec<Eviction>,
 }
 
@@ -92,6 +92,14 @@ impl Stores {
         &mut self.spills[spill]
     }
 
+    /// Those of the assignment, then those of arguments.
+    pub fn evictions<'a>(
+        &'a self,
+        assignment: &'a Assignment,
+    ) -> impl Iterator<Item = &'a Eviction> {
+        assignment.evictions.iter().chain(&self.passed)
+    }
+
     pub fn place(
         &mut self,
         facts: &Facts,
@@ -103,13 +111,13 @@ impl Stores {
         self.early.clear();
         self.late.clear();
         self.reads.clear();
+        self.passed.clear();
         self.of_value
             .cover(facts.code.num_values(), Spill::default());
         if assignment.evictions.is_empty() && assignment.born_in_slot.is_empty() {
             return;
         }
         let mut passed = core::mem::take(&mut self.passed);
-        passed.clear();
         if !assignment.slot_args.is_empty() {
             for edge in assignment
                 .edges

@@ -6,6 +6,7 @@ mod jit;
 mod malformed;
 mod marks;
 mod quality;
+mod reasons;
 mod resources;
 #[path = "../support/mod.rs"]
 mod support;

@@ -5,7 +5,9 @@
 
 use super::Step;
 use super::constraints::{Halves, Plan};
+use super::explain::explain;
 use super::rescue::{Rescued, rescue};
+use crate::assign::journal::{Cause, Subject};
 use crate::error::ErrorKind;
 use crate::lir::op::{CLASSES, Op};
 use crate::machine::{Reg, RegSet};
@@ -162,7 +164,10 @@ impl Constrained {
             let Some(reg) = place.get() else {
                 inst.place_in_slot(step, op);
                 step.state.read_home(op.value);
-                current.iter().for_each(|reg| step.state.store(reg));
+                for reg in current.iter() {
+                    step.state.note(Subject::Loss(op.value), Cause::Fixed);
+                    step.state.store(reg);
+                }
                 continue;
             };
             inst.place(step, op, reg);
@@ -204,6 +209,15 @@ impl Constrained {
         let spare = step.chooser.paid_for(step.state) - step.state.regs.occupied() - in_place;
         let state = &mut *step.state;
         (self.parallel).resolve(machine, spare, state.inst, &mut state.record.moves)?;
+        if state.record.journal.is_on {
+            explain(
+                step,
+                &self.plan,
+                (inst.ops, inst.clobbers),
+                (displaced, rescued.to),
+            );
+        }
+        let state = &mut *step.state;
         for reg in rescued.to.iter() {
             state
                 .regs
@@ -235,7 +249,7 @@ impl Step<'_> {
                 return Err(ErrorKind::TooFewRegisters(CLASSES[class]));
             }
             let to = self.obtain(self.state.regs.holder(from), regs);
-            self.state.relocate(from, to);
+            self.state.relocate(from, to, Cause::Reserved);
         }
         Ok(())
     }
@@ -256,7 +270,7 @@ impl Step<'_> {
             let is_settled = wish.is_awaited & !self.ahead.has_call();
             if free.any() && !is_settled {
                 let to = self.pick(value, free);
-                self.state.relocate(from, to);
+                self.state.relocate(from, to, Cause::CallsAhead);
             }
         }
     }

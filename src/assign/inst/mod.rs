@@ -2,6 +2,7 @@
 
 mod constrained;
 mod constraints;
+mod explain;
 mod plain;
 mod rescue;
 
@@ -10,6 +11,7 @@ pub(super) use plain::run as plain_run;
 
 use super::Context;
 use super::choose::{Chooser, View};
+use super::journal::Cause;
 use super::lookahead::{Lookahead, Wish};
 use super::state::State;
 use crate::lir::op::Value;
@@ -59,9 +61,9 @@ impl Step<'_> {
     }
 
     #[inline(never)]
-    fn evict_one(&mut self, regs: RegSet) -> Reg {
+    fn evict_one(&mut self, regs: RegSet, by: Value) -> Reg {
         let reg = self.victim(regs);
-        self.state.evict(reg);
+        self.state.evict(reg, by);
         reg
     }
 
@@ -80,7 +82,8 @@ impl Step<'_> {
             let survives = self.cx.calls.callee_saved | RegSet::ALL.when(!self.ahead.has_call());
             let target = (other.hint.set() & regs & survives) - occupied;
             if target.any() && is_settled(other) && survives.has(hint) {
-                self.state.relocate(hint, target.first());
+                self.state
+                    .relocate(hint, target.first(), Cause::Evicted(value));
             }
         }
     }
@@ -92,7 +95,7 @@ impl Step<'_> {
         if free.any() {
             self.pick(value, free)
         } else {
-            self.evict_one(regs)
+            self.evict_one(regs, value)
         }
     }
 }

@@ -4,6 +4,7 @@
 use super::Step;
 use crate::assign::Context;
 use crate::assign::choose::Chooser;
+use crate::assign::journal::Cause;
 use crate::assign::lookahead::Lookahead;
 use crate::assign::state::State;
 use crate::lir::op::{Op, Shape};
@@ -181,7 +182,7 @@ fn reload(
     let regs = chooser.class(op.class()) - locked;
     let reg = step_at(cx, state, ahead, chooser, at).obtain(op.value, regs);
     let home = state.read_home(op.value);
-    state.copy(home, reg);
+    state.copy(home, reg, Cause::Reload(op.value));
     state.regs.take(reg, op.value, true);
     reg
 }
@@ -194,12 +195,13 @@ fn copy_reused(mut step: Step<'_>, reg: Reg, def: Op, inputs: RegSet) -> Reg {
     let free = regs - step.state.regs.occupied();
     if free.any() && step.ahead.wish(def.value).hint == reg.into() {
         let other = step.pick(step.state.regs.holder(reg), free);
-        step.state.relocate(reg, other);
+        step.state.relocate(reg, other, Cause::Reused(def.value));
         return reg;
     }
     let copy = step.obtain(def.value, (regs - inputs) | reg.set());
     if copy != reg {
-        step.state.copy(Place::reg(reg), copy);
+        step.state
+            .copy(Place::reg(reg), copy, Cause::Reused(def.value));
     }
     copy
 }

@@ -85,7 +85,7 @@ fn other_register(
     if free.count() == 1
         && let Some(usual) = taken_by_stray(step, value, regs - free)
     {
-        step.state.evict(usual);
+        step.state.evict(usual, value);
         return Some(usual);
     }
     let paid_for = free & step.chooser.paid_for(step.state);
@@ -102,7 +102,7 @@ fn other_register(
     };
     let idle = regs.when(*may_evict && is_used).filter(is_idle);
     *may_evict = idle.any();
-    may_evict.then(|| step.evict_one(idle))
+    may_evict.then(|| step.evict_one(idle, value))
 }
 
 /// The usual register of the web of `value`, if it is among the `occupied` ones and holds a member of

@@ -4,6 +4,7 @@ use super::Draft;
 use crate::analysis::Facts;
 use crate::assign::assignment::{Assignment, EntryId, Home, Load, SlotArg};
 use crate::assign::inst::Step;
+use crate::assign::journal::{Cause, Subject};
 use crate::assign::state::State;
 use crate::lir::op::Value;
 use crate::machine::{Reg, RegSet, agreeing};
@@ -61,7 +62,8 @@ pub(super) fn decide(step: &mut Step<'_>, draft: &Draft, merge: Block, surviving
             step.ahead.web_regs.note_param(web, reg, is_in_slot);
         }
     }
-    for reg in (surviving - edge.staying - state.regs.clean()).iter() {
+    for reg in (surviving - edge.staying).iter() {
+        state.note(Subject::Loss(state.regs.holder(reg)), Cause::Merge);
         state.store(reg);
     }
     let origin = state.regs.origin();

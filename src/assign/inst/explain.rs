@@ -1,0 +1,61 @@
+//! Notes in the journal what a constrained instruction has done, once its moves are in order.
+
+use super::Step;
+use super::constraints::Plan;
+use crate::assign::journal::{Cause, Subject};
+use crate::lir::op::{Op, Value};
+use crate::machine::{Reg, RegSet};
+use alloc::vec::Vec;
+
+/// The values of the `displaced` registers are now in the `rescued` ones, or else in their slots.
+#[cold]
+pub(super) fn explain(
+    step: &mut Step<'_>,
+    plan: &Plan,
+    (ops, clobbers): (&[Op], RegSet),
+    (displaced, rescued): (RegSet, RegSet),
+) {
+    let (machine, state) = (&step.cx.facts.machine, &mut *step.state);
+    let place = |index: usize| match ops[index] {
+        op if op.is_fixed() => Some(machine.reg(op.fixed_index())),
+        _ => plan.places[index].get(),
+    };
+    // Defs come last, and have the last word.
+    let claimant = |reg: Reg| Some(ops[(0..ops.len()).rfind(|&at| place(at) == Some(reg))?]);
+    let displacing = |reg: Reg, value: Value| match claimant(reg) {
+        _ if clobbers.any() && plan.halves.written.has(reg) => Cause::Call,
+        Some(def) if def.is_reuse() && ops[def.reused_input()].value == value => {
+            Cause::Reused(def.value)
+        }
+        Some(op) if op.value != value => Cause::Evicted(op.value),
+        _ => Cause::Fixed,
+    };
+    let mut moved = [None; Reg::COUNT];
+    for from in displaced.iter() {
+        let value = state.regs.holder(from);
+        let cause = displacing(from, value);
+        match rescued.iter().find(|to| plan.values[to.index()] == value) {
+            Some(to) => moved[to.index()] = Some(cause),
+            None => state.note(Subject::Loss(value), cause),
+        }
+    }
+    // Only the last move into a register brings what belongs there.
+    let (mut unfilled, mut causes) = (plan.halves.inputs | rescued, Vec::new());
+    let first = state.record.journal.num_moves.min(state.record.moves.len());
+    for step in state.record.moves[first..].iter().rev() {
+        let to = (step.to.regs() & unfilled).iter().next();
+        unfilled -= step.to.regs();
+        causes.push(match (to, step.from.as_home()) {
+            (None, _) => Cause::Transit,
+            (_, Some(value)) => Cause::Reload(value),
+            (Some(to), _) if plan.halves.inputs.has(to) => match claimant(to) {
+                Some(def) if def.is_reuse() => Cause::Reused(def.value),
+                _ => Cause::Fixed,
+            },
+            (Some(to), _) => moved[to.index()].unwrap_or(Cause::Transit),
+        });
+    }
+    for cause in causes.into_iter().rev() {
+        state.note(Subject::Move, cause);
+    }
+}
