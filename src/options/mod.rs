@@ -1,7 +1,8 @@
 //! The allocator's options, and option strings.
 //!
-//! An option string is `Name=Value` pairs separated by commas or spaces. Letter case and spaces
-//! around `=` do not matter, and the last mention of a name wins.
+//! An option string is `Name=Value` pairs separated by commas, semicolons or spaces. Letter case
+//! and spaces around `=` do not matter, and the last mention of a name wins. A name may be written as
+//! Graal's property, `-Djdk.graal.Name`.
 //!
 //! ```
 //! use tracera::{Options, TraceBuilding};
@@ -74,6 +75,7 @@ impl Options {
     pub fn apply(&mut self, text: &str) -> Result<(), OptionError> {
         let mut changed = self.clone();
         for (name, value) in pairs(text)? {
+            let name = without_property_prefix(name);
             let row = TABLE
                 .iter()
                 .find(|row| row.name.eq_ignore_ascii_case(name))
@@ -83,6 +85,16 @@ impl Options {
         *self = changed;
         Ok(())
     }
+}
+
+/// Most options have Graal's names, so people bring them as they stand on a JVM's command line.
+fn without_property_prefix(name: &str) -> &str {
+    ["-D", "jdk.", "graal."].iter().fold(name, |name, prefix| {
+        match name.split_at_checked(prefix.len()) {
+            Some((start, rest)) if start.eq_ignore_ascii_case(prefix) && !rest.is_empty() => rest,
+            _ => name,
+        }
+    })
 }
 
 impl FromStr for Options {

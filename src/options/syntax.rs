@@ -46,16 +46,6 @@ fn advice<'a>(word: &str, what: &str, valid: impl IntoIterator<Item = &'a str>) 
 
 /// Splits an option string into its names and values.
 pub fn pairs(text: &str) -> Result<Vec<(&str, &str)>, OptionError> {
-    fn separates(c: char) -> bool {
-        c == ',' || c == '\u{feff}' || c.is_whitespace()
-    }
-    fn word(text: &str) -> (&str, &str) {
-        text.split_at(
-            text.find(|c| c == '=' || separates(c))
-                .unwrap_or(text.len()),
-        )
-    }
-
     let mut pairs = Vec::new();
     let mut rest = text.trim_start_matches(separates);
     while !rest.is_empty() {
@@ -65,8 +55,18 @@ pub fn pairs(text: &str) -> Result<Vec<(&str, &str)>, OptionError> {
         }
         let after_sign = after_name.trim_start().strip_prefix('=').unwrap_or("");
         let (value, after_value) = word(after_sign.trim_start());
+        let has_second_sign = after_value.trim_start().starts_with('=');
         // In `A= B=1`, `B` is the next name and not the value of `A`.
-        if value.is_empty() || after_value.trim_start().starts_with('=') {
+        let is_next_name =
+            after_sign.starts_with(char::is_whitespace) && value.chars().all(char::is_alphanumeric);
+        if has_second_sign && !is_next_name {
+            return Err(OptionError(format!(
+                "`{}={}` is followed by a second `=`; options are written `Name=Value`, with commas between them",
+                name.escape_debug(),
+                value.escape_debug()
+            )));
+        }
+        if has_second_sign || value.is_empty() {
             let name = name.escape_debug();
             return Err(OptionError(format!(
                 "`{name}` has no value; options are written `Name=Value`"
@@ -76,6 +76,21 @@ pub fn pairs(text: &str) -> Result<Vec<(&str, &str)>, OptionError> {
         rest = after_value.trim_start_matches(separates);
     }
     Ok(pairs)
+}
+
+fn separates(c: char) -> bool {
+    matches!(c, ',' | ';' | '\u{feff}') || c.is_whitespace()
+}
+
+/// The name or value that `text` starts with, and the rest. No name starts with a digit, so a comma
+/// before one is part of a number.
+fn word(text: &str) -> (&str, &str) {
+    let ends = |&(at, c): &(usize, char)| match c {
+        ',' => !text[at + 1..].starts_with(|next: char| next.is_ascii_digit()),
+        _ => c == '=' || separates(c),
+    };
+    let end = text.char_indices().find(ends);
+    text.split_at(end.map_or(text.len(), |(at, _)| at))
 }
 
 /// The candidate that `word` most likely stands for, if any is near. Letter case is ignored.

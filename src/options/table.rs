@@ -126,14 +126,15 @@ macro_rules! whole_numbers {
 }
 whole_numbers!(u32, u64);
 
-/// Every fractional option is a share.
+/// Every fractional option is a share. It has no thousands, so a comma can only be a decimal one.
 impl Value for f32 {
     fn describe() -> String {
         "a number from 0 to 1".into()
     }
 
     fn parse(option: &str, text: &str) -> Result<Self, OptionError> {
-        let share = text.parse().ok().filter(|n| (0.0..=1.0).contains(n));
+        let number = text.replace(',', ".").parse().ok();
+        let share = number.filter(|n| (0.0..=1.0).contains(n));
         share.ok_or_else(|| OptionError::bad_value(option, text, &Self::describe()))
     }
 }

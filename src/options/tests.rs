@@ -15,6 +15,9 @@ fn separators_spaces_and_case_do_not_matter() {
     };
     for text in [
         "TraceBuilding=SingleBlock,Check=true",
+        "TraceBuilding=SingleBlock;Check=true;",
+        "-Djdk.graal.TraceBuilding=SingleBlock -Dgraal.Check=true",
+        "jdk.graal.TraceBuilding=SingleBlock; -DCheck=true",
         "tracebuilding = SINGLEBLOCK check =True",
         "\u{feff} ,Check=false\tTraceBuilding= SingleBlock , Check=true,\r\n",
     ] {
@@ -80,6 +83,33 @@ fn a_missing_name_or_value_is_refused() {
         assert!(error(text).starts_with("`Check` has no value"), "{text}");
     }
     assert!(error("=true").contains("no option name"));
+}
+
+#[test]
+fn a_comma_before_a_digit_is_part_of_the_number() {
+    let options: Options = "TraceRABottomUpRatio=0,25,Stress=1,Check=true"
+        .parse()
+        .unwrap();
+    assert_eq!(
+        (options.bottom_up_ratio, options.stress, options.check),
+        (0.25, 1, true)
+    );
+    assert!(error("TraceRABottomUpRatio=1,5").ends_with("from 0 to 1, not `1,5`"));
+    assert!(error("TraceRANumVariables=1,000").ends_with("2^32 - 1, not `1,000`"));
+}
+
+#[test]
+fn another_separator_is_named_as_the_fault() {
+    for (text, start) in [
+        ("Stress=1&Check=true", "Stress=1&Check"),
+        ("Stress = 1/Check = true", "Stress=1/Check"),
+        ("Stress=1Check=true", "Stress=1Check"),
+        ("Check==true", "Check="),
+    ] {
+        let message = error(text);
+        assert!(message.starts_with(&format!("`{start}` ")), "{message}");
+        assert!(message.contains("second `=`"), "{message}");
+    }
 }
 
 #[test]

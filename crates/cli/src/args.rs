@@ -18,7 +18,7 @@ pub struct Common {
 
     /// tracera's options, as Name=Value pairs; repeatable, and applied after those in the variable
     /// TRACERA_OPTIONS
-    #[arg(short = 'O', value_name = "OPTIONS")]
+    #[arg(short = 'O', value_name = "OPTIONS", allow_hyphen_values = true)]
     pub options: Vec<String>,
 
     /// The register allocator
@@ -52,7 +52,7 @@ impl Common {
         Input::read(&self.file)
     }
 
-    /// An error if writing to `output`, or without one to standard output, would destroy the input.
+    /// An error if writing to `output` or to standard output would destroy the input.
     pub fn spare_input(&self, output: Option<&Path>) -> Result<()> {
         output::spare(&self.file, output)
     }

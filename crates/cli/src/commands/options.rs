@@ -17,7 +17,7 @@ pub fn run(Args {}: Args) -> Result<()> {
     output::write(None, |to| {
         writeln!(
             to,
-            "Options are Name=Value pairs, separated by commas or spaces, in any letter case."
+            "Options are Name=Value pairs, separated by commas, semicolons or spaces, in any letter case."
         )?;
         for option in tracera::options::listing() {
             writeln!(to, "\n{}\n  {}", option.name, option.meaning)?;
