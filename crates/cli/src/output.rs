@@ -19,24 +19,27 @@ pub fn write(
     }
 }
 
-/// An error if `output` is the file `input`, under whatever name. A stream counts as the file that
-/// it is redirected to.
+/// An error if `output` or standard output is the file `input`, under whatever name. A stream counts
+/// as the file that it is redirected to.
 pub fn spare(input: &Path, output: Option<&Path>) -> Result<()> {
-    let identity = |path: &Path, stream: &str| {
-        let found = fs::metadata(if path == "-" { stream.as_ref() } else { path }).ok()?;
+    let identity = |path: &Path| {
+        let found = fs::metadata(path).ok()?;
         found.is_file().then(|| (found.dev(), found.ino()))
     };
-    let output = output.unwrap_or(Path::new("-"));
-    let read = identity(input, "/dev/stdin");
-    ensure!(
-        read.is_none() || read != identity(output, "/dev/stdout"),
-        "{} is also the input, and would be overwritten; choose another output",
-        if output == "-" {
-            "standard output".into()
-        } else {
-            output.to_string_lossy()
-        }
-    );
+    let read = identity(if input == "-" {
+        "/dev/stdin".as_ref()
+    } else {
+        input
+    });
+    let named = output.filter(|path| *path != "-");
+    let named = named.map(|path| (path, path.to_string_lossy()));
+    let stream = (Path::new("/dev/stdout"), "standard output".into());
+    for (path, name) in named.into_iter().chain([stream]) {
+        ensure!(
+            read.is_none() || read != identity(path),
+            "{name} is also the input, and would be overwritten; choose another output"
+        );
+    }
     Ok(())
 }
 
@@ -62,14 +65,19 @@ fn buffered(to: impl Write, content: impl FnOnce(&mut dyn Write) -> Result<()>) 
 
 fn replace(path: &Path, content: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
     // A device or a pipe is written in place, and a link keeps pointing where it did.
-    let path = match fs::metadata(path) {
+    let (path, permissions) = match fs::metadata(path) {
         Ok(found) if !found.is_file() => return buffered(fs::File::create(path)?, content),
-        Ok(_) => fs::canonicalize(path)?,
-        Err(_) => std::path::absolute(path)?,
+        Ok(found) => (fs::canonicalize(path)?, Some(found.permissions())),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => (std::path::absolute(path)?, None),
+        // `absolute` would turn `file/.`, which names nothing, into `file`.
+        Err(error) => return Err(error.into()),
     };
     let folder = path.parent().unwrap_or(&path);
     // `create_new` gives the usual permissions, where a temporary file's would be private.
     let mut draft = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
+    if let Some(permissions) = permissions {
+        draft.as_file().set_permissions(permissions)?;
+    }
     buffered(draft.as_file_mut(), content)?;
     draft.persist(&path)?;
     Ok(())
