@@ -9,7 +9,7 @@ use support::dice::Dice;
 use support::generate::{self, Style};
 use support::judge::{self, allocate, contents, judge};
 use support::raw::Raw;
-use support::{caught, permute, seeds, shrink::shrink};
+use support::{caught, permute, seeds};
 use tracera::regalloc2::{Block, Edit, Function, InstOrEdit};
 use tracera::{Allocator, Options, TraceBuilding};
 
@@ -44,6 +44,11 @@ fn listing(raw: &Raw, options: &Options) -> String {
     text.unwrap_or_default()
 }
 
+fn shrink(raw: &Raw, fails: impl Fn(&Raw) -> bool) -> Raw {
+    let fails = |problem: &_| fails(&Raw::with_profile(problem));
+    Raw::with_profile(&tracera_reduce::shrink(&raw.problem(), fails))
+}
+
 /// Shrinks a failure, saves it as `.lir` and returns the text.
 fn report(name: &str, raw: Raw, mut options: Options, message: &str) -> String {
     let fails = |raw: &Raw, options: &Options| {
@@ -60,7 +65,7 @@ fn report(name: &str, raw: Raw, mut options: Options, message: &str) -> String {
             options = other;
         }
     }
-    let raw = shrink(raw, |raw| fails(raw, &options));
+    let raw = shrink(&raw, |raw| fails(raw, &options));
     let message = judge(&raw, &options).err().unwrap_or(message.into());
     let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}.lir"));
     let text = format!(
@@ -145,6 +150,31 @@ fn wild_functions_are_refused_only_if_impossible() {
     let (allocated, refused) = search(Style::Wild, 2, 3000);
     let too_few_seeds = allocated + refused < 300;
     assert!(too_few_seeds || (allocated > refused / 10 && refused > allocated / 10));
+}
+
+/// No real fault is at hand, so an allocation that needs a frame stands in for one.
+#[test]
+fn a_failure_shrinks_to_a_few_instructions() {
+    let needs_a_frame = |raw: &Raw| {
+        allocate(&mut Allocator::default(), raw).is_ok_and(|output| output.num_spillslots > 0)
+    };
+    let mut shrunk = 0;
+    for seed in 0..20 {
+        let mut dice = Dice::seeded(seed);
+        let style = dice.pick(&[Style::Plain, Style::Tight]);
+        let raw = generate::function(&mut dice, style, 20);
+        assert_eq!(Raw::with_profile(&raw.problem()).problem(), raw.problem());
+        if raw.insts.len() > 20 && needs_a_frame(&raw) {
+            let small = shrink(&raw, needs_a_frame);
+            assert!(
+                needs_a_frame(&small) && small.insts.len() <= 10,
+                "{}",
+                small.problem()
+            );
+            shrunk += 1;
+        }
+    }
+    assert!(shrunk >= 5, "only {shrunk} functions");
 }
 
 #[test]

@@ -302,8 +302,13 @@ fn what_ion_makes_passes() {
     let mut passed = 0;
     for (seed, _, raw, output) in ion_cases(1000) {
         if let Err(error) = check(&raw, &raw.env, &output) {
-            let fails = |raw: &Raw| peer::ion(raw).is_ok_and(|o| check(raw, &raw.env, &o).is_err());
-            let raw = crate::support::shrink::shrink(raw, fails);
+            let fails = |problem: &Problem| {
+                // Ion may never return from a function that is malformed or has no allocation.
+                let raw = Raw::of(problem);
+                tracera::run(&raw, &raw.env, &Default::default()).is_ok()
+                    && peer::ion(&raw).is_ok_and(|output| check(&raw, &raw.env, &output).is_err())
+            };
+            let raw = Raw::of(&tracera_reduce::shrink(&raw.problem(), fails));
             let output = peer::ion(&raw).unwrap();
             panic!(
                 "seed {seed}: {error}\n{}\n{:?} {:?}",

@@ -17,7 +17,6 @@ pub mod permute;
 pub mod raw;
 mod seeds;
 pub mod shapes;
-pub mod shrink;
 pub mod solver;
 
 pub use seeds::seeds;

@@ -103,6 +103,29 @@ impl Raw {
         }
     }
 
+    /// As [`Self::of`], but it undoes [`Self::problem`], profile and all.
+    pub fn with_profile(f: &Problem) -> Self {
+        let mut raw = Self::of(f);
+        let (blocks, weights): (Vec<_>, _) = match f.profile() {
+            Some(Profile::BlockCounts(counts)) => {
+                raw.weights = Weights::Counts;
+                ((0..f.num_blocks()).map(Block::new).collect(), counts)
+            }
+            Some(Profile::EdgeProbabilities(weights)) => {
+                raw.weights = Weights::Edges;
+                (
+                    raw.blocks.iter().flat_map(|b| b.succs.clone()).collect(),
+                    weights,
+                )
+            }
+            _ => return raw,
+        };
+        for (block, &weight) in blocks.iter().zip(weights) {
+            raw.blocks[block.index()].weight = weight;
+        }
+        raw
+    }
+
     pub fn profile(&self) -> Option<Profile> {
         let blocks = self.blocks.iter();
         match self.weights {

@@ -1,15 +1,17 @@
 //! `tracera reduce`.
 
 use crate::args::Common;
-use crate::reduce::{Failure, Loss, Oracle, shrink};
+use crate::reduce::{Failure, Loss, Oracle};
 use crate::settings::Settings;
 use crate::{output, problems, progress};
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use regalloc2::Function;
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use tempfile::TempPath;
 use tracera::lir::Problem;
+use tracera_reduce::try_shrink;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -32,7 +34,7 @@ pub struct Args {
     settings: Settings,
 
     /// The .lir file to write, which always holds the smallest function so far [default: standard
-    /// output]
+    /// output, and a temporary file until the end]
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
 
@@ -71,9 +73,6 @@ pub fn run(
             Ok(write!(to, "{problem}")?)
         })
     };
-    // A pipe or a device gets only the final result.
-    let is_file = |path: &&Path| *path != Path::new("-") && (path.is_file() || !path.exists());
-    let draft = output.as_deref().filter(is_file);
     for problem in problems::load(&common, &settings)? {
         if problem.has_marks() {
             let marks = "references, safepoints, state and constants";
@@ -85,20 +84,20 @@ pub fn run(
         let Some(mut failure) = oracle.judge(&problem)? else {
             continue;
         };
+        let draft = Draft::new(output.as_deref())?;
+        save(Some(draft.path()), &problem, &failure)?;
         let bar = progress::bar(0, "reducing");
         let wanted = failure.kind.clone();
-        let small = shrink(&problem, |candidate| {
+        let small = try_shrink(&problem, |candidate| {
             bar.inc(1);
             let Some(same) = oracle
                 .judge(candidate)?
                 .filter(|found| found.kind == wanted)
             else {
-                return Ok(false);
+                return anyhow::Ok(false);
             };
             bar.set_message(format!("reducing: {}; attempt", size(candidate)));
-            if draft.is_some() {
-                save(draft, candidate, &same)?;
-            }
+            save(Some(draft.path()), candidate, &same)?;
             failure = same;
             Ok(true)
         })?;
@@ -120,6 +119,42 @@ pub fn run(
         "nothing to reduce: {} does not {verb} on this input",
         oracle.describe()
     )
+}
+
+/// Where the smallest function so far is kept, in case the reduction is stopped.
+enum Draft<'a> {
+    Output(&'a Path),
+    /// A stream gets only the final result. A signal ends the process without removing this file.
+    Temporary(TempPath),
+}
+
+impl<'a> Draft<'a> {
+    fn new(output: Option<&'a Path>) -> Result<Self> {
+        let is_file = |path: &&Path| *path != "-" && (path.is_file() || !path.exists());
+        if let Some(path) = output.filter(is_file) {
+            return Ok(Self::Output(path));
+        }
+        let file = tempfile::Builder::new()
+            .prefix("reduced-")
+            .suffix(".lir")
+            .tempfile();
+        let path = file
+            .context("cannot make a temporary file; name one with -o")?
+            .into_temp_path();
+        writeln!(
+            std::io::stderr(),
+            "note: until the end, the smallest function so far is in {}",
+            path.display()
+        )?;
+        Ok(Self::Temporary(path))
+    }
+
+    fn path(&self) -> &Path {
+        match self {
+            Self::Output(path) => path,
+            Self::Temporary(path) => path,
+        }
+    }
 }
 
 fn size(problem: &Problem) -> String {

@@ -1,11 +1,7 @@
-//! Shrinks a problem while a failure, or a loss to Ion, persists.
+//! The failures that `tracera reduce` can hold on to while a problem shrinks.
 
-mod edits;
 mod loss;
 mod oracle;
-mod search;
-mod sketch;
 
 pub use loss::Loss;
 pub use oracle::{Failure, Oracle};
-pub use search::shrink;

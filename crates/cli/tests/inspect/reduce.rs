@@ -1,5 +1,6 @@
-use crate::{LOOP, SQLITE, TRACERA, attempt, error, tracera};
+use crate::{LOOP, SQLITE, TRACERA, attempt, error, pipe, tracera};
 use regalloc2::Function;
+use std::process::Command;
 use tracera::lir::Problem;
 
 /// The largest of the captured functions.
@@ -78,24 +79,25 @@ fn a_loss_to_ion_shrinks_and_stays_a_loss_on_the_same_registers() {
 
 #[test]
 fn a_reduction_that_is_stopped_leaves_its_best_result() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("small.lir");
-    let path = path.to_str().unwrap();
-    let stop_once_saved = r#"[ ! -e "$0" ] || kill $PPID; false"#;
-    let args = [
-        "reduce",
-        "-",
-        "-o",
-        path,
-        "--",
-        "sh",
-        "-c",
-        stop_once_saved,
-        path,
-    ];
-    assert_eq!(attempt(&args, LOOP).status.code(), None);
-    let saved: Problem = std::fs::read_to_string(path).unwrap().parse().unwrap();
-    assert_ne!(saved, LOOP.parse().unwrap());
+    // The judge stops the reduction at its nth attempt. Until then, every candidate fails.
+    let judge = r#"echo >>"$TMPDIR/attempts"; [ "$(wc -l <"$TMPDIR/attempts")" -lt $0 ] || kill $PPID; false"#;
+    for (output, attempts) in [("small.lir", "2"), ("small.lir", "5"), ("-", "5")] {
+        let folder = tempfile::tempdir().unwrap();
+        let mut command = Command::new(TRACERA);
+        command.current_dir(&folder).env("TMPDIR", folder.path());
+        command.args([
+            "reduce", "-", "-o", output, "--", "sh", "-c", judge, attempts,
+        ]);
+        let ended = pipe(&mut command, LOOP);
+        assert_eq!(ended.status.code(), None);
+        let note = String::from_utf8(ended.stderr).unwrap();
+        let path = note
+            .split_once("so far is in ")
+            .map_or(output, |(_, path)| path.trim());
+        let saved = std::fs::read_to_string(folder.path().join(path)).unwrap();
+        let is_original = saved.parse::<Problem>().unwrap() == LOOP.parse().unwrap();
+        assert_eq!(is_original, attempts == "2", "{saved}");
+    }
 }
 
 #[test]

@@ -1,8 +1,11 @@
 //! A problem in a form that is easy to edit. It may be malformed, so nothing here trusts an index.
 
-use regalloc2::{Block, Function, Inst, InstRange, MachineEnv, Operand, PRegSet, RegClass, VReg};
+use std::collections::HashMap;
 use tracera::Profile;
 use tracera::lir::Problem;
+use tracera::regalloc2::{
+    Block, Function, Inst, InstRange, MachineEnv, Operand, PRegSet, RegClass, VReg,
+};
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Op {
@@ -19,6 +22,8 @@ pub struct Edge {
     pub to: usize,
     pub args: Vec<VReg>,
     pub probability: Option<f64>,
+    /// A block's predecessors are listed in rising order of this.
+    pub rank: usize,
 }
 
 #[derive(Clone, Default, PartialEq)]
@@ -45,7 +50,7 @@ pub struct Sketch<'a> {
 }
 
 impl<'a> Sketch<'a> {
-    /// Keeps all but opcodes, the order of predecessors, and faults in instruction ranges.
+    /// Keeps all but opcodes, and faults in instruction ranges and in lists of predecessors.
     pub fn of(original: &'a Problem) -> Self {
         let (counts, probabilities) = match original.profile() {
             Some(Profile::BlockCounts(counts)) => (&counts[..], &[][..]),
@@ -53,7 +58,13 @@ impl<'a> Sketch<'a> {
             _ => Default::default(),
         };
         let mut probabilities = probabilities.iter().copied();
-        let nodes = (0..original.num_blocks()).map(Block::new).map(|block| {
+        let blocks = (0..original.num_blocks()).map(Block::new);
+        let mut ranks = HashMap::new();
+        for to in blocks.clone() {
+            let edges = original.block_preds(to).iter().map(|&from| (from, to));
+            ranks.extend(edges.zip(0..));
+        }
+        let nodes = blocks.map(|block| {
             let insts = || {
                 let insts = original.block_insns(block).iter();
                 insts.take_while(|inst| inst.index() < original.num_insts())
@@ -74,6 +85,7 @@ impl<'a> Sketch<'a> {
                     to: to.0 as usize,
                     args: original.branch_blockparams(block, last, index).into(),
                     probability: probabilities.next(),
+                    rank: ranks.get(&(block, *to)).copied().unwrap_or_default(),
                 });
             Node {
                 params: original.block_params(block).into(),
@@ -106,11 +118,14 @@ impl<'a> Sketch<'a> {
     /// Each block's predecessors.
     pub fn preds(&self) -> Vec<Vec<Block>> {
         let mut preds = vec![Vec::new(); self.nodes.len()];
+        let mut edges = Vec::new();
         for (from, node) in self.nodes.iter().enumerate() {
-            for edge in &node.edges {
-                if let Some(list) = preds.get_mut(edge.to) {
-                    list.push(Block::new(from));
-                }
+            edges.extend(node.edges.iter().map(|edge| (edge.rank, from, edge.to)));
+        }
+        edges.sort_unstable();
+        for (_, from, to) in edges {
+            if let Some(list) = preds.get_mut(to) {
+                list.push(Block::new(from));
             }
         }
         preds

@@ -1,17 +1,29 @@
-//! Delta debugging: tries each edit on ever smaller runs of its opportunities, and keeps whatever
-//! still fails, until no edit helps.
+//! Shrinks an allocation problem while it fails, by delta debugging: tries each edit on ever smaller
+//! runs of its opportunities, and keeps whatever still fails, until no edit helps.
+//!
+//! The problem may be malformed, and so may a candidate made from a sound one. So the caller must
+//! tell its failure from the refusal of a malformed function.
 
-use super::edits::{Choice, EDITS, Edit};
-use super::sketch::Sketch;
-use anyhow::Result;
+mod edits;
+mod sketch;
+
+use edits::{Choice, EDITS, Edit};
+use sketch::Sketch;
+use std::convert::Infallible;
 use std::ops::Range;
 use tracera::lir::Problem;
 
 /// Shrinks `problem` while `fails` holds, which it must for `problem` itself.
-pub fn shrink(
+pub fn shrink(problem: &Problem, mut fails: impl FnMut(&Problem) -> bool) -> Problem {
+    let Ok(small) = try_shrink::<Infallible>(problem, |candidate| Ok(fails(candidate)));
+    small
+}
+
+/// As [`shrink`], but stops at the first error. Each candidate that fails is the best so far.
+pub fn try_shrink<E>(
     problem: &Problem,
-    mut fails: impl FnMut(&Problem) -> Result<bool>,
-) -> Result<Problem> {
+    mut fails: impl FnMut(&Problem) -> Result<bool, E>,
+) -> Result<Problem, E> {
     let mut best = Best {
         sketch: Sketch::of(problem),
         problem: problem.clone(),
@@ -41,11 +53,11 @@ impl<'a> Best<'a> {
         (sketch, choice.offered)
     }
 
-    fn exhaust(
+    fn exhaust<E>(
         &mut self,
         edit: Edit,
-        fails: &mut impl FnMut(&Problem) -> Result<bool>,
-    ) -> Result<bool> {
+        fails: &mut impl FnMut(&Problem) -> Result<bool, E>,
+    ) -> Result<bool, E> {
         let mut progress = false;
         let mut offered = self.edited(edit, 0..0).1;
         let mut run = offered;

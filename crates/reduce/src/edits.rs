@@ -5,10 +5,10 @@
 //! a valid function valid, but need not: an invalid one fails in another way and is thrown out.
 
 use super::sketch::{Node, Op, Sketch};
-use regalloc2::{Operand, OperandConstraint, OperandKind, PRegSet, VReg};
 use std::collections::{HashMap, HashSet};
 use std::mem::take;
 use std::ops::Range;
+use tracera::regalloc2::{Operand, OperandConstraint, OperandKind, PRegSet, VReg};
 
 /// Takes a range of an edit's opportunities, and counts them all.
 pub struct Choice {
@@ -51,6 +51,9 @@ fn drop_annotations(sketch: &mut Sketch, choice: &mut Choice) {
     if sketch.nodes.iter().any(profiled) && choice.take() {
         sketch.nodes.iter_mut().for_each(|node| node.count = None);
         sketch.edges_mut().for_each(|edge| edge.probability = None);
+    }
+    if sketch.preds().iter().any(|preds| !preds.is_sorted()) && choice.take() {
+        sketch.edges_mut().for_each(|edge| edge.rank = 0);
     }
     sketch.labels.retain(|_| !choice.take());
     for node in &mut sketch.nodes {
