@@ -4,7 +4,7 @@ use crate::wasm;
 use anyhow::{Result, anyhow, bail, ensure};
 use cranelift_codegen::isa;
 use cranelift_codegen::settings::{self, Configurable, Flags, SettingKind};
-use target_lexicon::Triple;
+use target_lexicon::{Aarch64Architecture, Architecture, Triple};
 use wasmtime::Config;
 
 /// What to compile for, and with which checks.
@@ -37,12 +37,37 @@ pub struct Settings {
     pub debug_info: bool,
 }
 
-fn parse_triple(text: &str) -> Result<Triple, String> {
-    let triple: Triple = text.parse().map_err(|error| format!("{error}"))?;
-    match isa::lookup(triple.clone()) {
-        Ok(_) => Ok(triple),
-        Err(_) => Err("Cranelift compiles for x86_64, aarch64, riscv64, s390x and pulley".into()),
+/// Reads a triple that Cranelift compiles for. The architecture may go by a common other name.
+pub fn parse_triple(text: &str) -> Result<Triple, String> {
+    const SPELLINGS: [(&str, &str); 5] = [
+        ("x86-64", "x86_64"),
+        ("x8664", "x86_64"),
+        ("amd64", "x86_64"),
+        ("x64", "x86_64"),
+        ("pulley", "pulley64"),
+    ];
+    let text = text.trim().to_ascii_lowercase();
+    let respelt = SPELLINGS.iter().find_map(|(other, name)| {
+        let rest = text.strip_prefix(other)?;
+        (rest.is_empty() || rest.starts_with('-')).then(|| format!("{name}{rest}"))
+    });
+    let text = respelt.unwrap_or(text);
+    let architecture = text.split('-').next().unwrap_or_default();
+    let is_supported = match architecture.parse() {
+        // Cranelift finds a back end for every kind of aarch64, which then panics on the others.
+        Ok(Architecture::Aarch64(kind)) => kind == Aarch64Architecture::Aarch64,
+        _ => architecture
+            .parse()
+            .is_ok_and(|triple| isa::lookup(triple).is_ok()),
+    };
+    if !is_supported {
+        return Err(format!(
+            "Cranelift does not compile for `{architecture}`, but for x86_64, aarch64, riscv64, s390x and pulley64"
+        ));
     }
+    text.parse().map_err(|error| {
+        format!("{error}; a triple is written like {architecture}-unknown-linux-gnu")
+    })
 }
 
 impl Settings {
@@ -56,6 +81,15 @@ impl Settings {
             return Ok(());
         }
         // Wasmtime applies flags in no set order, so it is given only the outcome.
+        for flag in self.machine()?.isa_flags() {
+            // SAFETY: Wasmtime refuses to load code on a machine that lacks one of its features.
+            unsafe { config.cranelift_flag_set(flag.name, &flag.value_string()) };
+        }
+        Ok(())
+    }
+
+    /// The machine that WebAssembly is compiled for, with its features.
+    pub fn machine(&self) -> Result<isa::OwnedTargetIsa> {
         let mut machine = match &self.target {
             Some(triple) => isa::lookup(triple.clone())?,
             None => cranelift_native::builder().map_err(|message| anyhow!(message))?,
@@ -64,11 +98,7 @@ impl Settings {
             machine.enable("has_v")?;
         }
         self.choose_features(&mut machine)?;
-        for flag in machine.finish(Flags::new(settings::builder()))?.isa_flags() {
-            // SAFETY: Wasmtime refuses to load code on a machine that lacks one of its features.
-            unsafe { config.cranelift_flag_set(flag.name, &flag.value_string()) };
-        }
-        Ok(())
+        Ok(machine.finish(Flags::new(settings::builder()))?)
     }
 
     /// Applies `--cpu-features` to `machine`, in order.
@@ -114,6 +144,12 @@ impl Settings {
         );
         self.refuse_for_clif()
     }
+}
+
+/// Whether `machine` needs an extension for vectors, and has it turned off.
+pub fn lacks_vectors(machine: &dyn isa::TargetIsa) -> bool {
+    let is_off = |flag: &settings::Value| flag.name == "has_v" && flag.as_bool() == Some(false);
+    wasm::needs_vectors(machine.triple()) && machine.isa_flags().iter().any(is_off)
 }
 
 /// A name without what people spell differently: `has_sse41` is also `SSE4.1`.

@@ -1,7 +1,7 @@
 //! A WebAssembly module or component, or a Cranelift IR file, ready to be compiled for one machine.
 
 use crate::input::{Input, Kind};
-use crate::settings::Settings;
+use crate::settings::{Settings, lacks_vectors};
 use crate::socket::{self, Failure};
 use crate::wasm::FunctionIndex;
 use crate::{clif, names, progress, wasm};
@@ -20,6 +20,8 @@ pub struct Unit {
     pub triple: Triple,
     /// The code.
     pub source: Source,
+    /// What to add to an error of the compiler, which may not know the cause.
+    caveat: &'static str,
 }
 
 /// The two kinds of code.
@@ -101,7 +103,14 @@ impl Unit {
                 bail!("{name} holds an allocation problem but no code; try `tracera alloc`")
             }
         };
+        let caveat = match source {
+            Source::Wasm(..) if lacks_vectors(&*settings.machine()?) => {
+                " without `has_v`, which any 128-bit value needs"
+            }
+            _ => "",
+        };
         Ok(Self {
+            caveat,
             name,
             triple,
             source,
@@ -152,7 +161,7 @@ impl Unit {
                 )
             }
             Ok(failure) => anyhow!(failure),
-            Err(error) => error.context(format!("cannot compile {}", self.name)),
+            Err(error) => error.context(format!("cannot compile {}{}", self.name, self.caveat)),
         })
     }
 

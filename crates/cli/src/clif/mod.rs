@@ -1,76 +1,59 @@
 //! Cranelift IR files, read as Cranelift's file tests are: `set` and `target` lines, functions
 //! that call each other by name, and `; run:` comments.
 
+pub mod assertions;
 pub mod run;
 pub mod trap;
 
 use crate::input::Input;
-use crate::names;
-use crate::settings::Settings;
+use crate::settings::{Settings, lacks_vectors, parse_triple};
+use crate::{names, socket, wasm};
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use assertions::Assertions;
 use cranelift_codegen::ir::{ExternalName, Function, UserExternalName, UserFuncName};
-use cranelift_codegen::isa::{self, OwnedTargetIsa};
+use cranelift_codegen::isa::{self, OwnedTargetIsa, TargetIsa};
 use cranelift_codegen::print_errors::pretty_error;
-use cranelift_codegen::settings::Flags;
+use cranelift_codegen::settings::{self, Configurable, Flags};
 use cranelift_module::{FuncId, Linkage, Module, ModuleReloc, default_libcall_names};
 use cranelift_object::{ObjectBuilder, ObjectModule};
-use cranelift_reader::{IsaSpec, ParseOptions, RunCommand, parse_run_command, parse_test};
+use cranelift_reader::{IsaSpec, ParseOptions, parse_test};
 use rayon::prelude::*;
 use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use target_lexicon::{BinaryFormat, Triple};
 
 /// A parsed file.
 pub struct File {
     /// The functions, in order.
     pub functions: Vec<Function>,
-    /// The `; run:` and `; print:` lines.
-    pub tests: Vec<Test>,
+    /// The `; run:` and `; print:` lines. A fault in them matters only to a command that runs them.
+    pub assertions: Assertions,
     isas: IsaSpec,
-}
-
-/// One `; run:` or `; print:` line.
-pub struct Test {
-    /// The index of the function that it follows.
-    pub function: usize,
-    /// Its line number.
-    pub line: usize,
-    /// What it says.
-    pub command: RunCommand,
 }
 
 impl File {
     /// Parses `input`.
     pub fn parse(input: &Input) -> Result<Self> {
         let text = input.text()?;
+        check_target_lines(input)?;
         let options = ParseOptions {
             unwind_info: true,
             ..ParseOptions::default()
         };
         let file = parse_test(text, options)
-            .map_err(|error| input.error_at(error.location.line_number, None, &error.message))?;
+            .map_err(|error| input.error_at(error.location.line_number, &error.message))?;
         ensure!(
             !file.functions.is_empty(),
             "{} holds no function",
             input.name
         );
-        let line_starts: Vec<_> = text.lines().map(str::as_ptr).collect();
-        let (mut functions, mut tests) = (Vec::new(), Vec::new());
-        for (function, details) in file.functions {
-            for comment in details.comments {
-                let line = line_starts.partition_point(|start| *start <= comment.text.as_ptr());
-                let command = parse_run_command(comment.text, &function.signature)
-                    .map_err(|error| input.error_at(line, None, &error.message))?;
-                tests.extend(command.map(|command| Test {
-                    function: functions.len(),
-                    line,
-                    command,
-                }));
-            }
-            functions.push(function);
-        }
+        let functions = file.functions.into_iter();
+        let (functions, first_lines): (Vec<_>, Vec<_>) = functions
+            .map(|(function, details)| (function, details.location.line_number))
+            .unzip();
         Ok(Self {
+            assertions: Assertions::read(input, text, &functions, &first_lines),
             functions,
-            tests,
             isas: file.isa_spec,
         })
     }
@@ -98,7 +81,15 @@ impl File {
             Some(triple) => isa::lookup(triple.clone())?,
             None => cranelift_native::builder().map_err(|message| anyhow!(message))?,
         };
-        finish(builder, line, flags.clone())
+        let isa = finish(builder, line, flags.clone())?;
+        if !target.is_some_and(wasm::needs_vectors) {
+            return Ok(isa);
+        }
+        let mut machine = isa::Builder::from_target_isa(&*isa);
+        machine.enable("has_v")?;
+        // No register returns a vector there.
+        let in_memory = [("enable_multi_ret_implicit_sret", "true")];
+        Ok(machine.finish(changed(flags, &in_memory)?)?)
     }
 
     /// Compiles the functions whose names `wanted` accepts into an object file.
@@ -113,8 +104,10 @@ impl File {
             triple.binary_format = BinaryFormat::Elf;
         }
         let isa = finish(isa::lookup(triple)?, Some(isa), isa.flags().clone())?;
-        let mut module =
-            ObjectModule::new(ObjectBuilder::new(isa, "tracera", default_libcall_names())?);
+        let builder = ObjectBuilder::new(isa, "tracera", default_libcall_names());
+        let mut module = ObjectModule::new(builder.map_err(|error| {
+            anyhow!("a .clif file becomes an object file, and Cranelift writes none for this target: {error}")
+        })?);
         self.define(&mut module, wanted)?;
         Ok(module.finish().emit()?)
     }
@@ -157,16 +150,13 @@ impl File {
                 let name = name_of(&function);
                 names::announce(&name);
                 let mut context = cranelift_codegen::Context::for_function(function);
-                if let Err(error) = context.compile(isa, &mut Default::default()) {
-                    bail!(
-                        "cannot compile {name}: {}",
-                        pretty_error(error.func, error.inner)
-                    );
-                }
+                compile(&mut context, isa).with_context(|| {
+                    format!("in function {name}, for {}", isa.triple().architecture)
+                })?;
                 let code = context
                     .take_compiled_code()
                     .context("Cranelift gave no code")?;
-                Ok((id, context.func, code))
+                anyhow::Ok((id, context.func, code))
             })
             .collect();
         for result in compiled {
@@ -186,6 +176,56 @@ impl File {
     }
 }
 
+/// Cranelift's reader panics on some targets, and blames the wrong word in others.
+fn check_target_lines(input: &Input) -> Result<()> {
+    for (line, text) in (1..).zip(input.text()?.lines()) {
+        let mut words = text.split_whitespace();
+        if let (Some("target"), Some(word)) = (words.next(), words.next()) {
+            let message = match parse_triple(word) {
+                Ok(_) if word.parse::<Triple>().is_ok() => continue,
+                Ok(triple) => format!("in a .clif file, this target is spelt `{triple}`"),
+                Err(message) => message,
+            };
+            return Err(input.error_at(line, &message));
+        }
+    }
+    Ok(())
+}
+
+/// Compiles one function. A back end panics on much that it does not implement, which is the
+/// input's fault and so an error here.
+fn compile(context: &mut cranelift_codegen::Context, isa: &dyn TargetIsa) -> Result<()> {
+    if lacks_vectors(isa) {
+        let dfg = &context.func.dfg;
+        ensure!(
+            !dfg.values().any(|value| dfg.value_type(value).is_vector()),
+            "vectors need the feature `has_v`, on the `target` line or in --cpu-features"
+        );
+    }
+    let attempt = || match context.compile(isa, &mut Default::default()) {
+        Ok(_) => Ok(()),
+        Err(error) => bail!("{}", pretty_error(error.func, error.inner)),
+    };
+    catch_unwind(AssertUnwindSafe(attempt)).unwrap_or_else(|panic| {
+        if panic.is::<socket::Failure>() {
+            resume_unwind(panic);
+        }
+        bail!("Cranelift gave up: {}", socket::message_of(&*panic))
+    })
+}
+
+/// `flags` with some other values.
+fn changed(flags: &Flags, changes: &[(&str, &str)]) -> Result<Flags> {
+    let mut builder = settings::builder();
+    for setting in flags.iter() {
+        builder.set(setting.name, &setting.value_string())?;
+    }
+    for (name, value) in changes {
+        builder.set(name, value)?;
+    }
+    Ok(Flags::new(builder))
+}
+
 /// A function's name, without its `%`.
 pub fn name_of(function: &Function) -> String {
     match &function.name {
@@ -200,7 +240,6 @@ fn finish(
     line: Option<&OwnedTargetIsa>,
     flags: Flags,
 ) -> Result<OwnedTargetIsa> {
-    use cranelift_codegen::settings::Configurable;
     for setting in line.iter().flat_map(|line| line.isa_flags()) {
         builder.set(setting.name, &setting.value_string())?;
     }

@@ -3,12 +3,13 @@
 //! The code runs unguarded in this process, as it does in Cranelift's own file tests: a trap ends
 //! the process, and a stray pointer may do anything.
 
-use super::{File, Test, finish, name_of, trap};
+use super::assertions::Test;
+use super::{File, changed, finish, name_of, trap};
 use anyhow::{Result, anyhow, bail, ensure};
 use cranelift_codegen::data_value::{DataValue, DisplayDataValues};
 use cranelift_codegen::ir::{AbiParam, InstBuilder, MemFlagsData, Signature};
 use cranelift_codegen::isa::OwnedTargetIsa;
-use cranelift_codegen::settings::{self, Configurable, Flags};
+use cranelift_codegen::settings::{self, Flags};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{FuncId, Module, default_libcall_names};
@@ -25,13 +26,8 @@ type Slot = [u8; 16];
 pub enum Verdict {
     /// A `; run:` line held.
     Passed,
-    /// A `; run:` line did not hold.
-    Failed {
-        /// Its line number.
-        line: usize,
-        /// What was expected, and what came.
-        message: String,
-    },
+    /// A `; run:` line did not hold. The message shows the line, and what came.
+    Failed(String),
     /// What a `; print:` line shows.
     Printed(String),
 }
@@ -69,13 +65,10 @@ pub fn runnable_isas(file: &File) -> Result<Vec<OwnedTargetIsa>> {
 
 /// `flags`, with the addressing that code in this process needs.
 fn for_jit(flags: &Flags) -> Result<Flags> {
-    let mut builder = settings::builder();
-    for setting in flags.iter() {
-        builder.set(setting.name, &setting.value_string())?;
-    }
-    builder.set("is_pic", "false")?;
-    builder.set("use_colocated_libcalls", "false")?;
-    Ok(Flags::new(builder))
+    changed(
+        flags,
+        &[("is_pic", "false"), ("use_colocated_libcalls", "false")],
+    )
 }
 
 /// Compiles `file` and executes the lines of the functions that `wanted` accepts. The time is that
@@ -85,6 +78,7 @@ pub fn run(
     isa: OwnedTargetIsa,
     wanted: &dyn Fn(&str) -> bool,
 ) -> Result<(Vec<Verdict>, Duration)> {
+    let tests = file.assertions.tests()?;
     let mut builder = JITBuilder::with_isa(isa, default_libcall_names());
     builder.symbols([
         #[cfg(target_arch = "x86_64")]
@@ -108,8 +102,7 @@ pub fn run(
             symbol.linkage_name(id)
         );
     }
-    let tests = file
-        .tests
+    let tests = tests
         .iter()
         .filter(|test| wanted(&name_of(&file.functions[test.function])));
     let tests: Vec<_> = tests.collect();
@@ -134,7 +127,7 @@ pub fn run(
                 arg.write_to_slice_ne(slot);
             }
             let start = Instant::now();
-            trap::within(test.line, || code(slots.as_mut_ptr()));
+            trap::within(test.place.line, || code(slots.as_mut_ptr()));
             time += start.elapsed();
             let results = returns.iter().zip(&slots);
             results
@@ -146,6 +139,30 @@ pub fn run(
     // SAFETY: no pointer to the code is left.
     unsafe { module.free_memory() };
     Ok((verdicts, time))
+}
+
+/// How many of `verdicts` passed. An error if any failed, or if there are none.
+pub fn count_passed(verdicts: &[Verdict], file: &str) -> Result<usize> {
+    ensure!(
+        !verdicts.is_empty(),
+        "nothing to run: found no `; run:` line in {file}"
+    );
+    let passed = verdicts
+        .iter()
+        .filter(|verdict| **verdict == Verdict::Passed)
+        .count();
+    let failures = verdicts.iter().filter_map(|verdict| match verdict {
+        Verdict::Failed(message) => Some(message.as_str()),
+        _ => None,
+    });
+    let failures: Vec<_> = failures.collect();
+    ensure!(
+        failures.is_empty(),
+        "{}\n{} failed, {passed} passed",
+        failures.join("\n"),
+        failures.len()
+    );
+    Ok(passed)
 }
 
 /// What Cranelift calls to shuffle bytes on a `target x86_64` without SSSE3. No library has it.
@@ -175,10 +192,7 @@ fn judge(test: &Test, call: impl FnOnce(&[DataValue]) -> Vec<DataValue>) -> Verd
     }
     match test.command.run(|_, args| Ok(call(args))) {
         Ok(()) => Verdict::Passed,
-        Err(message) => Verdict::Failed {
-            line: test.line,
-            message,
-        },
+        Err(message) => Verdict::Failed(test.place.error(&message).to_string()),
     }
 }
 

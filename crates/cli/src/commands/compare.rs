@@ -127,6 +127,9 @@ pub fn run(args: Args) -> Result<()> {
 
     let mut ran = None;
     if args.run {
+        if let Source::Clif(file, _) = &unit.source {
+            file.assertions.warn();
+        }
         let call = Call {
             stdin: Some(guest_input(&common.file, &unit)?),
             ..guest.call(&unit.name)
@@ -282,11 +285,8 @@ fn execute(
             clif::trap::report_in(&unit.name);
             let work = || clif::run::run(file, isa, &|name| selection.accepts(name));
             let (verdicts, time) = socket::with_plug(contender.plug(), work)?;
-            ensure!(
-                !verdicts.is_empty(),
-                "nothing to run: found no `; run:` line in {}",
-                unit.name
-            );
+            let passed = clif::run::count_passed(&verdicts, &unit.name);
+            passed.with_context(|| format!("with {contender}"))?;
             Ok((format!("{verdicts:?}"), time))
         }
     }

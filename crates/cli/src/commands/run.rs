@@ -2,12 +2,12 @@
 
 use crate::args::Common;
 use crate::clif::run::Verdict;
-use crate::input::{Input, Kind};
+use crate::input::{Input, Kind, has_directive};
 use crate::settings::Settings;
 use crate::unit::{Source, Unit};
 use crate::wasm::run::Call;
 use crate::{clif, names, output, socket, wasm};
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use regalloc2::socket::Plug;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -100,6 +100,7 @@ pub fn run(Args { common, guest }: Args) -> Result<ExitCode> {
             );
             let selection = unit.select(guest.invoke.as_deref().or(function));
             let mut verdicts = Vec::new();
+            file.assertions.warn();
             clif::trap::report_in(&input.name);
             for isa in clif::run::runnable_isas(file)? {
                 let work = || clif::run::run(file, isa, &|name| selection.accepts(name));
@@ -118,10 +119,7 @@ fn run_script(input: &Input, plug: Plug) -> Result<()> {
     socket::with_plug(plug, || {
         wasm::script::run(&wasm::engine(None)?, &input.name, &input.bytes)
     })?;
-    let asserts = input
-        .text()?
-        .lines()
-        .any(|line| line.trim_start().starts_with("(assert_"));
+    let asserts = has_directive(input.text()?, "assert_");
     ensure!(
         asserts || compiled.load(Ordering::Relaxed),
         "nothing to run: {} has no function and no assertion",
@@ -131,34 +129,18 @@ fn run_script(input: &Input, plug: Plug) -> Result<()> {
 }
 
 fn report(input: &Input, verdicts: &[Verdict]) -> Result<()> {
-    ensure!(
-        !verdicts.is_empty(),
-        "nothing to run: found no `; run:` line in {}",
-        input.name
-    );
-    let (mut passed, mut printed, mut failures) = (0, String::new(), String::new());
-    for verdict in verdicts {
-        match verdict {
-            Verdict::Passed => passed += 1,
-            Verdict::Printed(text) => printed += &format!("{text}\n"),
-            Verdict::Failed { line, message } => {
-                failures += &format!("{}\n", input.error_at(*line, None, message))
+    let passed = clif::run::count_passed(verdicts, &input.name);
+    let written = output::write(None, |to| {
+        for verdict in verdicts {
+            if let Verdict::Printed(text) = verdict {
+                writeln!(to, "{text}")?;
             }
         }
-    }
-    let written = output::write(None, |to| {
-        to.write_all(printed.as_bytes())?;
-        if failures.is_empty() {
+        if let Ok(passed) = passed {
             writeln!(to, "{}: {passed} passed", input.name)?;
         }
         Ok(())
     });
     // A failed line matters more than a closed pipe.
-    if !failures.is_empty() {
-        let failed = verdicts
-            .iter()
-            .filter(|verdict| matches!(verdict, Verdict::Failed { .. }));
-        bail!("{failures}{} failed, {passed} passed", failed.count());
-    }
-    written
+    passed.and(written)
 }

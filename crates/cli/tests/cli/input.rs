@@ -35,6 +35,48 @@ fn standard_input_is_known_by_its_content() {
 }
 
 #[test]
+fn spacing_and_line_ends_do_not_hide_the_kind() {
+    let folder = Folder::with(&[]);
+    let script = format!("{MODULE}(assert_return (invoke \"fib\" (i32.const 7)) (i32.const 13))");
+    let changes = [
+        (" ", "\t"),
+        ("\n", "\r"),
+        ("\n", "\r\n"),
+        ("function %", "function%"),
+        ("\n(assert", "( assert"),
+    ];
+    for (old, new) in changes {
+        let piped = |line, text: &str| {
+            Ended::of(&mut folder.command(line), text.replace(old, new).as_bytes()).ok()
+        };
+        assert!(piped("run -", CALLS).ends_with(": 7 passed\n"), "{new:?}");
+        assert_eq!(piped("run -", &script), "<stdin>: passed\n");
+        let module = format!(";; No (assert_return) here.\n{MODULE}");
+        assert_eq!(piped("run - --invoke fib 10", &module), "55\n");
+        let problem = "target x86_64\nblock0:\n function \n ret\n";
+        assert!(piped("capture - -o -", problem).contains("block0"));
+    }
+}
+
+#[test]
+fn options_may_be_written_as_for_graal() {
+    let folder = Folder::with(&[("m.wat", MODULE)]);
+    let traces = |flags| folder.tracera(&format!("traces m.wat {flags}")).ok();
+    let single = traces("-O TraceBuilding=SingleBlock");
+    assert_ne!(single, traces(""));
+    for flags in [
+        "-O -Djdk.graal.TraceBuilding=SingleBlock",
+        "-O Check=true;TraceBuilding=SingleBlock",
+        "-O TraceRABottomUpRatio=0,5,TraceBuilding=SingleBlock",
+    ] {
+        assert_eq!(traces(flags), single);
+    }
+    folder
+        .tracera("traces m.wat -O --check")
+        .fails_with(&["`--check`", "Name=Value"]);
+}
+
+#[test]
 fn files_saved_on_windows_read_the_same() {
     for (clean, windows, text) in [("m.wat", "M.WAT", MODULE), ("c.clif", "C.CLIF", CALLS)] {
         let folder = Folder::with(&[(clean, text), (windows, &saved_on_windows(text))]);

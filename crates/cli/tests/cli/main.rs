@@ -1,5 +1,6 @@
 //! The `tracera` binary, used as a person or a script uses it.
 
+mod assertions;
 mod compare;
 mod compile;
 mod component;
@@ -7,6 +8,7 @@ mod input;
 mod output;
 mod run;
 mod settings;
+mod targets;
 
 use std::io::Write;
 use std::path::PathBuf;
