@@ -3,9 +3,11 @@
 use crate::analysis::code::{Reader, Scope};
 use crate::analysis::{self, Advice, Facts};
 use crate::assign::Assigner;
+use crate::direct::Direct;
 use crate::error::{Error, ErrorKind};
-use crate::lir::op::{CLASSES, Shape};
-use crate::options::{Options, TraceBuilding};
+use crate::lir::op::Shape;
+use crate::options::{Options, PolicyKind, TraceBuilding};
+use crate::outline::Outline;
 use crate::policy::{self, Policy, Strategy};
 use crate::resolve::{Labels, Resolver, SlotSizes, tidy_debug_locations};
 use crate::stress::Stress;
@@ -16,6 +18,7 @@ use crate::trace::{
 use crate::{Profile, Reason, check, dump};
 use alloc::boxed::Box;
 use alloc::vec::Vec;
+use core::cell::OnceCell;
 use regalloc2::{Allocation, Edit, Function, Inst, MachineEnv, Output, ProgPoint, VReg};
 
 /// Is told the name of each phase as it ends.
@@ -23,13 +26,16 @@ type Observer<'a> = &'a mut dyn FnMut(&'static str);
 
 /// Allocates registers for one function after another.
 ///
-/// It keeps its buffers, so once it has seen a function as large it makes no heap allocation. The
-/// result depends on the function and the options alone, never on earlier functions.
+/// It keeps its buffers, so once it has seen functions of a kind and size it makes no heap allocation.
+/// The result depends on the function and the options alone, never on earlier functions.
 #[derive(Default)]
 pub struct Allocator {
     options: Options,
     custom_builder: Option<Box<dyn TraceBuilder + Send>>,
     custom_policy: Option<Box<dyn Policy + Send>>,
+    direct: Direct,
+    /// If the last function went the short way: the options then, and its traces once they are asked for.
+    went_direct: Option<(Options, OnceCell<Box<Outline>>)>,
     reader: Reader,
     facts: Facts,
     uni_directional: UniDirectional,
@@ -116,12 +122,18 @@ impl Allocator {
         function: &F,
         profile: Option<&Profile>,
     ) -> Result<Traces<'_>, Error> {
-        self.guarded(|this| this.analyse(function, Scope::default(), profile, &mut |_| {}))?;
+        self.guarded(|this| {
+            this.facts.blocks.read(function)?;
+            this.analyse(function, Scope::default(), profile, &mut |_| {})
+        })?;
         Ok(self.traces())
     }
 
     /// The traces of the last function. There are none after an error.
     pub fn traces(&self) -> Traces<'_> {
+        if let Some(outline) = self.outline() {
+            return outline.traces();
+        }
         let graph = Graph { facts: &self.facts };
         Traces {
             graph,
@@ -131,18 +143,44 @@ impl Allocator {
 
     /// How often each block of the last function runs per call of it.
     pub fn frequencies(&self) -> &[f32] {
-        &self.facts.frequencies.of
+        &self.traces().graph.facts.frequencies.of
     }
 
-    /// The strategy that allocated each trace of the last function.
+    /// The strategy that the policy gave each trace of the last function.
     pub fn strategies(&self) -> &[Strategy] {
-        &self.strategies
+        self.outline()
+            .map_or(&self.strategies, |outline| &outline.strategies)
+    }
+
+    /// Whether the last function was small and roomy enough to be allocated whole, each value in one
+    /// register, so that no strategy was needed. Its traces are then built only when they are asked for.
+    pub fn is_direct(&self) -> bool {
+        self.went_direct.is_some()
+    }
+
+    fn outline(&self) -> Option<&Outline> {
+        let (options, outline) = self.went_direct.as_ref()?;
+        Some(
+            outline
+                .get_or_init(|| Box::new(Outline::new(&self.facts.blocks, &self.direct, options))),
+        )
+    }
+
+    /// The number of traces in the last function, without building any.
+    #[cfg(feature = "cranelift")]
+    pub(crate) fn num_traces(&self) -> usize {
+        if self.is_direct() {
+            self.direct.num_traces()
+        } else {
+            self.traces.spans.len()
+        }
     }
 
     /// Says whether to record [reasons](Allocator::reasons) for the functions to come. That takes time
     /// and heap memory, but never changes the result. It is off at first.
     pub fn record_reasons(&mut self, record: bool) {
         self.assigner.keep_journal(record);
+        self.direct.records_reasons = record;
     }
 
     /// Why each of the last function's `edits` is there, in their order. Empty unless they were
@@ -167,6 +205,7 @@ impl Allocator {
     fn guarded(&mut self, work: impl FnOnce(&mut Self) -> Result<(), Error>) -> Result<(), Error> {
         self.strategies.clear();
         self.reasons.clear();
+        self.went_direct = None;
         work(self).inspect_err(|_| {
             self.facts.blocks.clear();
             self.facts.cfg.order.clear();
@@ -175,6 +214,7 @@ impl Allocator {
             self.strategies.clear();
             self.reasons.clear();
             self.unsorted_reasons.clear();
+            self.went_direct = None;
         })
     }
 
@@ -186,6 +226,65 @@ impl Allocator {
         done: Observer<'_>,
     ) -> Result<(), Error> {
         self.facts.machine.describe(env)?;
+        self.facts.blocks.read(function)?;
+        if self.go_direct(function, profile) {
+            done("direct");
+        } else {
+            self.go_by_traces(function, profile, done)?;
+        }
+        if !self.output.debug_locations.is_empty() {
+            tidy_debug_locations(&mut self.output.debug_locations);
+        }
+        if dump::is_wanted() {
+            if self.is_direct() {
+                dump::direct(&self.traces());
+            }
+            dump::output(&self.output);
+        }
+        if self.options.check {
+            check::check(function, env, &self.output).map_err(ErrorKind::Check)?;
+        }
+        Ok(())
+    }
+
+    /// Tries the short way, unless the caller has a say in the traces or knows which are hot.
+    #[inline]
+    fn go_direct<F: Function + ?Sized>(&mut self, function: &F, profile: Option<&Profile>) -> bool {
+        let (
+            options,
+            Facts {
+                machine,
+                blocks,
+                calls,
+                ..
+            },
+        ) = (&self.options, &mut self.facts);
+        let may = (options.policy != PolicyKind::LinearScanOnly)
+            & (options.trace_building == TraceBuilding::UniDirectional)
+            & (options.stress == 0)
+            & (profile.is_none() & self.custom_builder.is_none() & self.custom_policy.is_none());
+        let (is_hasty, results) = (
+            options.policy == PolicyKind::BottomUpOnly,
+            (&mut self.output, &mut self.reasons),
+        );
+        if may
+            && self
+                .direct
+                .run(function, (blocks, machine, calls), is_hasty, results)
+                .is_some()
+        {
+            self.went_direct = Some((options.clone(), OnceCell::new()));
+        }
+        self.went_direct.is_some()
+    }
+
+    #[inline(never)]
+    fn go_by_traces<F: Function + ?Sized>(
+        &mut self,
+        function: &F,
+        profile: Option<&Profile>,
+        done: Observer<'_>,
+    ) -> Result<(), Error> {
         let mut scope = Scope {
             only_class: None,
             stack_regs: self.facts.machine.stack_encodings(),
@@ -193,17 +292,7 @@ impl Allocator {
         self.analyse(function, scope, profile, done)?;
         self.start_output();
         let classes = self.facts.code.classes;
-        let sizes = SlotSizes {
-            // Cranelift panics when asked about a class that its target lacks.
-            units: [0, 1, 2].map(|class| {
-                if classes[class] {
-                    function.spillslot_size(CLASSES[class])
-                } else {
-                    0
-                }
-            }),
-            named_by_last_unit: function.multi_spillslot_named_by_last_slot(),
-        };
+        let sizes = SlotSizes::of(function, classes);
         let labels = function.debug_value_labels();
         if self.facts.machine.number(classes, self.facts.code.fixed) {
             self.assign(sizes, labels, done)?;
@@ -227,15 +316,6 @@ impl Allocator {
         if !self.unsorted_reasons.is_empty() {
             self.sort_reasons();
         }
-        if !labels.is_empty() {
-            tidy_debug_locations(&mut self.output.debug_locations);
-        }
-        if dump::is_wanted() {
-            dump::output(&self.output);
-        }
-        if self.options.check {
-            check::check(function, env, &self.output).map_err(ErrorKind::Check)?;
-        }
         Ok(())
     }
 
@@ -254,7 +334,6 @@ impl Allocator {
             frequencies,
             ..
         } = &mut self.facts;
-        blocks.read(function)?;
         cfg.analyse(blocks);
         done("graph");
         self.reader.read(function, (blocks, cfg), scope, code)?;

@@ -41,6 +41,13 @@ pub(crate) fn traces(builder: &str, traces: &Traces<'_>) {
 }
 
 #[cold]
+pub(crate) fn direct(all: &Traces<'_>) {
+    graph(&all.graph());
+    traces("UniDirectional", all);
+    debug!("allocated directly, without a strategy");
+}
+
+#[cold]
 pub(crate) fn liveness(facts: &Facts) {
     if log_enabled!(Level::Trace) {
         trace!("after liveness:");

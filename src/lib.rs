@@ -52,6 +52,7 @@ pub mod check;
 pub mod cost;
 #[cfg(feature = "cranelift")]
 pub mod cranelift;
+mod direct;
 mod dump;
 mod error;
 pub mod jit;
@@ -60,6 +61,7 @@ pub mod lir;
 mod machine;
 mod moves;
 pub mod options;
+mod outline;
 pub mod policy;
 mod profile;
 mod reason;

@@ -94,7 +94,7 @@ impl Key for Block {
 }
 
 /// One entry per key.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Table<K, T>(Vec<T>, core::marker::PhantomData<K>);
 
 impl<K, T> Default for Table<K, T> {

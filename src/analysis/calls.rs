@@ -24,15 +24,10 @@ pub(crate) struct Calls {
 
 impl Calls {
     pub fn compute(&mut self, code: &Code, machine: &Machine) {
-        if self.numbering.replace(machine.numbering) != Some(machine.numbering) {
-            self.known.restart(CACHED);
-        }
         self.clobbers.restart(code.calls.len());
         self.callee_saved = RegSet::EMPTY;
         for call in &code.calls {
-            let known = self.known.iter().find(|known| known.0 == call.clobbers);
-            let clobbers = known.map(|known| known.1);
-            let clobbers = clobbers.unwrap_or_else(|| self.learn(call.clobbers, machine));
+            let clobbers = self.translate(&call.clobbers, machine);
             self.clobbers.push(clobbers);
             if self.callee_saved.is_empty() {
                 let defs = code.ops[call.op as usize..][..call.num_defs as usize].iter();
@@ -43,6 +38,22 @@ impl Calls {
                 self.callee_saved = left.when(left.count() * 3 <= machine.allocatable.count() * 2);
             }
         }
+    }
+
+    #[inline]
+    pub fn translate(&mut self, clobbers: &PRegSet, machine: &Machine) -> RegSet {
+        if self.numbering.replace(machine.numbering) != Some(machine.numbering) {
+            self.known.restart(CACHED);
+        }
+        let Some(index) = self.known.iter().position(|known| known.0 == *clobbers) else {
+            return self.learn(*clobbers, machine);
+        };
+        // The usual sets work their way to the front.
+        let regs = self.known[index].1;
+        if index > 0 {
+            self.known.swap(index - 1, index);
+        }
+        regs
     }
 
     #[cold]

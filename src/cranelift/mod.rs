@@ -131,7 +131,7 @@ fn allocate(request: &mut Request, options: &Options) {
         }
         allocator.run(request.function, request.env)?;
         allocator.swap_output(request.output);
-        Ok(allocator.traces().len())
+        Ok(allocator.num_traces())
     });
     let traces = watch.finish(traces);
     totals::add(request, traces, start);

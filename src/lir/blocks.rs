@@ -34,6 +34,12 @@ impl BlockData {
         self.succs.len()
     }
 
+    /// Whether it has no parameters, one instruction and one successor.
+    #[inline]
+    pub fn only_jumps(&self) -> bool {
+        (self.insts.len() == 1) & (self.num_succs() == 1) & (self.num_params == 0)
+    }
+
     /// The merge that the block jumps to, if it does. Only such edges can need moves.
     #[inline]
     pub fn merge_after(&self) -> Option<Block> {
@@ -41,7 +47,7 @@ impl BlockData {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Blocks {
     pub entry: Block,
     pub num_insts: usize,

@@ -207,10 +207,16 @@ impl Machine {
         (self.encodings.as_ref()).map_or([0; 3], |all| all.each_ref().map(|class| class.stack))
     }
 
+    /// The register with this `PReg` index, if it has been numbered.
+    #[inline]
+    pub fn number_of(&self, index: usize) -> MaybeReg {
+        self.numbers[index % PReg::NUM_INDEX]
+    }
+
     /// The register with this `PReg` index, which must have been numbered.
     #[inline]
     pub fn reg(&self, index: usize) -> Reg {
-        let number = self.numbers[index % PReg::NUM_INDEX].get();
+        let number = self.number_of(index).get();
         debug_assert!(number.is_some());
         number.unwrap_or_default()
     }

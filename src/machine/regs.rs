@@ -99,6 +99,12 @@ impl RegSet {
         (self & wanted).or(self)
     }
 
+    /// This set without `others`, or all of it if that leaves none.
+    #[inline]
+    pub fn sparing(self, others: RegSet) -> RegSet {
+        (self - others).or(self)
+    }
+
     /// This set if `condition` holds, else the empty one.
     #[inline]
     pub fn when(self, condition: bool) -> RegSet {

@@ -11,19 +11,29 @@ use crate::moves::{Place, Spares};
 use crate::table::{Buffer, Table};
 use alloc::format;
 use alloc::vec::Vec;
-use regalloc2::{Allocation, SpillSlot};
+use regalloc2::{Allocation, Function, SpillSlot};
 
 /// How the caller measures slots.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct SlotSizes {
     /// Per class; only those of the classes in use are meaningful.
-    pub units: [usize; 3],
-    pub named_by_last_unit: bool,
+    units: [usize; 3],
+    named_by_last_unit: bool,
 }
 
 impl SlotSizes {
+    /// Asks only about the `classes` in use: Cranelift panics on a class that its target lacks.
+    #[inline]
+    pub fn of<F: Function + ?Sized>(function: &F, classes: [bool; 3]) -> Self {
+        let units = |class: usize| classes[class].then(|| function.spillslot_size(CLASSES[class]));
+        Self {
+            units: [0, 1, 2].map(|class| units(class).unwrap_or(0)),
+            named_by_last_unit: function.multi_spillslot_named_by_last_slot(),
+        }
+    }
+
     /// Adds a slot, aligned to its size, to a spill area of `size` units.
-    fn add(&self, class: usize, size: &mut usize) -> Result<Allocation, ErrorKind> {
+    pub fn add(&self, class: usize, size: &mut usize) -> Result<Allocation, ErrorKind> {
         let units = self.units[class];
         if !(1..=MAX_SLOT_SIZE).contains(&units) {
             let text = format!(

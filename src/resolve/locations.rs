@@ -17,7 +17,7 @@ use crate::table::{Buffer, Span};
 use alloc::vec::Vec;
 use regalloc2::{Allocation, Block, Inst, Output, ProgPoint, VReg};
 
-type Location = (u32, ProgPoint, ProgPoint, Allocation);
+pub(crate) type Location = (u32, ProgPoint, ProgPoint, Allocation);
 
 /// Labels times blocks can be quadratic, so each element of the input pays for this many steps.
 const STEPS_PER_ELEMENT: usize = 32;
@@ -25,7 +25,7 @@ const STEPS_PER_ELEMENT: usize = 32;
 /// many bytes that its moves have taken.
 const BYTES_PER_LOCATION: usize = 56;
 /// It gets this many in any case.
-const LEAST_LOCATIONS: usize = 1 << 14;
+pub(crate) const LEAST_LOCATIONS: usize = 1 << 14;
 
 /// What the caller wants to find: for each label its value, its instructions and its number.
 #[derive(Clone, Copy)]

@@ -16,7 +16,9 @@ mod slots;
 mod stores;
 
 pub(crate) use frame::SlotSizes;
-pub(crate) use locations::{Labels, tidy as tidy_debug_locations};
+pub(crate) use locations::{
+    LEAST_LOCATIONS, Labels, Location as DebugLocation, tidy as tidy_debug_locations,
+};
 
 use crate::Reason;
 use crate::analysis::code::Source;

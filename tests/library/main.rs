@@ -2,6 +2,7 @@
 
 mod checker;
 mod contract;
+mod direct;
 mod jit;
 mod malformed;
 mod marks;

@@ -11,11 +11,16 @@ use tracera::regalloc2::{Function, OperandConstraint, PRegSet};
 use tracera::{Allocator, Reason};
 
 /// The reasons for a function whose lines are separated by bars.
-fn reasons(text: &str) -> Vec<String> {
-    let mut allocator = Allocator::default();
+fn reasons_under(policy: &str, text: &str) -> Vec<String> {
+    let mut allocator = Allocator::new(format!("TraceRAPolicy={policy}").parse().unwrap());
     allocator.record_reasons(true);
     judge::run(&mut allocator, &parse(&text.replace('|', "\n"))).unwrap();
     (allocator.reasons().iter().map(Reason::to_string)).collect()
+}
+
+/// Those of the traces. For all but an eviction, `Default` would take the short way.
+fn reasons(text: &str) -> Vec<String> {
+    reasons_under("LinearScanOnly", text)
 }
 
 #[test]
@@ -30,6 +35,9 @@ fn a_reload_names_the_call_on_its_own_path() {
         block1:|op clobbers(all)|ret v0|block2:|op|op clobbers(all)|ret v0";
     let expected = [2, 5].map(|call| format!("clobbered by the call at inst{call}"));
     assert_eq!(reasons(text)[1..], expected);
+    // The short way stores at each call.
+    let twice = [0, 0, 1, 1].map(|index| expected[index].clone());
+    assert_eq!(reasons_under("Default", text), twice);
 }
 
 #[test]
@@ -37,6 +45,7 @@ fn constraints_name_their_instruction() {
     let text = "registers p0-p2|block0:|v0@p0 = op|v1@reuse(1) = op v0|op v1|ret v0@p2";
     let expected = ["v1 overwrites its input at inst1", "fixed operand of inst3"];
     assert_eq!(reasons(text), expected);
+    assert_eq!(reasons_under("Default", text), expected);
 }
 
 #[test]
@@ -44,6 +53,8 @@ fn an_edge_names_the_path_that_decided_its_merge() {
     let text = "registers p0-p2|block0:|jump block1, block2
         block1:|v0@p0 = op|jump block3(v0)|block2:|v1@p1 = op|jump block3(v1)|block3(v2):|ret v2";
     assert_eq!(reasons(text), ["merge at block3, decided from block2"]);
+    let direct = reasons_under("Default", text);
+    assert_eq!(direct, ["merge at block3, decided from block1"]);
 }
 
 #[test]

@@ -15,7 +15,7 @@ mod presets;
 mod read;
 mod unreachable;
 
-pub(crate) use presets::{Preset, Source};
+pub(crate) use presets::{Preset, Source, names_register};
 pub(crate) use read::{Reader, Scope};
 
 use crate::lir::blocks::Blocks;

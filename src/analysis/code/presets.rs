@@ -36,7 +36,7 @@ impl Code {
 
 /// Whether `op`, which is not yet numbered, names a register in place of a value.
 #[inline]
-pub(super) fn names_register(op: Op) -> bool {
+pub(crate) fn names_register(op: Op) -> bool {
     op.value.0 as usize == VReg::MAX && op.is_fixed() && op.class() != 3
 }
 

@@ -178,11 +178,7 @@ impl Reader {
                 args_end: code.fill.ops,
                 calls,
                 first_value,
-                is_trivial: (data.insts.len() == 1)
-                    & (data.num_succs() == 1)
-                    & (data.num_params == 0)
-                    & ops.is_empty()
-                    & calls.is_empty(),
+                is_trivial: data.only_jumps() & ops.is_empty() & calls.is_empty(),
             };
         }
         if cfg.has_unreachable() {

@@ -26,13 +26,23 @@ pub(crate) struct Frequencies {
 }
 
 impl Frequencies {
+    fn reset(&mut self, num_blocks: usize) {
+        self.of.refill(num_blocks, 0.0);
+        self.cost.refill(num_blocks, 0.0);
+    }
+
+    pub fn estimate(&mut self, graph: Graph<'_>) {
+        self.reset(graph.blocks.len());
+        self.estimator.run(graph, &mut self.of, &mut self.cost);
+    }
+
+    #[inline]
     pub fn compute(&mut self, graph: Graph<'_>, profile: Option<&Profile>) -> Result<(), Error> {
-        self.of.refill(graph.blocks.len(), 0.0);
-        self.cost.refill(graph.blocks.len(), 0.0);
         let Some(profile) = profile else {
-            self.estimator.run(graph, &mut self.of, &mut self.cost);
+            self.estimate(graph);
             return Ok(());
         };
+        self.reset(graph.blocks.len());
         (self.solver).follow(graph.blocks, graph.cfg, profile, &mut self.of)?;
         for (cost, frequency) in self.cost.iter_mut().zip(self.of.iter()) {
             *cost = frequency + tuning::PROFILED_SPACE;
