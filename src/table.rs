@@ -197,15 +197,14 @@ impl<T: Clone> Buffer<T> for Vec<T> {
     fn add(&mut self, value: T) {
         #[cold]
         #[inline(never)]
-        fn grow<T>(buffer: &mut Vec<T>, value: T) {
+        fn grow<T>(buffer: &mut Vec<T>) {
             buffer.reserve_exact(headroom(buffer.len()));
-            buffer.push(value);
         }
+        // Were `value` passed to `grow`, it would be built on the stack and then copied, which stalls.
         if self.len() == self.capacity() {
-            grow(self, value)
-        } else {
-            self.push(value)
+            grow(self);
         }
+        self.push(value);
     }
 
     #[inline]

@@ -154,9 +154,10 @@ impl Chooser {
 
     /// Most values cross no call, and find a cheap register among the `free` ones.
     #[inline(always)]
-    pub fn pick_quickly(&self, ahead: &Lookahead, wish: Wish, free: RegSet) -> Option<Reg> {
+    pub fn pick_quickly(&self, ahead: &Lookahead, value: Value, free: RegSet) -> Option<Reg> {
+        let hint = ahead.simple_hint(value)?;
         let cheap = (free & self.cheap) - ahead.awaited;
-        (wish.is_simple() & cheap.any()).then(|| (free & wish.hint.set()).or(cheap).first())
+        cheap.any().then(|| (free & hint.set()).or(cheap).first())
     }
 
     /// The best of the `free` registers, of which there is at least one, for `value`.

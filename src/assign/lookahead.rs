@@ -48,12 +48,6 @@ impl Wish {
         self.flags & Self::CROSSES_OFTEN != 0
     }
 
-    /// Whether nothing but its hint bears on the choice.
-    #[inline]
-    pub fn is_simple(self) -> bool {
-        self.flags == 0
-    }
-
     /// Takes on the wishes of `heir`, which will take over its register.
     #[inline]
     fn inherit(&mut self, heir: Wish) {
@@ -109,6 +103,14 @@ impl Lookahead {
     #[inline]
     pub fn wish(&self, value: Value) -> Wish {
         self.wishes[value]
+    }
+
+    /// The hint of `value`, if nothing else bears on the choice. Loading the whole wish would stall, as
+    /// its next use has just been stored.
+    #[inline]
+    pub fn simple_hint(&self, value: Value) -> Option<MaybeReg> {
+        let wish = &self.wishes[value];
+        (wish.flags == 0).then_some(wish.hint)
     }
 
     /// Whether the segment is known to use the value again.
@@ -282,14 +284,24 @@ impl Lookahead {
             *next_use = core::mem::replace(&mut wishes[op.value.0 as usize].next_use, position);
             heir = core::hint::select_unpredictable(op.is_use(), heir, op.value);
             if op.hints() & dies {
-                let heir = wishes[heir.0 as usize];
-                let wish = &mut wishes[op.value.0 as usize];
                 if op.is_fixed() {
+                    let wish = &mut wishes[op.value.0 as usize];
                     let reg = cx.machine.reg(op.fixed_index());
                     self.awaited |= reg.set();
                     (wish.hint, wish.is_awaited) = (reg.into(), false);
                 } else {
-                    wish.inherit(heir);
+                    let Wish {
+                        hint,
+                        is_awaited,
+                        flags,
+                        ..
+                    } = wishes[heir.0 as usize];
+                    wishes[op.value.0 as usize].inherit(Wish {
+                        hint,
+                        is_awaited,
+                        flags,
+                        ..Wish::default()
+                    });
                 }
             }
         }

@@ -156,10 +156,9 @@ impl Blocks {
         self.num_edges = 0;
         let (mut end, mut is_in_order) = (0, true);
         for block in (0..num_blocks as u32).map(Block) {
-            let data = self.read_block(function, block)?;
-            is_in_order &= data.insts.start == end;
-            end = data.insts.end;
-            self.data.push(data);
+            let insts = self.read_block(function, block)?;
+            is_in_order &= insts.start == end;
+            end = insts.end;
         }
         self.has_gaps = !(is_in_order && end as usize == self.num_insts) && self.find_gaps()?;
         if !self.trusts_terminators {
@@ -176,12 +175,13 @@ impl Blocks {
         }
     }
 
-    #[inline]
+    /// Adds `block`, and returns its instructions.
+    #[inline(always)]
     fn read_block<F: Function + ?Sized>(
         &mut self,
         function: &F,
         block: Block,
-    ) -> Result<BlockData, Error> {
+    ) -> Result<Span, Error> {
         let range = function.block_insns(block);
         let (Some(first), Some(last)) = (range.iter().next(), range.iter().next_back()) else {
             return Err(ErrorKind::EmptyBlock.in_block(block));
@@ -221,20 +221,25 @@ impl Blocks {
         };
         let num_params = function.block_params(block).len();
         within("parameters", num_params, MAX_OPERANDS).map_err(at_branch)?;
-        Ok(BlockData {
-            insts: Span {
+        let (insts, is_cold) = (
+            Span {
                 start: first.0,
                 end: last.0 + 1,
             },
+            function.is_block_cold(block),
+        );
+        self.data.push(BlockData {
+            insts,
             outer_succs,
             succs,
             preds,
             pred: sources.first().copied().unwrap_or(block),
             num_params: num_params as u32,
             is_merge,
-            is_cold: function.is_block_cold(block),
+            is_cold,
             jumps_to_merge: false,
-        })
+        });
+        Ok(insts)
     }
 
     /// Refuses blocks that overlap, and tells whether they leave instructions out.

@@ -103,7 +103,7 @@ fn plain<const USES: usize, const DEF: u8>(
     state.regs.free(dying);
     if DEF == Shape::DEF {
         let free = chooser.class(ops[USES].class()) - state.regs.occupied();
-        regs[USES] = match chooser.pick_quickly(ahead, ahead.wish(ops[USES].value), free) {
+        regs[USES] = match chooser.pick_quickly(ahead, ops[USES].value, free) {
             Some(reg) => reg,
             None => obtain(cx, state, ahead, chooser, (at.inst, at.op), inputs),
         };

@@ -213,7 +213,12 @@ impl Walk<'_> {
             if step.kind == Kind::Constrained {
                 self.constrained(inst, offset as usize)?;
             } else {
-                *self.allocs[offset as usize..].first_chunk_mut()? = self.plain(step, inst)?;
+                let values = self.plain(step, inst)?;
+                let places =
+                    self.allocs[offset as usize..].first_chunk_mut::<{ Shape::MAX_OPS }>()?;
+                for (place, bit) in places.iter_mut().zip(values) {
+                    *place = self.placer.homes[bit].place;
+                }
             }
         }
         *self.allocs[end..].first_chunk_mut()? = next;
@@ -238,9 +243,9 @@ impl Walk<'_> {
         homes[a].set | homes[b].set | homes[c].set | homes[d].set
     }
 
-    /// Returns the places of the operands.
+    /// Returns the values in whose homes the operands are.
     #[inline(always)]
-    fn plain(&mut self, step: &Step, inst: u32) -> Option<[Allocation; Shape::MAX_OPS]> {
+    fn plain(&mut self, step: &Step, inst: u32) -> Option<[Bit; Shape::MAX_OPS]> {
         if self.path.absent.any() {
             self.reload(step, inst);
         }
@@ -256,18 +261,7 @@ impl Walk<'_> {
             }
             self.settle(&step.def, home.iter().next()?);
         }
-        Some(self.places(step.values))
-    }
-
-    #[inline(always)]
-    fn places(&self, [a, b, c, d]: [Bit; Shape::MAX_OPS]) -> [Allocation; Shape::MAX_OPS] {
-        let homes = &self.placer.homes;
-        [
-            homes[a].place,
-            homes[b].place,
-            homes[c].place,
-            homes[d].place,
-        ]
+        Some(step.values)
     }
 
     /// Places a def that may not be able to keep the register of the use which it reuses.
@@ -277,7 +271,7 @@ impl Walk<'_> {
         step: &Step,
         inst: u32,
         dying: RegSet,
-    ) -> Option<[Allocation; Shape::MAX_OPS]> {
+    ) -> Option<[Bit; Shape::MAX_OPS]> {
         let (mut values, at) = (step.values, usize::from(step.reused) % Shape::MAX_OPS);
         let input = self.placer.homes[values[at]].set;
         let free = (RegSet::ALL - self.occupied - dying) | (input & dying);
@@ -288,7 +282,7 @@ impl Walk<'_> {
         }
         self.settle(&step.def, home);
         values[at] = step.def.bit;
-        Some(self.places(values))
+        Some(values)
     }
 
     /// The best of the `free` registers for a value that can be in `near` without a move.

@@ -24,6 +24,7 @@ const FEW_BITS: u32 = 24;
 #[derive(Debug, Default)]
 pub(super) struct Reader {
     names: Names,
+    is_unfinished: bool,
     stack: Vec<(Block, bool)>,
     /// What each loop that is being read overwrites.
     loops: PerBit<Overwritten>,
@@ -47,6 +48,23 @@ impl Reader {
     /// Fills `sketch`, and puts the number of each instruction's operands in `counts`.
     #[inline]
     pub fn read<F: Function + ?Sized>(
+        &mut self,
+        function: &F,
+        given: (&Blocks, &Machine, &mut Calls),
+        tolerance: Tolerance,
+        sketch: &mut Sketch,
+        counts: &mut [u32],
+    ) -> Option<()> {
+        if core::mem::replace(&mut self.is_unfinished, true) {
+            self.names.abandon();
+        }
+        self.read_blocks(function, given, tolerance, sketch, counts)?;
+        self.is_unfinished = false;
+        Some(())
+    }
+
+    #[inline]
+    fn read_blocks<F: Function + ?Sized>(
         &mut self,
         function: &F,
         (blocks, machine, calls): (&Blocks, &Machine, &mut Calls),
@@ -188,7 +206,7 @@ fn plain(
         let bit = scope.mention(at, (op.value.0 as usize, op.class()))?;
         tally = tally.add(op.tally());
         step.values[position] = bit;
-        step.dying[position] = select_unpredictable(at.live & bit.mask() == 0, bit, Bit::NONE);
+        step.dying[position] = Bit(bit.0 & ((at.live >> bit.0) as u8 & 1).wrapping_sub(1));
         mentioned |= select_unpredictable(op.is_use(), bit.mask(), 0);
         def_at = select_unpredictable(op.is_use(), def_at, position);
     }
@@ -201,7 +219,7 @@ fn plain(
         );
         step.dying[def_at % Shape::MAX_OPS] = Bit::NONE;
         step.kind = Kind::Def;
-        let mut heir = Bit::NONE;
+        let (mut heir, fulfilled) = (Bit::NONE, scope.wishes[bit].hint);
         if shape.0 >= Shape::REUSE {
             let input = Op::new(*operands.get(op.reused_input())?, 0);
             (input.is_use() & (input.class() == op.class())).then_some(())?;
@@ -211,7 +229,7 @@ fn plain(
             scope.wishes[heir].inherit(&wish);
         }
         step.def = scope.define(at, (op.value.0 as usize, op.class()), bit);
-        at.awaited -= step.def.wish.hint.set().when(heir == Bit::NONE);
+        at.awaited -= fulfilled.set().when(heir == Bit::NONE);
         at.faults |= mentioned & bit.mask();
     }
     at.live |= mentioned;

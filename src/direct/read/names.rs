@@ -20,6 +20,7 @@ pub(super) struct Names {
     /// By virtual register. Never cleared: those with an earlier stamp do not count.
     names: Vec<u32>,
     stamp: u32,
+    /// Those of free bits are blank, but for what they shun.
     pub wishes: PerBit<Wish>,
 }
 
@@ -51,6 +52,11 @@ pub(super) fn split(vreg: VReg) -> (usize, usize) {
 }
 
 impl Names {
+    /// Must follow a function that was given up half way.
+    pub fn abandon(&mut self) {
+        self.wishes = PerBit::default();
+    }
+
     #[inline]
     pub fn start(&mut self, num_vregs: usize) -> (Scope<'_>, Point) {
         if self.stamp > u32::MAX / 2 {
@@ -93,10 +99,7 @@ impl Scope<'_> {
         let name = self.names.get_mut(vreg)?;
         // Whether the value is new is too hard to predict for a branch.
         let (is_new, next) = (*name < self.stamp, at.free.trailing_zeros() % 64);
-        self.wishes[Bit(next as u8)] = Wish {
-            shunned: at.awaited,
-            ..Wish::default()
-        };
+        self.wishes[Bit(next as u8)].shunned = at.awaited;
         *name = select_unpredictable(is_new, self.stamp | next << BIT_SHIFT | class as u32, *name);
         at.free &= at.free.wrapping_sub(is_new.into());
         at.faults |= u64::from((*name ^ class as u32) % (1 << BIT_SHIFT));
@@ -114,7 +117,7 @@ impl Scope<'_> {
         at.free |= mask & !at.global;
         at.retired |= mask & at.global;
         Def {
-            wish: self.wishes[bit],
+            wish: core::mem::take(&mut self.wishes[bit]),
             bit,
             class: class as u8,
             is_used,
