@@ -427,13 +427,13 @@ impl Allocator {
             );
         }
         let strategies = &self.strategies[..];
-        if strategies.contains(&Strategy::LinearScan) {
-            let is_scanned = |number: usize| strategies[number] != Strategy::BottomUp;
-            self.advice.compute(facts, |header| {
-                list.number_of(header).is_some_and(is_scanned)
-            });
-        } else {
+        if !strategies.contains(&Strategy::LinearScan) {
             self.advice.clear();
+        } else if strategies.contains(&Strategy::BottomUp) {
+            let is_scanned = |number: usize| strategies[number] != Strategy::BottomUp;
+            (self.advice).compute(facts, |block| list.number_of(block).is_some_and(is_scanned));
+        } else {
+            self.advice.compute(facts, |_| true);
         }
         done("advice");
         if dump::is_wanted() {

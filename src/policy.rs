@@ -5,6 +5,7 @@
 
 use crate::options::{Options, PolicyKind};
 use crate::trace::{Trace, Traces};
+use alloc::vec::Vec;
 use core::fmt;
 
 /// A way of allocating one trace. Every strategy is correct for every trace.
@@ -45,6 +46,20 @@ pub struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
+    /// The greatest and the summed frequency each take a pass, and stay zero unless they are wanted.
+    fn new(traces: Traces<'a>, wants_max: bool, wants_sum: bool) -> Self {
+        let frequencies = |is_wanted| {
+            let all = traces.graph.facts.frequencies.of.as_slice();
+            if is_wanted { all } else { &[] }.iter().copied()
+        };
+        Self {
+            traces,
+            max_frequency: frequencies(wants_max).fold(0.0, f32::max),
+            total_frequency: frequencies(wants_sum).map(f64::from).sum(),
+            covered_frequency: 0.0,
+        }
+    }
+
     /// All the traces, and through them the graph.
     pub fn traces(&self) -> Traces<'a> {
         self.traces
@@ -68,18 +83,24 @@ impl<'a> Context<'a> {
     /// The most values that are live into or out of one block of `trace`. Where thousands are, the
     /// count may be too low.
     pub fn live_values(&self, trace: &Trace<'_>) -> u32 {
-        let counts = trace.blocks().iter().map(|&block| {
-            let liveness = &self.traces.graph.facts.liveness;
+        self.live_counts(trace).max().unwrap_or(0)
+    }
+
+    #[inline]
+    fn live_counts(&self, trace: &Trace<'a>) -> impl Iterator<Item = u32> {
+        let liveness = &self.traces.graph.facts.liveness;
+        let count = |&block| {
             liveness
-                .count_at_entry(block)
-                .max(liveness.count_at_exit(block))
-        });
-        counts.max().unwrap_or(0)
+                .count_at_exit(block)
+                .max(liveness.count_at_entry(block))
+        };
+        trace.blocks().iter().map(count)
     }
 }
 
 /// The built-in policy that these options name.
 impl Policy for &Options {
+    #[inline]
     fn strategy(&mut self, trace: &Trace<'_>, context: &Context<'_>) -> Strategy {
         let graph = context.traces.graph;
         let is_bottom_up = match self.policy {
@@ -88,7 +109,9 @@ impl Policy for &Options {
             PolicyKind::AlmostTrivial => {
                 matches!(*trace.blocks(), [block] if graph.num_insts(block) <= self.almost_trivial_size as usize)
             }
-            PolicyKind::NumVariables => context.live_values(trace) <= self.num_variables,
+            PolicyKind::NumVariables => context
+                .live_counts(trace)
+                .all(|count| count <= self.num_variables),
             PolicyKind::Ratio => {
                 trace.index() as f32 >= self.bottom_up_ratio * context.traces.len() as f32
             }
@@ -117,7 +140,7 @@ pub(crate) fn choose(
     traces: Traces<'_>,
     mut options: &Options,
     custom: Option<&mut (dyn Policy + Send + 'static)>,
-    strategies: &mut alloc::vec::Vec<Strategy>,
+    strategies: &mut Vec<Strategy>,
 ) {
     strategies.clear();
     let uniform = match options.policy {
@@ -134,25 +157,34 @@ pub(crate) fn choose(
             core::hint::select_unpredictable(is_trivial, Strategy::Trivial, strategy)
         }));
     }
-    let frequencies = traces.graph.facts.frequencies.of.iter();
-    let mut context = Context {
-        traces,
-        max_frequency: frequencies.clone().copied().fold(0.0, f32::max),
-        total_frequency: frequencies.copied().map(f64::from).sum(),
-        covered_frequency: 0.0,
-    };
-    let policy: &mut dyn Policy = match custom {
-        Some(custom) => custom,
-        None => &mut options,
-    };
-    for trace in traces.iter() {
-        strategies.push(
-            match (!trace.is_trivial()).then(|| policy.strategy(&trace, &context)) {
-                None => Strategy::Trivial,
-                Some(Strategy::Trivial) => Strategy::BottomUp,
-                Some(strategy) => strategy,
-            },
-        );
-        context.covered_frequency += f64::from(trace.total_frequency());
+    match custom {
+        Some(custom) => ask(custom, Context::new(traces, true, true), strategies),
+        None => {
+            let needs = |policy| options.policy == policy;
+            let context = Context::new(
+                traces,
+                needs(PolicyKind::MaxFreq),
+                needs(PolicyKind::FreqBudget),
+            );
+            ask(&mut options, context, strategies);
+        }
     }
+}
+
+fn ask(
+    policy: &mut (impl Policy + ?Sized),
+    mut context: Context<'_>,
+    strategies: &mut Vec<Strategy>,
+) {
+    strategies.extend(context.traces.iter().map(|trace| {
+        let strategy = match (!trace.is_trivial()).then(|| policy.strategy(&trace, &context)) {
+            None => Strategy::Trivial,
+            Some(Strategy::Trivial) => Strategy::BottomUp,
+            Some(strategy) => strategy,
+        };
+        if context.total_frequency > 0.0 {
+            context.covered_frequency += f64::from(trace.total_frequency());
+        }
+        strategy
+    }));
 }

@@ -50,7 +50,7 @@ impl Exposure {
         self.levels.clear();
     }
 
-    pub fn compute(&mut self, facts: &Facts) {
+    pub fn compute(&mut self, facts: &Facts, scanned: impl Fn(Block) -> bool) {
         let Facts {
             blocks, cfg, code, ..
         } = facts;
@@ -61,7 +61,7 @@ impl Exposure {
         for &block in cfg.order.iter() {
             let before = self.levels[cfg.nodes[block].idom].passed;
             let (mut passed, mut exposure) = (before, 0.0);
-            if blocks[block].is_merge {
+            if blocks[block].is_merge && scanned(block) {
                 let mut weighted = 0.0;
                 // Blocks of higher rank are still at zero, so back edges add nothing.
                 for &pred in cfg.preds(blocks, block) {

@@ -93,12 +93,13 @@ pub(crate) struct Advice {
 }
 
 impl Advice {
-    /// Only the loops whose header `is_planned` are summed up.
-    pub fn compute(&mut self, facts: &Facts, is_planned: impl Fn(Block) -> bool) {
-        self.webs.compute(facts);
-        self.weights.compute(facts, &self.webs);
-        self.exposure.compute(facts);
-        self.loops.compute(facts, &self.webs, is_planned);
+    /// Looks only at the merges, calls and loop headers in blocks that are `scanned`. The others are
+    /// meant to cost no time, so they have no say in the choice of registers.
+    pub fn compute(&mut self, facts: &Facts, scanned: impl Fn(Block) -> bool + Copy) {
+        self.webs.compute(facts, scanned);
+        self.weights.compute(facts, &self.webs, scanned);
+        self.exposure.compute(facts, scanned);
+        self.loops.compute(facts, &self.webs, scanned);
     }
 
     /// Leaves no advice on anything.

@@ -49,7 +49,7 @@ impl Webs {
         self.webs.clear();
     }
 
-    pub fn compute(&mut self, facts: &Facts) {
+    pub fn compute(&mut self, facts: &Facts, scanned: impl Fn(Block) -> bool) {
         let Facts {
             blocks, cfg, code, ..
         } = facts;
@@ -58,7 +58,11 @@ impl Webs {
             return;
         }
         self.of.refill(code.num_values(), None.into());
-        for &block in &code.merges_with_params {
+        for &block in code
+            .merges_with_params
+            .iter()
+            .filter(|&&block| scanned(block))
+        {
             let params = code.params(blocks, block);
             for param in params.clone() {
                 let web = self.root_of(param).unwrap_or_else(|| {

@@ -37,12 +37,12 @@ impl Weights {
     }
 
     #[inline]
-    pub fn compute(&mut self, facts: &Facts, webs: &Webs) {
+    pub fn compute(&mut self, facts: &Facts, webs: &Webs, scanned: impl Fn(Block) -> bool) {
         self.clear();
         if facts.code.calls.is_empty() {
             return;
         }
-        self.visit_calls(facts);
+        self.visit_calls(facts, scanned);
         self.web_calls.refill(webs.len(), 0.0);
         for &value in &webs.members {
             if let Some(web) = webs.of(value) {
@@ -51,7 +51,7 @@ impl Weights {
         }
     }
 
-    fn visit_calls(&mut self, facts: &Facts) {
+    fn visit_calls(&mut self, facts: &Facts, scanned: impl Fn(Block) -> bool) {
         let Facts {
             cfg,
             code,
@@ -68,6 +68,9 @@ impl Weights {
         {
             let body = &code.bodies[call.block];
             next = body.calls.end as usize;
+            if !scanned(call.block) {
+                continue;
+            }
             while let &[value, ref later @ ..] = globals
                 && let def = code.values[value].def
                 && (value < body.first_value || def.block == call.block)

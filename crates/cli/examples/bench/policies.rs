@@ -22,8 +22,8 @@ const SAMPLE: usize = 16;
 /// Each policy with its threshold and the values to try, the default in the middle.
 const POLICIES: [(&str, &str, &[&str]); 9] = [
     ("LinearScanOnly", "", &[""]),
-    ("BottomUpOnly", "", &[""]),
     ("Default", "", &[""]),
+    ("BottomUpOnly", "", &[""]),
     ("Loops", "", &[""]),
     (
         "AlmostTrivial",
@@ -141,8 +141,8 @@ pub fn allocate_under_callgrind(sample: &Path) -> Result<()> {
         Ok(())
     };
     let settings = settings()?;
-    // The two pure policies grow the allocator's buffers.
-    for setting in &settings[..2] {
+    // The three pure policies grow the allocator's buffers.
+    for setting in &settings[..3] {
         socket::with_plug(setting.plug(), &mut allocate)?;
     }
     for setting in settings {
