@@ -124,13 +124,13 @@ pub const DENSE_STORES: f32 = 5.0;
 // The short way. Within these bounds its code is as good as that of the traces.
 
 /// The most instructions of a function that tries it, per integer register. Larger ones seldom fit.
-pub const DIRECT_INSTS_PER_REG: u32 = 18;
+pub const DIRECT_INSTS_PER_REG: u32 = 9;
 /// How many registers may have their values spilled, outside loops and cold blocks.
 pub const DIRECT_SLOTS: u32 = 2;
 /// It may take this many stores and moves on edges, and one more per so many instructions.
 pub const DIRECT_MOVES: u32 = 5;
 pub const DIRECT_INSTS_PER_MOVE: u32 = 20;
 /// The same under `BottomUpOnly`, where it has less to beat. Cold blocks may always spill that many.
-pub const HASTY_INSTS_PER_REG: u32 = 50;
+pub const HASTY_INSTS_PER_REG: u32 = 18;
 pub const HASTY_SLOTS: u32 = 6;
 pub const HASTY_INSTS_PER_MOVE: u32 = 4;

@@ -94,7 +94,7 @@ fn chain(last_use: usize) -> String {
     let link = |n: usize| format!("block{n}:\n v{} = op v{n}\n jump block{}\n", n + 1, n + 1);
     let links: String = (2..100).map(link).collect();
     format!(
-        "registers p0-p15\n block0:\n v1 = op\n jump block101, block1\n block1:\n v2 = op\n jump block2
+        "registers p0-p31\n block0:\n v1 = op\n jump block101, block1\n block1:\n v2 = op\n jump block2
          {links}block100:\n ret v100\n block101:\n ret v{last_use}"
     )
 }

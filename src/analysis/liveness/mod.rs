@@ -203,6 +203,7 @@ impl Liveness {
     }
 
     /// How many values with a column are live out of `block`.
+    #[inline]
     pub fn count_at_exit(&self, block: Block) -> u32 {
         self.words(block)
             .map(|sets| sets.live_out.count_ones())
