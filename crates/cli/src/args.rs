@@ -29,7 +29,8 @@ pub struct Common {
     #[arg(long)]
     pub check: bool,
 
-    /// Only this function: its name or, in WebAssembly, its index
+    /// Only this function: its name or, in WebAssembly, its index; failing that, all whose names have
+    /// this part
     #[arg(long, value_name = "NAME")]
     pub function: Option<String>,
 }

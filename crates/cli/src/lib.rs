@@ -4,8 +4,10 @@
 pub mod args;
 pub mod artifact;
 pub mod clif;
+pub mod code;
 pub mod commands;
 pub mod contender;
+pub mod demangle;
 pub mod input;
 pub mod inspect;
 #[cfg(doctest)]
@@ -15,8 +17,10 @@ pub mod output;
 pub mod problems;
 pub mod progress;
 pub mod reduce;
+pub mod selection;
 pub mod settings;
 pub mod socket;
+pub mod subjects;
 pub mod tally;
 pub mod testbed;
 pub mod unit;

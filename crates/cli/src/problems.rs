@@ -1,13 +1,17 @@
 //! Turns any input into named allocation problems.
 
 use crate::args::Common;
+use crate::code::BUILTIN;
 use crate::contender::Contender;
 use crate::input::{Input, Kind};
+use crate::selection::Selection;
 use crate::settings::Settings;
-use crate::unit::{Selection, Source, Unit};
-use crate::{clif, names, socket};
+use crate::unit::{Source, Unit};
+use crate::wasm::{Bodies, FunctionIndex};
+use crate::{names, progress, socket};
 use anyhow::{Result, anyhow, ensure};
-use std::collections::HashMap;
+use rayon::prelude::*;
+use regalloc2::Output;
 use std::sync::{Arc, mpsc};
 use target_lexicon::Triple;
 use tracera::lir::Problem;
@@ -37,58 +41,89 @@ pub fn with_settings(
     settings: &Settings,
     function: Option<&str>,
 ) -> Result<Vec<Problem>> {
-    let (selection, problems) = if input.kind == Kind::Lir {
-        settings.refuse_for_lir()?;
-        let selection = Selection::by_name(function);
-        let parsed = Problem::parse_all(input.text()?);
-        let mut problems = parsed.map_err(|error| anyhow!("{}: {error}", input.name))?;
-        problems.retain(|problem| selection.accepts(problem.name()));
-        (selection, problems)
-    } else {
-        let unit = Unit::new(input, settings)?;
-        let selection = unit.select(function);
-        let problems = capture(&unit, &selection)?;
-        (selection, problems)
-    };
-    selection.require(problems.len(), &input.name)?;
-    ensure!(!problems.is_empty(), "{} defines no function", input.name);
-    Ok(problems)
+    map(input, settings, function, |problem, _, _| problem)
 }
 
-fn capture(unit: &Unit, selection: &Selection) -> Result<Vec<Problem>> {
+/// Gives each problem to `work` as it arises, on all cores, so that they need not all be held at
+/// once. `work` also gets the function's index and, unless the input is `.lir`, Ion's allocation;
+/// it must not run Ion itself then. The results are in the order of [`with_settings`].
+pub fn map<T: Send + 'static>(
+    input: &Input,
+    settings: &Settings,
+    function: Option<&str>,
+    work: impl Fn(Problem, Option<FunctionIndex>, Option<&Output>) -> T + Send + Sync + 'static,
+) -> Result<Vec<T>> {
+    if input.kind != Kind::Lir {
+        return map_unit(&Unit::new(input, settings)?, settings, function, work);
+    }
+    settings.refuse_for_lir()?;
+    let parsed = Problem::parse_all(input.text()?);
+    let mut problems = parsed.map_err(|error| anyhow!("{}: {error}", input.name))?;
+    let names = problems.iter().map(|problem| problem.name().to_owned());
+    let selection = Selection::among(names, function);
+    problems.retain(|problem| selection.accepts(problem.name()));
+    require(&selection, problems.len(), &input.name)?;
+    let bar = progress::bar(problems.len() as u64, "reading");
+    let results = problems
+        .into_par_iter()
+        .map(|problem| work(problem, None, None));
+    Ok(results.inspect(|_| bar.inc(1)).collect())
+}
+
+/// As [`map`], for the code in `unit`. `work` runs inside Cranelift's socket.
+pub fn map_unit<T: Send + 'static>(
+    unit: &Unit,
+    settings: &Settings,
+    function: Option<&str>,
+    work: impl Fn(Problem, Option<FunctionIndex>, Option<&Output>) -> T + Send + Sync + 'static,
+) -> Result<Vec<T>> {
     let (sender, receiver) = mpsc::channel();
-    let (wanted, target) = (
-        Arc::new(selection.clone()),
-        Target::from_triple(&unit.triple).ok(),
-    );
-    // Cranelift needs some allocation to go on. Ion's is thrown away with the code, and using it
-    // means that a function on which tracera fails can still be captured.
+    let selection = unit.select(function);
+    let (wanted, target) = (selection.clone(), Target::from_triple(&unit.triple).ok());
+    // Cranelift needs some allocation to go on. Using Ion's means that a function on which tracera
+    // fails can still be captured.
     let plug = socket::after(Contender::Ion.plug(), move |request| {
         let symbol = names::current();
         if wanted.accepts(&symbol) {
             let (index, name) = wanted.identify(&symbol);
             let mut problem = Problem::capture(request.function, request.env);
-            problem.set_name(name);
+            problem.set_name(&name);
             problem.set_target(target.or(problem.target()));
-            sender
-                .send((index, problem))
-                .expect("the receiver outlives the compilation");
+            let place = (index, names::position());
+            let order = (place == (None, None), place, name);
+            let sent = sender.send((order, work(problem, index, Some(request.output))));
+            sent.expect("the receiver outlives the compilation");
         }
     });
-    unit.compile_named(plug, selection)?;
-
-    let mut positions = HashMap::<_, u32>::new();
-    if let Source::Clif(file, _) = &unit.source {
-        positions.extend(file.functions.iter().map(clif::name_of).zip(0..));
-    }
+    match &unit.source {
+        // The other functions of a large module would take far longer than the few that are wanted.
+        Source::Wasm(module, engine)
+            if function.is_some() && !needs_every_body(settings, function) =>
+        {
+            let is_wanted =
+                |index| selection.accepts_function(Some(index), &module.function_name(index));
+            unit.with_source(Source::Wasm(
+                Arc::new(Bodies::of(module).excerpt(is_wanted)?),
+                engine.clone(),
+            ))
+            .compile_named(plug, &selection)?
+        }
+        _ => unit.compile_named(plug, &selection)?,
+    };
     let mut found: Vec<_> = receiver.try_iter().collect();
-    found.sort_by_cached_key(|(index, problem)| {
-        let position = (*index, positions.get(problem.name()).copied());
-        (
-            position == (None, None),
-            position,
-            problem.name().to_owned(),
-        )
-    });
-    Ok(found.into_iter().map(|(_, problem)| problem).collect())
+    found.sort_by(|a, b| a.0.cmp(&b.0));
+    require(&selection, found.len(), &unit.name)?;
+    Ok(found.into_iter().map(|(_, result)| result).collect())
+}
+
+/// Whether an [excerpt](Bodies::excerpt) must leave all functions as they are: DWARF describes
+/// their bodies, and a builtin's trampoline exists only if one of them calls it.
+pub fn needs_every_body(settings: &Settings, function: Option<&str>) -> bool {
+    settings.debug_info || function.is_some_and(|name| name.contains(BUILTIN))
+}
+
+fn require(selection: &Selection, found: usize, file: &str) -> Result<()> {
+    selection.require(found, file)?;
+    ensure!(found > 0, "{file} defines no function");
+    Ok(())
 }

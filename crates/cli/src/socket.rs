@@ -5,12 +5,20 @@
 
 use crate::names;
 use anyhow::{Result, anyhow};
+use regalloc2::RegAllocError;
 use regalloc2::socket::{self, Plug, Request};
 use std::any::Any;
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, Mutex, PoisonError};
+use tracera::lir::Problem;
 
 static TURN: Mutex<()> = Mutex::new(());
+
+thread_local! {
+    /// The function that this thread last [`refused`].
+    static REFUSED: Cell<Option<Problem>> = const { Cell::new(None) };
+}
 
 /// A panic that began in the socket.
 #[derive(Debug)]
@@ -35,6 +43,10 @@ impl std::error::Error for Failure {}
 /// Runs `work` with `plug` in the socket. `work` must not call this function or [`plug_of`].
 pub fn with_plug<T>(plug: Plug, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let guarded: Plug = Arc::new(move |request| {
+        if names::expects_refusal() {
+            REFUSED.set(Some(Problem::capture(request.function, request.env)));
+            return Err(RegAllocError::TooManyLiveRegs);
+        }
         let message = match catch_unwind(AssertUnwindSafe(|| plug(request))) {
             Ok(Ok(())) => return Ok(()),
             Ok(Err(error)) => format!("register allocation failed: {error}"),
@@ -53,6 +65,12 @@ pub fn with_plug<T>(plug: Plug, work: impl FnOnce() -> Result<T>) -> Result<T> {
             Err(panic) => anyhow!("the compiler gave up: {}", message_of(&*panic)),
         })
     })
+}
+
+/// From inside [`with_plug`] or its plug, runs `compile` as far as allocation, which is refused.
+/// Returns Cranelift's text of the function, and the function. The logger must [`names::listen`].
+pub fn refused(compile: impl FnOnce()) -> Option<(String, Problem)> {
+    names::refused_code(compile).zip(REFUSED.take())
 }
 
 /// The plug that `install` puts into the socket. The socket is left as it was.

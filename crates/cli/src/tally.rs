@@ -1,7 +1,7 @@
 //! Adds up what an allocator does to the functions of a module.
 
 use regalloc2::socket::Request;
-use regalloc2::{Edit, Inst, OperandKind, PRegSet, RegClass};
+use regalloc2::{Edit, Function, Inst, MachineEnv, OperandKind, Output, PRegSet, RegClass};
 use std::time::Duration;
 use tracera::cost::Counts;
 use tracera::target::Target;
@@ -28,15 +28,26 @@ pub struct Tally {
 impl Tally {
     /// The figures of one finished request, which took `time`.
     pub fn of(request: &Request<'_>, target: Option<Target>, time: Duration) -> Self {
-        let counts = Counts::of(request.function, request.env, request.output);
+        Self::of_output(request.function, request.env, request.output, target, time)
+    }
+
+    /// The figures of one allocation, which took `time`.
+    pub fn of_output(
+        function: &dyn Function,
+        env: &MachineEnv,
+        output: &Output,
+        target: Option<Target>,
+        time: Duration,
+    ) -> Self {
+        let counts = Counts::of(function, env, output);
         Self {
             functions: 1,
-            instructions: request.function.num_insts() as u64,
+            instructions: function.num_insts() as u64,
             time,
             moves: counts.moves,
             spills: counts.spills,
             reloads: counts.reloads,
-            frame_bytes: frame_bytes(request, target),
+            frame_bytes: frame_bytes(function, output, target),
         }
     }
 }
@@ -57,8 +68,7 @@ impl std::iter::Sum for Tally {
 
 /// The part of a stack frame that the allocator decides: the spill area, and the callee-saved
 /// registers that it hands out if the target is known. Cranelift aligns each to 16 bytes.
-fn frame_bytes(request: &Request<'_>, target: Option<Target>) -> u64 {
-    let (function, output) = (request.function, &*request.output);
+fn frame_bytes(function: &dyn Function, output: &Output, target: Option<Target>) -> u64 {
     let spill_area = (8 * output.num_spillslots as u64).next_multiple_of(16);
     let Some(target) = target else {
         return spill_area;

@@ -1,11 +1,11 @@
 //! A WebAssembly module or component, or a Cranelift IR file, ready to be compiled for one machine.
 
 use crate::input::{Input, Kind};
+use crate::selection::Selection;
 use crate::settings::{Settings, lacks_vectors};
 use crate::socket::{self, Failure};
-use crate::wasm::FunctionIndex;
 use crate::{clif, names, progress, wasm};
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail};
 use cranelift_codegen::isa::OwnedTargetIsa;
 use regalloc2::socket::Plug;
 use std::sync::Arc;
@@ -30,56 +30,6 @@ pub enum Source {
     Wasm(Arc<wasm::Binary>, Engine),
     /// A file, and the back end that compiles it.
     Clif(clif::File, OwnedTargetIsa),
-}
-
-/// Gives symbols their functions' own names, and applies `--function`.
-#[derive(Clone, Default)]
-pub struct Selection {
-    module: Option<Arc<wasm::Binary>>,
-    wanted: Option<String>,
-}
-
-impl Selection {
-    /// The selection of the function called `wanted`, or of all.
-    pub fn by_name(wanted: Option<&str>) -> Self {
-        Self {
-            module: None,
-            wanted: wanted.map(str::to_owned),
-        }
-    }
-
-    /// The index of the WebAssembly function behind `symbol`, and its name. All else keeps its symbol.
-    pub fn identify(&self, symbol: &str) -> (Option<FunctionIndex>, String) {
-        if let Some(module) = &self.module
-            && let Some(index) = module.function_index(symbol)
-        {
-            return (Some(index), module.function_name(index));
-        }
-        (None, symbol.to_owned())
-    }
-
-    /// Whether the function behind `symbol` is wanted.
-    pub fn accepts(&self, symbol: &str) -> bool {
-        let Some(wanted) = &self.wanted else {
-            return true;
-        };
-        let (index, name) = self.identify(symbol);
-        name == *wanted
-            || wanted.strip_prefix(['%', '$']) == Some(&name)
-            || index.is_some_and(|index| {
-                wanted.parse() == Ok(index.function)
-                    || *wanted == index.to_string()
-                    || *wanted == format!("function[{index}]")
-            })
-    }
-
-    /// An error unless `found`, the number of functions accepted in `file`, is as many as were asked for.
-    pub fn require(&self, found: usize, file: &str) -> Result<()> {
-        if let Some(wanted) = &self.wanted {
-            ensure!(found > 0, "{file} defines no function `{wanted}`");
-        }
-        Ok(())
-    }
 }
 
 impl Unit {
@@ -117,15 +67,23 @@ impl Unit {
         })
     }
 
+    /// The same unit with other code.
+    pub fn with_source(&self, source: Source) -> Self {
+        Self {
+            name: self.name.clone(),
+            triple: self.triple.clone(),
+            source,
+            caveat: self.caveat,
+        }
+    }
+
     /// The selection of the function `wanted`, or of all.
     pub fn select(&self, wanted: Option<&str>) -> Selection {
-        let module = match &self.source {
-            Source::Wasm(module, _) => Some(module.clone()),
-            Source::Clif(..) => None,
-        };
-        Selection {
-            module,
-            ..Selection::by_name(wanted)
+        match &self.source {
+            Source::Wasm(module, _) => Selection::in_module(module, wanted),
+            Source::Clif(file, _) => {
+                Selection::among(file.functions.iter().map(clif::name_of), wanted)
+            }
         }
     }
 

@@ -138,17 +138,17 @@ impl File {
             declared.push(id);
         }
         let mut bodies = Vec::new();
-        for (function, &id) in self.functions.iter().zip(&declared) {
+        for (position, (function, &id)) in self.functions.iter().zip(&declared).enumerate() {
             if wanted(&name_of(function)) {
-                bodies.push((id, link(function, module, &ids)?));
+                bodies.push((position, id, link(function, module, &ids)?));
             }
         }
         let isa = module.isa();
         let compiled: Vec<_> = bodies
             .into_par_iter()
-            .map(|(id, function)| {
+            .map(|(position, id, function)| {
                 let name = name_of(&function);
-                names::announce(&name);
+                names::announce(&name, Some(position));
                 let mut context = cranelift_codegen::Context::for_function(function);
                 compile(&mut context, isa).with_context(|| {
                     format!("in function {name}, for {}", isa.triple().architecture)
@@ -234,6 +234,12 @@ pub fn name_of(function: &Function) -> String {
     }
 }
 
+/// What `function` means by `callee`, without its `%`.
+pub fn callee_name(function: &Function, callee: &ExternalName) -> String {
+    let name = callee.display(Some(&function.params)).to_string();
+    name.trim_start_matches('%').to_owned()
+}
+
 /// `builder` with the shared `flags` and the machine's own settings from `line`.
 fn finish(
     mut builder: isa::Builder,
@@ -261,11 +267,13 @@ fn link(
 ) -> Result<Function> {
     let mut linked = function.clone();
     for (reference, callee) in &function.dfg.ext_funcs {
-        let name = match &callee.name {
-            ExternalName::TestCase(name) => name.to_string().trim_start_matches('%').to_owned(),
-            ExternalName::User(name) => function.params.user_named_funcs()[*name].to_string(),
-            ExternalName::LibCall(_) | ExternalName::KnownSymbol(_) => continue,
-        };
+        if matches!(
+            callee.name,
+            ExternalName::LibCall(_) | ExternalName::KnownSymbol(_)
+        ) {
+            continue;
+        }
+        let name = callee_name(function, &callee.name);
         let id = match ids.get(&name) {
             Some(id) => *id,
             None => match module.get_name(&name) {

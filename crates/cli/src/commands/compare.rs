@@ -3,11 +3,13 @@
 use super::run::Guest;
 use crate::args::Common;
 use crate::contender::Contender;
+use crate::input::{Input, Kind};
+use crate::selection::Selection;
 use crate::settings::Settings;
 use crate::tally::Tally;
-use crate::unit::{Selection, Source, Unit};
+use crate::unit::{Source, Unit};
 use crate::wasm::run::Call;
-use crate::{artifact, clif, names, output, socket, wasm};
+use crate::{artifact, clif, inspect, names, output, problems, socket, wasm};
 use anyhow::{Context, Result, ensure};
 use regalloc2::socket::{BUILTIN_VERSION, Plug};
 use serde::Serialize;
@@ -15,6 +17,7 @@ use std::io::{IsTerminal, Read, Write};
 use std::path::Path;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
+use tracera::Allocator;
 use tracera::target::Target;
 use wasmtime::Trap;
 
@@ -29,10 +32,11 @@ Examples:
   tracera compare fib.wat --run --invoke fib -- 35
   tracera compare app.wasm --json --target aarch64-unknown-linux-gnu";
 
-/// Set tracera, Ion and Fastalloc side by side on a .wasm, .wat or .clif file
+/// Set tracera, Ion and Fastalloc side by side on a .wasm, .wat, .clif or .lir file
 ///
 /// The allocators take turns, and each time is the least of its rounds. Allocation time is summed
-/// over threads. Frame size counts spill slots and saved registers.
+/// over threads. Frame size counts spill slots and saved registers. A .lir file has no code, so
+/// it has no compile time or code size.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -74,14 +78,36 @@ struct Report {
 struct Column {
     name: String,
     allocation_ms: f64,
-    compile_ms: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    compile_ms: Option<f64>,
     moves: u64,
     spills: u64,
     reloads: u64,
     frame_bytes: u64,
-    code_bytes: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    code_bytes: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     run_ms: Option<f64>,
+}
+
+impl Column {
+    fn new(contender: &Contender, tally: &Tally) -> Self {
+        Self {
+            name: contender.to_string(),
+            allocation_ms: ms(tally.time),
+            compile_ms: None,
+            moves: tally.moves,
+            spills: tally.spills,
+            reloads: tally.reloads,
+            frame_bytes: tally.frame_bytes,
+            code_bytes: None,
+            run_ms: None,
+        }
+    }
+}
+
+fn ms(time: Duration) -> f64 {
+    time.as_secs_f64() * 1e3
 }
 
 /// One compilation by one allocator.
@@ -103,7 +129,76 @@ pub fn run(args: Args) -> Result<()> {
         Contender::Ion,
         Contender::Fastalloc,
     ];
-    let unit = Unit::new(&common.input()?, &args.settings)?;
+    let input = common.input()?;
+    let report = match input.kind {
+        Kind::Lir => of_problems(&args, &input, &contenders)?,
+        _ => of_code(&args, &input, &contenders)?,
+    };
+    let written = output::write(None, |to| {
+        if !args.json {
+            return write_table(&report, to);
+        }
+        serde_json::to_writer_pretty(&mut *to, &report)?;
+        Ok(writeln!(to)?)
+    });
+    ensure!(
+        report.outputs_agree != Some(false),
+        "the outputs differ: the program prints times or random numbers, or an allocator is wrong (try --check)"
+    );
+    written
+}
+
+fn of_problems(args: &Args, input: &Input, contenders: &[Contender; 3]) -> Result<Report> {
+    ensure!(
+        !args.run,
+        "{} holds allocation problems but no code to --run",
+        input.name
+    );
+    let common = &args.common;
+    let problems = problems::with_settings(input, &args.settings, common.function.as_deref())?;
+    let mut allocator = Allocator::new(common.options()?);
+    let measure = |index: usize| {
+        let tallies = problems.iter().map(|problem| {
+            let place = || format!("with {}: in {}", contenders[index], inspect::title(problem));
+            let (output, time) =
+                inspect::allocate_timed(&mut allocator, &contenders[index], problem)
+                    .with_context(place)?;
+            if common.check {
+                inspect::verify(problem, &output).with_context(place)?;
+            }
+            Ok(Tally::of_output(
+                problem,
+                problem.env(),
+                &output,
+                problem.target(),
+                time,
+            ))
+        });
+        tallies.sum::<Result<Tally>>()
+    };
+    let tallies = best_of(args.rounds, measure, |best, new| {
+        best.time = best.time.min(new.time)
+    })?;
+    let target = problems[0]
+        .target()
+        .filter(|&first| problems.iter().all(|other| other.target() == Some(first)));
+    let columns = contenders.iter().zip(&tallies);
+    Ok(Report {
+        file: input.name.clone(),
+        target: target.map_or_else(|| "its own registers".into(), |target| target.to_string()),
+        functions: tallies[0].functions,
+        instructions: tallies[0].instructions,
+        regalloc2: BUILTIN_VERSION,
+        allocators: columns
+            .map(|(contender, tally)| Column::new(contender, tally))
+            .collect(),
+        outputs_agree: None,
+    })
+}
+
+fn of_code(args: &Args, input: &Input, contenders: &[Contender; 3]) -> Result<Report> {
+    let Args { common, guest, .. } = args;
+    let unit = Unit::new(input, &args.settings)?;
     ensure!(
         !args.run
             || args.settings.cpu_features.is_empty()
@@ -159,7 +254,6 @@ pub fn run(args: Args) -> Result<()> {
             .as_ref()
             .map(|ran| ran.iter().all(|(output, _)| *output == ran[0].0)),
     };
-    let ms = |time: Duration| time.as_secs_f64() * 1e3;
     for (
         index,
         Compiled {
@@ -174,39 +268,23 @@ pub fn run(args: Args) -> Result<()> {
             .iter()
             .filter(|code| selection.accepts(code.symbol));
         report.allocators.push(Column {
-            name: contenders[index].to_string(),
-            allocation_ms: ms(tally.time),
-            compile_ms: ms(*time),
-            moves: tally.moves,
-            spills: tally.spills,
-            reloads: tally.reloads,
-            frame_bytes: tally.frame_bytes,
-            code_bytes: selected.map(|code| code.bytes.len() as u64).sum(),
+            compile_ms: Some(ms(*time)),
+            code_bytes: Some(selected.map(|code| code.bytes.len() as u64).sum()),
             run_ms: ran.as_ref().map(|ran| ms(ran[index].1)),
+            ..Column::new(&contenders[index], tally)
         });
     }
-    let written = output::write(None, |to| {
-        if !args.json {
-            return write_table(&report, to);
-        }
-        serde_json::to_writer_pretty(&mut *to, &report)?;
-        Ok(writeln!(to)?)
-    });
-    ensure!(
-        report.outputs_agree != Some(false),
-        "the outputs differ: the program prints times or random numbers, or an allocator is wrong (try --check)"
-    );
-    written
+    Ok(report)
 }
 
 /// Measures the three allocators in turn for some rounds, merging later results into the first.
 fn best_of<T>(
     rounds: Option<u32>,
-    measure: impl Fn(usize) -> Result<T>,
+    mut measure: impl FnMut(usize) -> Result<T>,
     merge: impl Fn(&mut T, T),
 ) -> Result<Vec<T>> {
     let start = Instant::now();
-    let mut best = (0..3).map(&measure).collect::<Result<Vec<_>>>()?;
+    let mut best = (0..3).map(&mut measure).collect::<Result<Vec<_>>>()?;
     for round in 1..rounds.unwrap_or(ROUNDS) as usize {
         if rounds.is_none() && start.elapsed() > PATIENCE {
             break;
@@ -311,27 +389,34 @@ fn write_table(report: &Report, to: &mut dyn Write) -> Result<()> {
         .iter()
         .try_for_each(|column| write!(to, "{:>12}", column.name))?;
     writeln!(to, "{:>14}", "tracera/Ion")?;
-    let mut row = |label: &str, decimals: usize, figure: fn(&Column) -> f64| {
+    let mut row = |label: &str, decimals: usize, figure: fn(&Column) -> Option<f64>| {
+        let Some(figures) = allocators.iter().map(figure).collect::<Option<Vec<_>>>() else {
+            return Ok(());
+        };
         write!(to, "{label:20}")?;
-        allocators
+        figures
             .iter()
-            .try_for_each(|column| write!(to, "{:12.decimals$}", figure(column)))?;
-        match figure(&allocators[0]) / figure(&allocators[1]) {
+            .try_for_each(|figure| write!(to, "{figure:12.decimals$}"))?;
+        match figures[0] / figures[1] {
             ratio if ratio.is_finite() => writeln!(to, "{ratio:14.2}"),
             _ => writeln!(to, "{:>14}", "-"),
         }
     };
-    row("allocation time, ms", 3, |column| column.allocation_ms)?;
+    row("allocation time, ms", 3, |column| {
+        Some(column.allocation_ms)
+    })?;
     row("compile time, ms", 3, |column| column.compile_ms)?;
-    row("moves", 0, |column| column.moves as f64)?;
-    row("spills", 0, |column| column.spills as f64)?;
-    row("reloads", 0, |column| column.reloads as f64)?;
-    row("frame size, bytes", 0, |column| column.frame_bytes as f64)?;
-    row("code size, bytes", 0, |column| column.code_bytes as f64)?;
+    row("moves", 0, |column| Some(column.moves as f64))?;
+    row("spills", 0, |column| Some(column.spills as f64))?;
+    row("reloads", 0, |column| Some(column.reloads as f64))?;
+    row("frame size, bytes", 0, |column| {
+        Some(column.frame_bytes as f64)
+    })?;
+    row("code size, bytes", 0, |column| {
+        Some(column.code_bytes? as f64)
+    })?;
+    row("run time, ms", 3, |column| column.run_ms)?;
     if let Some(agree) = report.outputs_agree {
-        row("run time, ms", 3, |column| {
-            column.run_ms.unwrap_or_default()
-        })?;
         writeln!(
             to,
             "\nThe outputs {}.",

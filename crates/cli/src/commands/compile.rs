@@ -2,6 +2,7 @@
 
 use crate::args::Common;
 use crate::artifact::{self, Disassembler};
+use crate::demangle::printable;
 use crate::output;
 use crate::settings::Settings;
 use crate::unit::{Source, Unit};
@@ -80,7 +81,7 @@ pub fn run(
             return Ok(to.write_all(&compiled)?);
         };
         for code in &functions {
-            writeln!(to, "{}:", selection.identify(code.symbol).1.escape_debug())?;
+            writeln!(to, "{}:", printable(&selection.identify(code.symbol).1))?;
             disassembler.write(code, to)?;
             writeln!(to)?;
         }

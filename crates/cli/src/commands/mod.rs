@@ -4,6 +4,7 @@ mod alloc;
 mod capture;
 mod compare;
 mod compile;
+mod functions;
 mod options;
 mod reduce;
 mod run;
@@ -28,6 +29,7 @@ Examples:
   tracera compare app.wasm --run           set tracera beside Ion and Fastalloc
   tracera compile app.wasm --emit asm      read the machine code
   tracera capture app.wasm -o problems     save each function's allocation problem
+  tracera functions app.wasm --top 20      find the functions that spill most
   tracera alloc app.wasm --html app.html   see which value is in which register
 
 `tracera help COMMAND` has more.";
@@ -40,6 +42,7 @@ enum Command {
     Compile(compile::Args),
     Compare(compare::Args),
     Capture(capture::Args),
+    Functions(functions::Args),
     Traces(traces::Args),
     Alloc(alloc::Args),
     Reduce(reduce::Args),
@@ -52,6 +55,7 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Compile(args) => compile::run(args),
         Command::Compare(args) => compare::run(args),
         Command::Capture(args) => capture::run(args),
+        Command::Functions(args) => functions::run(args),
         Command::Traces(args) => traces::run(args),
         Command::Alloc(args) => alloc::run(args),
         Command::Reduce(args) => reduce::run(args),

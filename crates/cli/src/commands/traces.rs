@@ -1,7 +1,8 @@
 //! `tracera traces`.
 
 use crate::args::Common;
-use crate::inspect::traces::Format;
+use crate::contender::Contender;
+use crate::inspect::traces::{Format, Order};
 use crate::inspect::{self, Outline, Solution};
 use crate::settings::Settings;
 use crate::{output, problems};
@@ -10,14 +11,14 @@ use std::path::PathBuf;
 
 const EXAMPLES: &str = "\
 Examples:
-  tracera traces app.wasm --function main
+  tracera traces app.wasm --function main --sort hottest
   tracera traces app.wasm -O TraceBuilding=BiDirectional --format csv -o traces.csv
   tracera traces loop.lir --format dot | dot -Tsvg -o loop.svg";
 
 /// Show how each function is cut into traces
 ///
-/// FILE is .lir, .clif, .wat or .wasm. Frequencies count runs per call of the function. Registers
-/// are allocated only with --check.
+/// FILE is .lir, .clif, .wat or .wasm. Frequencies count runs per call of the function. Each
+/// trace has its spill cost under tracera and under Ion.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -25,6 +26,10 @@ pub struct Args {
     common: Common,
     #[command(flatten)]
     settings: Settings,
+
+    /// The order of each function's traces
+    #[arg(long, value_enum, default_value = "index", ignore_case = true)]
+    sort: Order,
 
     /// The form of the output
     #[arg(long, value_enum, default_value = "text", ignore_case = true)]
@@ -39,6 +44,7 @@ pub fn run(
     Args {
         common,
         settings,
+        sort,
         format,
         output,
     }: Args,
@@ -47,10 +53,15 @@ pub fn run(
     let (options, contender) = (common.options()?, common.contender()?);
     let problems = problems::load(&common, &settings)?;
     let outlines = inspect::each(&problems, &options, |allocator, problem| {
-        let outline = Outline::new(allocator, problem)?;
+        let mut outline = Outline::new(allocator, problem)?;
         if common.check {
             Solution::new(allocator, &contender, &outline, true)?;
         }
+        // The traces are worth seeing all the more where an allocator fails.
+        let [own, ion] = [Contender::Trace(options.clone()), Contender::Ion]
+            .map(|contender| inspect::allocate(allocator, &contender, problem).ok());
+        outline.price(own.as_ref(), ion.as_ref());
+        inspect::traces::sort(&mut outline, sort);
         Ok(outline)
     })?;
     output::write(output.as_deref(), |to| {

@@ -4,27 +4,17 @@
 //! its target to its source. So a place counts as held only while something will read it. In a
 //! valid allocation all paths agree on the value, apart from aliases, of which one name is kept.
 
-use regalloc2::{Allocation, Block, Edit, Function, InstPosition, OperandKind, OperandPos, Output};
-use regalloc2::{PReg, ProgPoint, VReg};
+use regalloc2::{Allocation, Block, Edit, Function, OperandKind, OperandPos, Output};
+use regalloc2::{ProgPoint, VReg};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 use tracera::lir::Problem;
 
 type Wants = BTreeMap<Allocation, VReg>;
 
-/// A value's stay in a register within one block. Time counts half instructions: instruction `i`
-/// lasts from `2 * i` to `2 * i + 2`.
-pub struct Stay {
-    pub reg: PReg,
-    pub value: VReg,
-    pub time: Range<usize>,
-}
-
 pub struct Contents {
     /// By edit: the value that it moves, unless nothing reads the result.
     pub moved: Vec<Option<VReg>>,
-    /// By block.
-    pub stays: Vec<Vec<Stay>>,
     /// By instruction and class: the most values live at once.
     pub pressure: Vec<[u32; 3]>,
 }
@@ -34,7 +24,6 @@ impl Contents {
     pub fn of(problem: &Problem, output: &Output, order: &[Block]) -> Self {
         let mut contents = Self {
             moved: vec![None; output.edits.len()],
-            stays: (0..problem.num_blocks()).map(|_| Vec::new()).collect(),
             pressure: vec![[0; 3]; problem.num_insts()],
         };
         let mut ranks = vec![None; problem.num_blocks()];
@@ -77,10 +66,9 @@ impl Contents {
         let insts = problem.block_insns(block);
         let mut state = State::default();
         for (place, value) in wants {
-            state.want(place, value, 2 * insts.last().index() + 2);
+            state.want(place, value);
         }
         for inst in insts.iter().rev() {
-            let start = 2 * inst.index();
             let operands = problem
                 .inst_operands(inst)
                 .iter()
@@ -89,45 +77,35 @@ impl Contents {
                 operands.filter(|(operand, _)| operand.as_fixed_nonallocatable().is_none());
             self.undo_edits(&mut state, output, ProgPoint::after(inst));
             let mut most = [0; 3];
-            for (pos, begins) in [(OperandPos::Late, start + 1), (OperandPos::Early, start)] {
+            for pos in [OperandPos::Late, OperandPos::Early] {
                 let here = operands.clone().filter(|(operand, _)| operand.pos() == pos);
                 // A def that nothing reads still holds its place for a moment.
                 here.clone()
-                    .for_each(|(operand, &place)| state.want(place, operand.vreg(), begins + 1));
+                    .for_each(|(operand, &place)| state.want(place, operand.vreg()));
                 most = std::array::from_fn(|class| most[class].max(state.live[class]));
                 for (_, &place) in here.filter(|(operand, _)| operand.kind() == OperandKind::Def) {
-                    state.release(place, begins);
+                    state.release(place);
                 }
             }
             self.pressure[inst.index()] = most;
             self.undo_edits(&mut state, output, ProgPoint::before(inst));
         }
-        let wants: Vec<_> = state
-            .held
-            .iter()
-            .map(|(&place, &(value, _))| (place, value))
-            .collect();
-        for &(place, _) in wants.iter().filter(|(place, _)| place.is_reg()) {
-            state.release(place, 2 * insts.first().index());
-        }
-        self.stays[block.index()] = state.stays;
-        wants
+        state.held.into_iter().collect()
     }
 
     fn undo_edits(&mut self, state: &mut State, output: &Output, at: ProgPoint) {
-        let time = 2 * (at.inst().index() + usize::from(at.pos() == InstPosition::After));
         for index in edits_at(output, at).rev() {
             let Edit::Move { from, to } = output.edits[index].1;
-            self.moved[index] = state.release(to, time);
+            self.moved[index] = state.release(to);
             if let Some(value) = self.moved[index] {
-                state.want(from, value, time);
+                state.want(from, value);
             }
         }
     }
 }
 
 /// The positions in `output.edits` of the edits at one point.
-pub fn edits_at(output: &Output, at: ProgPoint) -> Range<usize> {
+fn edits_at(output: &Output, at: ProgPoint) -> Range<usize> {
     let start = output.edits.partition_point(|edit| edit.0 < at);
     start
         ..start
@@ -153,38 +131,29 @@ fn wants_at_exit(problem: &Problem, block: Block, at_entry: &[Vec<(Allocation, V
 
 #[derive(Default)]
 struct State {
-    /// Each wanted place's value, and the time of its last read.
-    held: BTreeMap<Allocation, (VReg, usize)>,
+    held: Wants,
     /// In how many places each value is wanted.
     copies: HashMap<VReg, u32>,
     /// By class: how many values are wanted.
     live: [u32; 3],
-    stays: Vec<Stay>,
 }
 
 impl State {
-    fn want(&mut self, place: Allocation, value: VReg, until: usize) {
+    fn want(&mut self, place: Allocation, value: VReg) {
         self.held.entry(place).or_insert_with(|| {
             let copies = self.copies.entry(value).or_default();
             self.live[value.class() as usize] += u32::from(*copies == 0);
             *copies += 1;
-            (value, until)
+            value
         });
     }
 
-    /// Notes that `place` is written at `time`, and returns the value wanted there.
-    fn release(&mut self, place: Allocation, time: usize) -> Option<VReg> {
-        let (value, until) = self.held.remove(&place)?;
+    /// Notes that `place` is written, and returns the value wanted there.
+    fn release(&mut self, place: Allocation) -> Option<VReg> {
+        let value = self.held.remove(&place)?;
         let copies = self.copies.get_mut(&value)?;
         *copies -= 1;
         self.live[value.class() as usize] -= u32::from(*copies == 0);
-        if let Some(reg) = place.as_reg().filter(|_| time < until) {
-            self.stays.push(Stay {
-                reg,
-                value,
-                time: time..until,
-            });
-        }
         Some(value)
     }
 }

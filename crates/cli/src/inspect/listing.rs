@@ -1,38 +1,46 @@
 //! Writes an allocation as text, trace by trace, with the inserted moves among the instructions.
 
-use super::contents::edits_at;
+use super::charges::{self, Charge, Kind, Position};
 use super::{Outline, Solution, figure, place_name, title};
-use regalloc2::{Block, Edit, Function, Inst, OperandKind, PRegSet, ProgPoint, VReg};
+use crate::code::Code;
+use crate::demangle::printable;
+use regalloc2::{Allocation, Block, Function, Inst, Operand, OperandKind, PRegSet, VReg};
 use std::fmt::{self, Display, Formatter};
-use tracera::cost::MoveKind;
+
+/// How many charges the listing opens with.
+const COSTLIEST: usize = 5;
 
 /// The listing of one function.
-pub struct Listing<'a>(pub &'a Outline<'a>, pub &'a Solution);
+pub struct Listing<'a> {
+    /// Its traces.
+    pub outline: &'a Outline<'a>,
+    /// What its instructions are.
+    pub code: &'a Code,
+    /// Its allocation.
+    pub solution: &'a Solution,
+}
 
 impl Display for Listing<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let Self(outline, solution) = self;
-        if let Some(placement) = &solution.placement {
-            writeln!(f, "{} by {}:", title(outline.problem), solution.allocator)?;
-            return outline.traces.iter().try_for_each(|trace| {
-                let blocks: Vec<_> = trace.blocks().collect();
-                let listing = placement.listing(outline.problem, &blocks);
-                write!(f, "\ntrace {}\n{listing}", trace.index)
-            });
+        let Self {
+            outline, solution, ..
+        } = self;
+        write!(f, "{} by {}:", title(outline.problem), solution.allocator)?;
+        if solution.placement.is_none() {
+            let counts = solution.counts;
+            write!(
+                f,
+                " moves {}, spills {}, reloads {}, stack operands {}, frame units {}, score {}",
+                counts.moves,
+                counts.spills,
+                counts.reloads,
+                counts.stack_uses + counts.stack_defs,
+                solution.output.num_spillslots,
+                figure(solution.score),
+            )?;
         }
-        let counts = solution.counts;
-        writeln!(
-            f,
-            "{} by {}: moves {}, spills {}, reloads {}, stack operands {}, frame units {}, score {}",
-            title(outline.problem),
-            solution.allocator,
-            counts.moves,
-            counts.spills,
-            counts.reloads,
-            counts.stack_uses + counts.stack_defs,
-            solution.output.num_spillslots,
-            figure(solution.score),
-        )?;
+        writeln!(f)?;
+        self.costliest(f)?;
         for trace in &outline.traces {
             match solution.strategies.get(trace.index) {
                 Some(strategy) => writeln!(f, "\ntrace {}: {strategy}", trace.index)?,
@@ -49,78 +57,137 @@ impl Display for Listing<'_> {
 }
 
 impl Listing<'_> {
+    /// Points into a listing that has too many charges to take in at a glance.
+    fn costliest(&self, f: &mut Formatter) -> fmt::Result {
+        let mut charges: Vec<_> = self.solution.charges.iter().collect();
+        if charges.len() <= COSTLIEST {
+            return Ok(());
+        }
+        charges.sort_by(|a, b| b.cost.total_cmp(&a.cost));
+        writeln!(f, "\ncostliest:")?;
+        charges[..COSTLIEST].iter().try_for_each(|charge| {
+            let (cost, block, inst) = (figure(charge.cost), charge.block.0, charge.inst.0);
+            write!(f, "{cost:>8}  block{block}, inst{inst}: ")?;
+            self.charge(f, charge)
+        })
+    }
+
     fn block(&self, f: &mut Formatter, block: Block) -> fmt::Result {
-        let problem = self.0.problem;
-        let frequency = figure(self.0.frequencies[block.index()]);
-        writeln!(
-            f,
-            "  {}:  ; frequency {frequency}",
-            call(block, problem.block_params(block))
-        )?;
+        let problem = self.outline.problem;
+        let frequency = figure(self.outline.frequencies[block.index()]);
+        let label = with_values(block, problem.block_params(block));
+        writeln!(f, "  {label}:  ; frequency {frequency}")?;
         for inst in problem.block_insns(block).iter() {
-            self.edits(f, ProgPoint::before(inst))?;
+            self.edits(f, inst, Position::Before)?;
             self.inst(f, block, inst)?;
-            self.edits(f, ProgPoint::after(inst))?;
+            self.edits(f, inst, Position::After)?;
         }
         Ok(())
     }
 
     fn inst(&self, f: &mut Formatter, block: Block, inst: Inst) -> fmt::Result {
-        let problem = self.0.problem;
-        let (mut defs, mut rest) = (Vec::new(), Vec::new());
-        for (operand, &place) in problem
-            .inst_operands(inst)
-            .iter()
-            .zip(self.1.output.inst_allocs(inst))
-        {
-            let place = place_name(problem, place);
-            let side = if operand.kind() == OperandKind::Def {
-                &mut defs
-            } else {
-                &mut rest
-            };
-            side.push(match operand.as_fixed_nonallocatable() {
-                Some(_) => place,
-                None => format!("{}@{place}", operand.vreg()),
-            });
-        }
+        let (problem, form) = (self.outline.problem, self.code.form(inst));
+        let (operands, places) = (
+            problem.inst_operands(inst),
+            self.solution.output.inst_allocs(inst),
+        );
+        let (own, state) = operands.split_at(operands.len() - problem.state(inst).len());
+        let of_kind = |kind| -> Vec<_> {
+            let fitting = own
+                .iter()
+                .zip(places)
+                .filter(|(operand, _)| operand.kind() == kind);
+            fitting.map(|pair| self.operand(pair)).collect()
+        };
+        let (defs, mut rest) = (of_kind(OperandKind::Def), of_kind(OperandKind::Use));
         if problem.is_branch(inst) {
             let succs = problem.block_succs(block).iter().enumerate();
-            rest.extend(
-                succs.map(|(index, &to)| call(to, problem.branch_blockparams(block, inst, index))),
-            );
+            rest.extend(succs.map(|(index, &to)| {
+                with_values(to, problem.branch_blockparams(block, inst, index))
+            }));
         }
-        let sign = if defs.is_empty() { "" } else { " = " };
-        let space = if rest.is_empty() { "" } else { " " };
-        let (defs, opcode, rest) = (
-            defs.join(", "),
-            problem.opcode(inst).escape_debug(),
-            rest.join(", "),
-        );
-        write!(f, "{:>8}  {defs}{sign}{opcode}{space}{rest}", inst.0)?;
+        write!(f, "{:>8}  ", inst.0)?;
+        if !defs.is_empty() {
+            write!(f, "{} = ", defs.join(", "))?;
+        }
+        write!(f, "{}", form.mnemonic.escape_debug())?;
+        if let Some(callee) = &form.callee {
+            write!(f, " <{}>", printable(callee))?;
+        }
+        if !rest.is_empty() {
+            write!(f, " {}", rest.join(", "))?;
+        }
+        if !state.is_empty() {
+            let state = state.iter().zip(&places[own.len()..]);
+            mark(f, "state", state.map(|pair| self.operand(pair)))?;
+        }
+        if let Some(placement) = self
+            .solution
+            .placement
+            .as_ref()
+            .filter(|_| problem.is_safepoint(inst))
+        {
+            let references = placement.references_at(inst);
+            mark(
+                f,
+                "references",
+                references.map(|place| place_name(problem, place)),
+            )?;
+        }
+        if let Some(text) = self.code.text(problem, inst) {
+            write!(f, "  ; {text}")?;
+        }
         match problem.inst_clobbers(inst) {
             none if none == PRegSet::empty() => writeln!(f),
             clobbers => writeln!(f, "  ; clobbers {}", clobbers.len()),
         }
     }
 
-    fn edits(&self, f: &mut Formatter, at: ProgPoint) -> fmt::Result {
-        let (problem, solution) = (self.0.problem, self.1);
-        for index in edits_at(&solution.output, at) {
-            let edit @ &Edit::Move { from, to } = &solution.output.edits[index].1;
-            let kind = MoveKind::of(edit, problem.env());
-            let (from, to) = (place_name(problem, from), place_name(problem, to));
-            match solution.contents.moved[index] {
-                Some(value) => writeln!(f, "{:>8}  {kind} {from} -> {to}  ; {value}", "+")?,
-                None => writeln!(f, "{:>8}  {kind} {from} -> {to}  ; never read", "+")?,
-            }
+    fn operand(&self, (operand, &place): (&Operand, &Allocation)) -> String {
+        let place = place_name(self.outline.problem, place);
+        match operand.as_fixed_nonallocatable() {
+            Some(_) => place,
+            None => format!("{}@{place}", operand.vreg()),
         }
-        Ok(())
+    }
+
+    fn edits(&self, f: &mut Formatter, inst: Inst, position: Position) -> fmt::Result {
+        charges::at(&self.solution.charges, inst, position)
+            .iter()
+            .try_for_each(|charge| {
+                write!(f, "{:>8}  ", "+")?;
+                self.charge(f, charge)
+            })
+    }
+
+    fn charge(&self, f: &mut Formatter, charge: &Charge) -> fmt::Result {
+        let [from, to] =
+            [charge.from, charge.to].map(|place| place_name(self.outline.problem, place));
+        let kind = charge.kind.name();
+        match charge.kind {
+            Kind::Edit(_) => write!(f, "{kind} {from} -> {to}")?,
+            Kind::Make(bits) => write!(f, "{kind} {bits:#x} -> {to}")?,
+            Kind::StackUse | Kind::StackDef => write!(f, "{kind} {to}")?,
+        }
+        match charge.value {
+            Some(value) => write!(f, "  ; {value}")?,
+            None => write!(f, "  ; never read")?,
+        }
+        match charge.why(self.code) {
+            Some(why) => writeln!(f, ": {why}"),
+            None => writeln!(f),
+        }
     }
 }
 
+fn mark(f: &mut Formatter, name: &str, mut items: impl Iterator<Item = String>) -> fmt::Result {
+    write!(f, " {name}(")?;
+    items.try_for_each(|item| write!(f, " {item}"))?;
+    write!(f, " )")
+}
+
 /// A block with its parameters or arguments.
-fn call(block: Block, values: &[VReg]) -> String {
+fn with_values(block: Block, values: &[VReg]) -> String {
     let values: Vec<_> = values.iter().map(VReg::to_string).collect();
     match values[..] {
         [] => format!("block{}", block.0),

@@ -1,9 +1,10 @@
 //! A function's traces and frequencies, copied out of the allocator that built them.
 
 use anyhow::Result;
-use regalloc2::{Block, Function};
+use regalloc2::{Block, Function, Inst, Output};
 use serde::Serialize;
 use tracera::Allocator;
+use tracera::cost::Counts;
 use tracera::lir::Problem;
 use tracera::trace::Statistics;
 
@@ -18,6 +19,9 @@ pub(super) struct TraceRow {
     pub total_frequency: f32,
     pub min_frequency: f32,
     pub max_frequency: f32,
+    /// Under tracera and under Ion, once [priced](Outline::price), unless that allocator fails.
+    pub cost: Option<f64>,
+    pub ion_cost: Option<f64>,
 }
 
 /// How a function is cut into traces.
@@ -44,6 +48,8 @@ impl<'a> Outline<'a> {
             total_frequency: trace.total_frequency(),
             min_frequency: trace.min_frequency(),
             max_frequency: trace.max_frequency(),
+            cost: None,
+            ion_cost: None,
         });
         let blocks = (0..problem.num_blocks()).map(Block::new);
         Ok(Self {
@@ -54,6 +60,28 @@ impl<'a> Outline<'a> {
                 .map(|block| traces.graph().frequency(block))
                 .collect(),
             order: traces.graph().reverse_postorder().into(),
+        })
+    }
+
+    /// Gives each trace its share of the scores of tracera's and Ion's allocations.
+    pub fn price(&mut self, own: Option<&Output>, ion: Option<&Output>) {
+        let (problem, frequencies) = (self.problem, &self.frequencies);
+        for trace in &mut self.traces {
+            let cost = |output| {
+                trace.blocks().fold(0.0, |sum, block| {
+                    let counts = Counts::of_block(problem, problem.env(), output, block);
+                    sum + counts.score() * f64::from(frequencies[block.index()])
+                })
+            };
+            (trace.cost, trace.ion_cost) = (own.map(cost), ion.map(cost));
+        }
+    }
+
+    /// The instructions of the reachable blocks, each with its block.
+    pub(super) fn insts(&self) -> impl Iterator<Item = (Block, Inst)> {
+        self.order.iter().flat_map(|&block| {
+            let insts = self.problem.block_insns(block).iter();
+            insts.map(move |inst| (block, inst))
         })
     }
 

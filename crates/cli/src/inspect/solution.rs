@@ -1,12 +1,14 @@
 //! One allocator's result for one problem.
 
 use super::Outline;
+use super::charges::{self, Charge, Edits};
 use super::contents::Contents;
 use crate::contender::Contender;
 use crate::socket::message_of;
 use anyhow::{Context, Result, anyhow};
 use regalloc2::{Algorithm, Output, RegallocOptions};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::{Duration, Instant};
 use tracera::cost::{self, Counts};
 use tracera::jit::Placement;
 use tracera::lir::Problem;
@@ -19,13 +21,24 @@ pub fn allocate(
     contender: &Contender,
     problem: &Problem,
 ) -> Result<Output> {
+    Ok(allocate_timed(allocator, contender, problem)?.0)
+}
+
+/// As [`allocate`], with the time that the allocator took.
+pub fn allocate_timed(
+    allocator: &mut Allocator,
+    contender: &Contender,
+    problem: &Problem,
+) -> Result<(Output, Duration)> {
+    let start = Instant::now();
     let algorithm = match contender {
         Contender::Trace(_) => {
             let output = match problem.profile() {
                 Some(profile) => allocator.run_with_profile(problem, problem.env(), profile),
                 None => allocator.run(problem, problem.env()),
             };
-            return Ok(output?.clone());
+            let time = start.elapsed();
+            return Ok((output?.clone(), time));
         }
         Contender::Ion => Algorithm::Ion,
         Contender::Fastalloc => Algorithm::Fastalloc,
@@ -39,17 +52,25 @@ pub fn allocate(
     }))
     .map_err(|panic| anyhow!("{contender} panics: {}", message_of(&*panic)))?
     .with_context(|| format!("{contender} fails"))
+    .map(|output| (output, start.elapsed()))
+}
+
+/// Puts `output` through the checker.
+pub fn verify(problem: &Problem, output: &Output) -> Result<()> {
+    check::check(problem, problem.env(), output).context("the checker rejects the allocation")
 }
 
 /// An allocation with what it takes to explain it.
 pub struct Solution {
     pub(super) allocator: String,
+    /// With the marks applied, if there are any.
     pub(super) output: Output,
-    /// For a problem with marks: what they make of `output`.
+    /// For a problem with marks.
     pub(super) placement: Option<Placement>,
     /// By trace. Empty for an allocator that knows no traces.
     pub(super) strategies: Vec<String>,
     pub(super) contents: Contents,
+    pub(super) charges: Vec<Charge>,
     pub(super) counts: Counts,
     pub(super) score: f64,
 }
@@ -63,9 +84,10 @@ impl Solution {
         checked: bool,
     ) -> Result<Self> {
         let (problem, env) = (outline.problem, outline.problem.env());
+        allocator.record_reasons(true);
         let output = allocate(allocator, contender, problem)?;
         if checked {
-            check::check(problem, env, &output).context("the checker rejects the allocation")?;
+            verify(problem, &output)?;
         }
         let placement = problem
             .has_marks()
@@ -74,17 +96,30 @@ impl Solution {
         if let Some(placement) = placement.as_ref().filter(|_| checked) {
             check::check_placement(problem, placement).context("the checker rejects the marks")?;
         }
-        let strategies = match contender {
-            Contender::Trace(_) => allocator.strategies(),
-            _ => &[],
+        let (strategies, reasons) = match contender {
+            Contender::Trace(_) => (allocator.strategies(), allocator.reasons()),
+            _ => Default::default(),
         };
+        let contents = Contents::of(problem, &output, &outline.order);
+        let edits = Edits {
+            output: &output,
+            values: &contents.moved,
+            reasons,
+        };
+        let charges = charges::of(outline, &edits, placement.as_ref());
         Ok(Self {
             allocator: contender.to_string(),
             strategies: strategies.iter().map(ToString::to_string).collect(),
-            contents: Contents::of(problem, &output, &outline.order),
             counts: Counts::of(problem, env, &output),
-            score: cost::score(problem, env, &output, &outline.frequencies),
-            output,
+            score: match placement {
+                Some(_) => charges.iter().fold(0.0, |sum, charge| sum + charge.cost),
+                None => cost::score(problem, env, &output, &outline.frequencies),
+            },
+            contents,
+            charges,
+            output: placement
+                .as_ref()
+                .map_or(output, |placement| placement.output.clone()),
             placement,
         })
     }

@@ -1,10 +1,12 @@
 //! Writes traces as text, CSV, JSON or Graphviz.
 
 use super::outline::TraceRow;
-use super::{Outline, figure, title};
+use super::{Outline, figure, spreadsheet_text, title};
+use crate::demangle::demangle;
 use anyhow::Result;
 use regalloc2::Function;
 use serde::Serialize;
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::Write;
 
@@ -19,6 +21,30 @@ pub enum Format {
     Json,
     /// The block graph for Graphviz, coloured by trace
     Dot,
+}
+
+/// The values of `--sort`.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Order {
+    /// The order in which they were built
+    Index,
+    /// The frequency of the hottest block, greatest first
+    Hottest,
+    /// tracera's spill cost, greatest first
+    Cost,
+    /// tracera's cost minus Ion's, greatest first
+    Loss,
+}
+
+/// Sorts the traces of a function. Equal ones keep their order.
+pub fn sort(outline: &mut Outline, order: Order) {
+    let key = |trace: &TraceRow| match order {
+        Order::Index => 0.0,
+        Order::Hottest => f64::from(trace.max_frequency),
+        Order::Cost => trace.cost.unwrap_or(0.0),
+        Order::Loss => (trace.cost.zip(trace.ion_cost)).map_or(0.0, |(own, ion)| own - ion),
+    };
+    outline.traces.sort_by(|a, b| key(b).total_cmp(&key(a)));
 }
 
 /// Writes the traces of each function.
@@ -68,7 +94,9 @@ fn text(to: &mut dyn Write, outlines: &[Outline]) -> Result<()> {
             if !trace.successors.is_empty() {
                 write!(to, "; leads to trace {}", spaced(&trace.successors, ""))?;
             }
-            writeln!(to)?;
+            let [own, ion] = [trace.cost, trace.ion_cost]
+                .map(|cost| cost.map_or_else(|| "unknown".into(), figure));
+            writeln!(to, "\n    cost {own} by tracera, {ion} by Ion")?;
         }
     }
     Ok(())
@@ -87,11 +115,15 @@ fn csv(to: &mut dyn Write, outlines: &[Outline]) -> Result<()> {
         total_frequency: f32,
         min_frequency: f32,
         max_frequency: f32,
+        cost: Option<f64>,
+        ion_cost: Option<f64>,
+        demangled: &'a str,
     }
 
     let mut writer = csv::Writer::from_writer(to);
     for outline in outlines {
         let function = &spreadsheet_text(outline.problem.name());
+        let demangled = &spreadsheet_text(&demangle(outline.problem.name()));
         for trace in &outline.traces {
             writer.serialize(Row {
                 function,
@@ -104,23 +136,20 @@ fn csv(to: &mut dyn Write, outlines: &[Outline]) -> Result<()> {
                 total_frequency: trace.total_frequency,
                 min_frequency: trace.min_frequency,
                 max_frequency: trace.max_frequency,
+                cost: trace.cost,
+                ion_cost: trace.ion_cost,
+                demangled,
             })?;
         }
     }
     Ok(writer.flush()?)
 }
 
-/// A spreadsheet runs a cell that looks like a formula, quoted or not, unless `'` comes first.
-fn spreadsheet_text(text: &str) -> String {
-    let formula =
-        text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
-    format!("{}{text}", if formula { "'" } else { "" })
-}
-
 fn json(to: &mut dyn Write, outlines: &[Outline]) -> Result<()> {
     #[derive(Serialize)]
     struct Function<'a> {
         function: &'a str,
+        demangled: Cow<'a, str>,
         statistics: Statistics,
         block_frequencies: &'a [f32],
         traces: &'a [TraceRow],
@@ -137,6 +166,7 @@ fn json(to: &mut dyn Write, outlines: &[Outline]) -> Result<()> {
 
     let functions = outlines.iter().map(|outline| Function {
         function: outline.problem.name(),
+        demangled: demangle(outline.problem.name()),
         statistics: Statistics {
             traces: outline.statistics.traces,
             trivial: outline.statistics.trivial,
@@ -160,7 +190,7 @@ fn dot(to: &mut dyn Write, outlines: &[Outline]) -> Result<()> {
 
     writeln!(to, "digraph traces {{\n  node [shape=box, style=filled];")?;
     for (id, outline) in outlines.iter().enumerate() {
-        let label = dot_text(outline.problem.name());
+        let label = dot_text(&demangle(outline.problem.name()));
         writeln!(to, "  subgraph cluster_{id} {{\n    label=\"{label}\";")?;
         let hottest = outline
             .frequencies

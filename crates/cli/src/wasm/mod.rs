@@ -1,11 +1,13 @@
 //! WebAssembly under Wasmtime: the engine's settings, and compiled programs.
 
 mod binary;
+mod bodies;
 pub mod run;
 pub mod script;
 
 use anyhow::{Result, ensure};
 pub use binary::{Binary, FunctionIndex, function_index};
+pub use bodies::Bodies;
 use run::{Call, Outcome};
 use std::time::Duration;
 use target_lexicon::{Architecture, Triple};

@@ -59,7 +59,7 @@ fn functions_are_named_across_its_modules() {
         let text = folder
             .tracera(&format!("{command} c.wat --function greet"))
             .ok();
-        assert!(text.contains("greet") && !text.contains("length"), "{text}");
+        assert!(text.contains("greet") && !text.contains("handle"), "{text}");
     }
 }
 

@@ -1,4 +1,5 @@
-use crate::{LOOP, SQLITE, tracera};
+use crate::{LOOP, SQLITE, json_of, tracera};
+use serde_json::json;
 use std::fs;
 use tracera::lir::Problem;
 use tracera::target::Target;
@@ -21,10 +22,13 @@ fn the_listing_names_registers_moves_and_strategies() {
     );
     assert!(hot.contains("spills 1, reloads 1"), "{listing}");
     assert!(
-        listing.contains("+  spill rdi -> slot0  ; v0\n"),
+        listing.contains("+  spill rdi -> slot0  ; v0: clobbered by the call at inst5\n"),
         "{listing}"
     );
-    assert!(cold.contains("+  reload slot0 -> rdi  ; v0\n"), "{listing}");
+    assert!(
+        cold.contains("+  reload slot0 -> rdi  ; v0: plan of the loop at block1\n"),
+        "{listing}"
+    );
 }
 
 #[test]
@@ -46,6 +50,46 @@ fn every_counted_move_of_every_allocator_is_listed() {
             );
         }
     }
+}
+
+#[test]
+fn json_gives_each_of_traceras_moves_a_reason() {
+    let function = &json_of(&["alloc", "-", "--format", "json"], LOOP)[0];
+    assert_eq!(
+        function["moves"][0],
+        json!({
+            "kind": "spill", "block": 0, "inst": 1, "position": "before",
+            "value": 0, "from": "rdi", "to": "slot0", "cost": 1.0,
+            "reason": "clobbered by the call at inst5",
+            "cause": { "kind": "call", "value": null, "inst": 5, "block": null, "callee": null },
+        })
+    );
+    for allocator in ["trace", "ion"] {
+        let args = [
+            "alloc",
+            SQLITE,
+            "--format",
+            "json",
+            "--allocator",
+            allocator,
+        ];
+        let functions = json_of(&args, "");
+        let functions = functions.as_array().unwrap().iter();
+        let moves = functions.flat_map(|function| function["moves"].as_array().unwrap());
+        let explained: Vec<_> = moves.map(|edit| edit["reason"].is_string()).collect();
+        assert!(!explained.is_empty());
+        assert!(explained.iter().all(|&is| is == (allocator == "trace")));
+    }
+}
+
+#[test]
+fn a_long_listing_opens_with_what_costs_most() {
+    let peeks = format!("{}  branch", "  peek v0@stack\n".repeat(6));
+    let listing = tracera(&["alloc", "-"], &LOOP.replace("  branch", &peeks));
+    assert!(
+        listing.contains("costliest:\n     400  block1, inst3: stack use slot0  ; v0\n"),
+        "{listing}"
+    );
 }
 
 #[test]

@@ -1,5 +1,8 @@
-//! `traces`, `alloc`, `reduce` and `options`, run as a user runs them.
+//! `functions`, `traces`, `alloc`, `reduce` and `options`, run as a user runs them.
 
+mod browser;
+mod code;
+mod functions;
 mod listing;
 mod page;
 mod reduce;
@@ -27,6 +30,15 @@ block3 count=1:
 block4 count=1:
   ret v3@rax
 ";
+
+/// Calls a function with a C++ name, an import and one of Wasmtime's builtins.
+const CALLER: &str = r#"(module
+  (import "host" "log" (func $log (param i32)))
+  (memory 1)
+  (func $_ZN5shape4areaEi (param i32) (result i32) (i32.mul (local.get 0) (local.get 0)))
+  (func $caller (export "caller") (param i32) (result i32)
+    (call $log (call $_ZN5shape4areaEi (local.get 0)))
+    (i32.mul (local.get 0) (memory.grow (local.get 0)))))"#;
 
 /// Names that would be markup, a formula or a terminal's command if they were not kept as text.
 const AWKWARD_NAMES: [&str; 5] = [
@@ -74,6 +86,10 @@ fn stdout_of(output: Output) -> String {
 
 fn tracera(args: &[&str], input: &str) -> String {
     stdout_of(attempt(args, input))
+}
+
+fn json_of(args: &[&str], input: &str) -> serde_json::Value {
+    serde_json::from_str(&tracera(args, input)).unwrap()
 }
 
 fn error(args: &[&str], input: &str) -> String {

@@ -1,4 +1,4 @@
-use crate::{AWKWARD_NAMES, LOOP, error, named, pipe, stdout_of, tracera};
+use crate::{AWKWARD_NAMES, LOOP, error, json_of, named, pipe, stdout_of, tracera};
 use serde_json::{Value, json};
 use std::process::Command;
 
@@ -23,10 +23,8 @@ fn every_format_shows_the_hot_loop_as_the_first_trace() {
     assert!(text.contains("trace 0: block0 block1 block2\n"), "{text}");
     assert!(text.contains("3 blocks, from 1.00 to 100; has side entries; leads to trace 1 2"));
     let csv = traces("csv", LOOP);
-    assert_eq!(
-        csv.lines().nth(1),
-        Some(",0,3,0 1 2,false,true,1 2,199.0,1.0,100.0")
-    );
+    let row = csv.lines().nth(1).unwrap();
+    assert!(row.starts_with(",0,3,0 1 2,false,true,1 2,199.0,1.0,100.0,"));
     let function = &parse(&traces("json", LOOP))[0];
     assert_eq!(function["traces"][0]["blocks"], json!([0, 1, 2]));
     assert_eq!(function["statistics"]["traces"], 3);
@@ -35,6 +33,28 @@ fn every_format_shows_the_hot_loop_as_the_first_trace() {
     let colour = |block: usize| &graph["objects"][block + 1]["fillcolor"];
     assert!(colour(0) == colour(2) && colour(0) != colour(3));
     assert_eq!(graph["edges"].as_array().unwrap().len(), 6);
+}
+
+#[test]
+fn traces_have_both_costs_and_can_be_sorted() {
+    assert!(traces("text", LOOP).contains("\n    cost 1.00 by tracera, "));
+    // The likelier way out is first, the hottest block is in the second trace, and a call in the third.
+    let input = "target x86_64
+        block0 count=10:\n v0@rdi = args\n branch block1, block2, block6
+        block1 count=5:\n ret
+        block2 count=3:\n jump block3
+        block3 count=500:\n branch block4, block5
+        block4 count=497:\n jump block3
+        block5 count=3:\n ret
+        block6 count=2:\n call clobbers(all)\n ret v0@rax";
+    for (order, block) in [("index", 0), ("hottest", 3), ("cost", 6)] {
+        let functions = json_of(&["traces", "-", "--format", "json", "--sort", order], input);
+        let first = &functions[0]["traces"][0];
+        let blocks = first["blocks"].as_array().unwrap();
+        assert!(blocks.contains(&json!(block)), "{order}: {functions}");
+        assert_eq!(blocks.contains(&json!(0)), order == "index");
+        assert!(first["ion_cost"].is_f64());
+    }
 }
 
 #[test]

@@ -1,18 +1,75 @@
-//! What the page's script gets to know about a function.
+//! What the page's script gets to know about a function. `load.js` unpacks it.
 //!
-//! Whatever occurs once per instruction is a tuple, to keep the page small. A place is a register's
-//! index, or `FIRST_SLOT` plus a slot's. Time is as in [`Stay`](crate::inspect::contents::Stay).
+//! Whatever occurs once per block, instruction or move is a column of small numbers, mostly
+//! differences from the one before, because those compress well. A place is a register's index, or
+//! `FIRST_SLOT` plus a slot's.
 
 use super::layout;
-use crate::inspect::{Outline, Solution, reg_name};
+use crate::code::Code;
+use crate::demangle::demangle;
+use crate::inspect::charges::Kind;
+use crate::inspect::outline::TraceRow;
+use crate::inspect::{Outline, Solution, reg_name, value_of};
 use anyhow::Result;
-use regalloc2::{
-    Allocation, Block, Edit, Function, Inst, InstPosition, OperandKind, PReg, PRegSet, VReg,
-};
+use regalloc2::{Allocation, Block, Function, Inst, OperandKind, OperandPos, PReg, PRegSet, VReg};
 use serde::Serialize;
-use tracera::cost::MoveKind;
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::hash::Hash;
 
 const FIRST_SLOT: usize = PReg::NUM_INDEX;
+
+/// Numbers, each stored as its difference from the last.
+#[derive(Default, Serialize)]
+#[serde(transparent)]
+struct Deltas {
+    differences: Vec<i64>,
+    #[serde(skip)]
+    last: i64,
+}
+
+impl Deltas {
+    fn push(&mut self, number: usize) {
+        self.differences.push(number as i64 - self.last);
+        self.last = number as i64;
+    }
+}
+
+impl FromIterator<usize> for Deltas {
+    fn from_iter<I: IntoIterator<Item = usize>>(numbers: I) -> Self {
+        let mut deltas = Self::default();
+        numbers.into_iter().for_each(|number| deltas.push(number));
+        deltas
+    }
+}
+
+/// A column of items, each stored once. `uses` is 0 for the next new one, else its number from 1.
+#[derive(Serialize)]
+struct Interned<T> {
+    items: Vec<T>,
+    uses: Vec<usize>,
+}
+
+impl<T: Clone + Eq + Hash> FromIterator<T> for Interned<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(all: I) -> Self {
+        let (mut items, mut known) = (Vec::new(), HashMap::new());
+        let uses = all.into_iter().map(|item| {
+            known.get(&item).copied().unwrap_or_else(|| {
+                items.push(item.clone());
+                known.insert(item, items.len());
+                0
+            })
+        });
+        Self {
+            uses: uses.collect(),
+            items,
+        }
+    }
+}
+
+/// Mnemonic, callee, text, how many registers are clobbered, and a letter per operand: `d` for a
+/// def, `e` for an early one, `u` for a use and `l` for a late one, in capitals if it has no value.
+type FormData<'a> = (&'a str, Option<Cow<'a, str>>, Option<&'a str>, u32, String);
 
 #[derive(Serialize)]
 pub struct Data<'a> {
@@ -21,41 +78,41 @@ pub struct Data<'a> {
     registers: Vec<(usize, String)>,
     /// How many registers of each class are allocatable.
     capacity: [usize; 3],
-    traces: Vec<TraceData<'a>>,
-    blocks: Vec<BlockData>,
-    insts: Vec<InstData<'a>>,
-    pressure: &'a [[u32; 3]],
+    traces: Traces<'a>,
+    blocks: Blocks,
+    forms: Interned<FormData<'a>>,
+    /// Of the operands that have one.
+    values: Deltas,
+    /// By class and instruction.
+    pressure: [Deltas; 3],
     sides: Vec<Side<'a>>,
     /// Why the second side is missing.
     note: Option<String>,
 }
 
 #[derive(Serialize)]
-struct TraceData<'a> {
-    blocks: &'a [u32],
-    column: usize,
-    frequency: f32,
-    strategy: Option<&'a str>,
+struct Traces<'a> {
+    lengths: Vec<usize>,
+    blocks: Deltas,
+    columns: Vec<usize>,
+    strategies: Interned<&'a str>,
 }
 
-#[derive(Serialize)]
-struct BlockData {
-    row: usize,
-    first: usize,
-    count: usize,
-    frequency: f32,
-    params: Vec<usize>,
-    /// Target, frequency and arguments.
-    edges: Vec<(u32, f32, Vec<usize>)>,
+#[derive(Default, Serialize)]
+struct Blocks {
+    /// How far each block starts from the end of the one before.
+    gaps: Vec<i64>,
+    counts: Vec<usize>,
+    rows: Deltas,
+    frequencies: Vec<f32>,
+    param_counts: Vec<usize>,
+    params: Deltas,
+    edge_counts: Vec<usize>,
+    /// Each edge's target minus its source.
+    targets: Vec<i64>,
+    arg_counts: Vec<usize>,
+    args: Deltas,
 }
-
-/// Opcode, each operand's value and whether it is a def, and how many registers are clobbered.
-#[derive(Serialize)]
-struct InstData<'a>(&'a str, Vec<(Option<usize>, u8)>, u32);
-
-/// Instruction, whether after it, kind, weight, source, target and value.
-#[derive(Serialize)]
-struct EditData(u32, u8, String, f64, usize, usize, Option<usize>);
 
 /// One allocator's result.
 #[derive(Serialize)]
@@ -64,55 +121,45 @@ struct Side<'a> {
     /// Moves, spills, reloads, stack operands and frame units.
     counts: [u64; 5],
     score: f64,
-    /// By instruction and operand.
-    places: Vec<Vec<usize>>,
-    edits: Vec<EditData>,
-    /// By block: register, value, start and end.
-    stays: Vec<Vec<[usize; 4]>>,
+    /// By operand.
+    places: Vec<usize>,
+    charges: Charges,
+}
+
+#[derive(Serialize)]
+struct Charges {
+    insts: Deltas,
+    /// Kind, weight, and whether before, within or after the instruction.
+    kinds: Interned<(&'static str, String, u8)>,
+    from: Vec<usize>,
+    to: Vec<usize>,
+    /// One more than the value, or 0 for none.
+    values: Deltas,
+    reasons: Interned<Option<String>>,
 }
 
 impl<'a> Data<'a> {
-    pub fn new(outline: &'a Outline, first: &'a Solution, second: &'a Result<Solution>) -> Self {
+    pub fn new(
+        outline: &'a Outline,
+        code: &'a Code,
+        first: &'a Solution,
+        second: &'a Result<Solution>,
+    ) -> Self {
         let problem = outline.problem;
         let solutions = || std::iter::once(first).chain(second);
         let allocatable = PRegSet::from(problem.env());
         let places = solutions().flat_map(|solution| {
             let moved = solution
-                .output
-                .edits
+                .charges
                 .iter()
-                .map(|&(_, Edit::Move { to, .. })| to);
+                .flat_map(|charge| [charge.from, charge.to]);
             moved.chain(solution.output.allocs.iter().copied())
         });
         let shown = allocatable | places.filter_map(Allocation::as_reg).collect();
         let rows = layout::rows(outline);
-        let traces = outline.traces.iter().zip(layout::columns(outline, &rows));
-        let traces = traces.map(|(trace, column)| TraceData {
-            blocks: &trace.blocks,
-            column,
-            frequency: trace.total_frequency,
-            strategy: solutions()
-                .find_map(|s| s.strategies.get(trace.index))
-                .map(String::as_str),
-        });
-        let blocks = rows
-            .iter()
-            .enumerate()
-            .map(|(block, &row)| BlockData::new(outline, Block::new(block), row));
-        let insts = (0..problem.num_insts()).map(Inst::new).map(|inst| {
-            let operands = problem.inst_operands(inst).iter().map(|operand| {
-                let value = operand
-                    .as_fixed_nonallocatable()
-                    .is_none()
-                    .then(|| operand.vreg().vreg());
-                (value, u8::from(operand.kind() == OperandKind::Def))
-            });
-            InstData(
-                problem.opcode(inst),
-                operands.collect(),
-                problem.inst_clobbers(inst).len(),
-            )
-        });
+        let insts = || (0..problem.num_insts()).map(Inst::new);
+        let operands = insts().flat_map(|inst| problem.inst_operands(inst));
+        let strategies = solutions().flat_map(|solution| &solution.strategies);
         Self {
             first_slot: FIRST_SLOT,
             registers: shown
@@ -125,10 +172,32 @@ impl<'a> Data<'a> {
                     .filter(|reg| reg.class() as u8 == class)
                     .count()
             }),
-            traces: traces.collect(),
-            blocks: blocks.collect(),
-            insts: insts.collect(),
-            pressure: &first.contents.pressure,
+            traces: Traces {
+                lengths: outline
+                    .traces
+                    .iter()
+                    .map(|trace| trace.blocks.len())
+                    .collect(),
+                blocks: outline
+                    .traces
+                    .iter()
+                    .flat_map(TraceRow::blocks)
+                    .map(Block::index)
+                    .collect(),
+                columns: layout::columns(outline, &rows),
+                strategies: strategies.map(String::as_str).collect(),
+            },
+            blocks: Blocks::new(outline, &rows),
+            forms: insts().map(|inst| form(outline, code, inst)).collect(),
+            values: operands.filter_map(value_of).map(VReg::vreg).collect(),
+            pressure: [0, 1, 2].map(|class| {
+                first
+                    .contents
+                    .pressure
+                    .iter()
+                    .map(|live| live[class] as usize)
+                    .collect()
+            }),
             sides: solutions()
                 .map(|solution| Side::new(outline, solution))
                 .collect(),
@@ -137,68 +206,78 @@ impl<'a> Data<'a> {
     }
 }
 
-impl BlockData {
-    fn new(outline: &Outline, block: Block, row: usize) -> Self {
-        let problem = outline.problem;
-        let insts = problem.block_insns(block);
-        let numbers = |values: &[VReg]| values.iter().map(|value| value.vreg()).collect();
-        let edges = problem
-            .block_succs(block)
-            .iter()
-            .enumerate()
-            .map(|(index, &to)| {
-                let args = problem.branch_blockparams(block, insts.last(), index);
-                (to.0, outline.edge_frequency(block, to), numbers(args))
-            });
-        Self {
-            row,
-            first: insts.iter().next().map_or(0, Inst::index),
-            count: insts.len(),
-            frequency: outline.frequencies[block.index()],
-            params: numbers(problem.block_params(block)),
-            edges: edges.collect(),
+fn form<'a>(outline: &Outline, code: &'a Code, inst: Inst) -> FormData<'a> {
+    let (problem, form) = (outline.problem, code.form(inst));
+    let letters = problem.inst_operands(inst).iter().map(|operand| {
+        let letter = match (operand.kind(), operand.pos()) {
+            (OperandKind::Def, OperandPos::Late) => 'd',
+            (OperandKind::Def, OperandPos::Early) => 'e',
+            (OperandKind::Use, OperandPos::Early) => 'u',
+            (OperandKind::Use, OperandPos::Late) => 'l',
+        };
+        match operand.as_fixed_nonallocatable() {
+            Some(_) => letter.to_ascii_uppercase(),
+            None => letter,
         }
+    });
+    let (callee, clobbers) = (
+        form.callee.as_deref().map(demangle),
+        problem.inst_clobbers(inst).len(),
+    );
+    (
+        &form.mnemonic,
+        callee,
+        form.text.as_deref(),
+        clobbers,
+        letters.collect(),
+    )
+}
+
+fn place(place: Allocation) -> usize {
+    place.index() + if place.is_stack() { FIRST_SLOT } else { 0 }
+}
+
+impl Blocks {
+    fn new(outline: &Outline, rows: &[usize]) -> Self {
+        let problem = outline.problem;
+        let mut blocks = Self {
+            rows: rows.iter().copied().collect(),
+            frequencies: outline.frequencies.clone(),
+            ..Self::default()
+        };
+        let mut end = 0;
+        for block in (0..problem.num_blocks()).map(Block::new) {
+            let (insts, params, succs) = (
+                problem.block_insns(block),
+                problem.block_params(block),
+                problem.block_succs(block),
+            );
+            let first = insts.iter().next().map_or(0, Inst::index);
+            blocks.gaps.push(first as i64 - end);
+            end = (first + insts.len()) as i64;
+            blocks.counts.push(insts.len());
+            blocks.param_counts.push(params.len());
+            params
+                .iter()
+                .for_each(|param| blocks.params.push(param.vreg()));
+            blocks.edge_counts.push(succs.len());
+            for (index, to) in succs.iter().enumerate() {
+                blocks.targets.push(i64::from(to.0) - i64::from(block.0));
+                let args = problem.branch_blockparams(block, insts.last(), index);
+                blocks.arg_counts.push(args.len());
+                args.iter().for_each(|arg| blocks.args.push(arg.vreg()));
+            }
+        }
+        blocks
     }
 }
 
 impl<'a> Side<'a> {
     fn new(outline: &Outline, solution: &'a Solution) -> Self {
         let (output, counts) = (&solution.output, solution.counts);
-        let place =
-            |place: Allocation| place.index() + if place.is_stack() { FIRST_SLOT } else { 0 };
         let insts = (0..outline.problem.num_insts()).map(Inst::new);
-        let edits = output
-            .edits
-            .iter()
-            .zip(&solution.contents.moved)
-            .map(|((at, edit), value)| {
-                let (&Edit::Move { from, to }, kind) =
-                    (edit, MoveKind::of(edit, outline.problem.env()));
-                let after = u8::from(at.pos() == InstPosition::After);
-                let value = value.map(VReg::vreg);
-                EditData(
-                    at.inst().0,
-                    after,
-                    kind.to_string(),
-                    kind.weight(),
-                    place(from),
-                    place(to),
-                    value,
-                )
-            });
-        let stays = solution.contents.stays.iter().map(|stays| {
-            let stays = stays.iter();
-            stays
-                .map(|stay| {
-                    [
-                        stay.reg.index(),
-                        stay.value.vreg(),
-                        stay.time.start,
-                        stay.time.end,
-                    ]
-                })
-                .collect()
-        });
+        let charges = || solution.charges.iter();
+        let kind = |kind: Kind, position| (kind.name(), kind.weight().to_string(), position);
         let (stack, frame) = (
             counts.stack_uses + counts.stack_defs,
             output.num_spillslots as u64,
@@ -208,17 +287,24 @@ impl<'a> Side<'a> {
             counts: [counts.moves, counts.spills, counts.reloads, stack, frame],
             score: solution.score,
             places: insts
-                .map(|inst| {
-                    output
-                        .inst_allocs(inst)
-                        .iter()
-                        .copied()
-                        .map(place)
-                        .collect()
-                })
+                .flat_map(|inst| output.inst_allocs(inst))
+                .copied()
+                .map(place)
                 .collect(),
-            edits: edits.collect(),
-            stays: stays.collect(),
+            charges: Charges {
+                insts: charges().map(|charge| charge.inst.index()).collect(),
+                kinds: charges()
+                    .map(|charge| kind(charge.kind, charge.position as u8))
+                    .collect(),
+                from: charges().map(|charge| place(charge.from)).collect(),
+                to: charges().map(|charge| place(charge.to)).collect(),
+                values: charges()
+                    .map(|charge| charge.value.map_or(0, |value: VReg| value.vreg() + 1))
+                    .collect(),
+                reasons: charges()
+                    .map(|charge| charge.reason.map(|reason| reason.to_string()))
+                    .collect(),
+            },
         }
     }
 }

@@ -1,160 +1,201 @@
-// Pressure and register contents along one trace. Only the part in view is drawn.
+// Pressure, and what each register and slot holds, along one trace. The allocators stand side by
+// side and scroll together. Only the part in view is drawn.
 
 const timeline = {
-  GUTTER: 58,
-  ROW: 13,
-  HEADING: 19,
-  CHART: 34,
+  GUTTER: 56,
+  ROW: 12,
+  HEADING: 16,
+  CHART: 24,
+  // The least distance between two markers in a lane.
+  APART: 10,
   CLASSES: ["integer", "float", "vector"],
-  MARKERS: { move: "m0 -4l4 4l-4 4l-4 -4z", spill: "m-4.5 -4h9l-4.5 8z", reload: "m-4.5 4h9l-4.5 -8z" },
+  MARKERS: {
+    move: "m0 -4.5l4.5 4.5l-4.5 4.5l-4.5 -4.5z",
+    spill: "m-4.5 -4h9l-4.5 8z",
+    reload: "m-4.5 4h9l-4.5 -8z",
+    stack: "m-3.5 -3.5h7v7h-7z",
+  },
   panel: byId("timeline"),
+
+  // The width that one allocator has for its instructions.
+  get room() {
+    return this.panel.clientWidth / fn.sides.length - this.GUTTER;
+  },
 
   // Lays the current trace out as one line of instructions.
   load() {
-    this.blocks = fn.traces[state.trace].blocks;
-    this.insts = this.blocks.flatMap(instsOf);
+    const trace = fn.traces[state.trace];
+    this.insts = trace.blocks.flatMap((block) => block.insts);
     // Pixels per instruction. A short trace fills the panel.
-    this.step = Math.min(88, Math.max(22, (this.panel.clientWidth - this.GUTTER - 40) / this.insts.length));
-    this.position = new Map(this.insts.map((inst, index) => [inst, index]));
-    this.peaks = [0, 1, 2].map((kind) => largest(this.insts.map((inst) => fn.pressure[inst][kind])));
-    this.sides = fn.sides.map((side) => this.joinStays(side));
+    this.step = Math.min(88, Math.max(24, (this.room - 24) / this.insts.length));
+    this.position = new Map(this.insts.map((inst, at) => [inst, at]));
+    const peaks = [0, 1, 2].map((kind) => [kind, largest(this.insts.map((inst) => fn.pressure[kind][inst.id]))]);
+    this.peaks = peaks.filter(([, peak]) => peak > 0);
+    this.head = 2 * this.HEADING + this.peaks.length * (this.CHART + 2);
+
+    const sides = fn.sides.map((side) => {
+      const charges = this.insts.flatMap((inst) => side.chargesAt.get(inst) ?? []);
+      const [stays, busy] = [staysAlong(side, trace), new Set(charges.flatMap(({ from, to }) => [from, to]))];
+      return { side, stays, busy, places: [...new Set([...stays.keys(), ...busy])] };
+    });
+    // Both sides have the same registers in the same rows. Slots that the trace only keeps come last.
+    const registers = [...new Set(sides.flatMap(({ places }) => places.filter((place) => !isSlot(place))))].sort((a, b) => a - b);
+    this.sides = sides.map(({ side, stays, busy, places }) => {
+      const slots = places.filter(isSlot).sort((a, b) => busy.has(b) - busy.has(a) || a - b);
+      const about = `${counted(places.length - slots.length, "register")}, ${counted(slots.length, "slot")}`;
+      return { side, stays, lanes: [...registers, ...slots], about: `cost ${figure(trace.costs[side.id])}, ${about}` };
+    });
     this.image = svg("svg", {});
     this.track = html("div", {}, this.image);
     replace(this.panel, [this.track]);
-    this.panel.scrollLeft = 0;
+    this.resize();
+    this.panel.scrollTo(0, 0);
   },
 
-  // Each register's stays, joined across block boundaries, in half instructions along the trace.
-  joinStays(side) {
-    const lanes = new Map();
-    const lane = (reg) => lanes.get(reg) ?? lanes.set(reg, []).get(reg);
-    for (const block of this.blocks) {
-      const shift = 2 * (this.position.get(block.first) - block.first);
-      for (const [reg, value, start, end] of side.stays[block.id].toSorted((a, b) => a[2] - b[2])) {
-        const last = lane(reg).at(-1);
-        if (last?.value === value && last.end === start + shift) last.end = end + shift;
-        else lane(reg).push({ value, start: start + shift, end: end + shift });
-      }
-    }
-    return { side, lanes: [...lanes].sort((a, b) => a[0] - b[0]) };
+  resize() {
+    const height = this.head + largest(this.sides.map(({ lanes }) => lanes.length)) * this.ROW + 4;
+    this.track.style.height = `${height}px`;
+    const beyond = Math.max(0, this.insts.length * this.step + 24 - this.room);
+    this.track.style.width = `calc(100% + ${Math.floor(beyond)}px)`;
   },
 
   draw() {
-    const width = this.panel.clientWidth;
-    const left = this.panel.scrollLeft;
-    const first = Math.floor(left / this.step);
+    this.resize();
+    const { clientWidth, clientHeight: height, scrollLeft, scrollTop } = this.panel;
+    const width = clientWidth / this.sides.length;
+    const first = Math.floor(scrollLeft / this.step);
     const view = {
       width,
-      x: (position) => this.GUTTER + position * this.step - left,
-      insts: this.insts.slice(first, first + Math.ceil(width / this.step) + 1),
+      height,
       first,
-      y: this.HEADING,
-      // From back to front.
-      stripes: [],
-      shapes: [],
-      labels: [],
+      insts: this.insts.slice(first, first + Math.ceil(this.room / this.step) + 1),
+      x: (position) => this.GUTTER + 6 + position * this.step - scrollLeft,
+      y: (lane) => this.head + lane * this.ROW - scrollTop,
     };
-    this.peaks.forEach((peak, kind) => peak > 0 && this.drawPressure(view, kind, peak));
-    for (const side of this.sides) this.drawSide(view, side);
-    const height = view.y + 4;
-    const gutter = svg("rect", { class: "gutter", width: this.GUTTER - 5, height });
-    this.track.style.width = `${Math.max(width, this.GUTTER + this.insts.length * this.step + 20)}px`;
-    filled(this.image, { width, height, class: state.value === null ? "" : "has-value" }, []);
-    replace(this.image, [view.stripes, this.columns(view, height), view.shapes, gutter, view.labels]);
+    const halves = this.sides.map((half, at) => svg("svg", { class: "side", x: at * width, width: width - 3, height }, this.drawSide(view, half)));
+    filled(this.image, { width: clientWidth, height, class: state.value === null ? "" : "has-value" }, []);
+    replace(this.image, halves);
   },
 
-  columns(view, height) {
-    return view.insts.map((inst, index) => {
-      const x = view.x(view.first + index);
-      const block = fn.blockOf[inst];
-      const column = { x, y: this.HEADING, width: this.step, height: height - this.HEADING };
-      const shapes = [];
-      if (fn.insts[inst][2] > 0) shapes.push(svg("rect", { ...column, class: "clobber" }));
-      if (inst === state.inst) view.shapes.push(svg("rect", { ...column, class: "focus" }));
-      if (inst === block.first || index === 0) {
-        const [start, width] = [view.x(this.position.get(block.first)), block.count * this.step];
-        const name = `b${block.id}`;
-        const title = svg("title", {}, `block${block.id}, frequency ${figure(block.frequency)}`);
-        shapes.push(
-          svg("rect", { class: "band", x: start, width, height: this.HEADING - 2, "data-inst": block.first }, title),
-          svg("line", { class: "boundary", x1: start, x2: start, y2: height }),
-          this.fitting(name, start, start + width, this.HEADING / 2),
-        );
-      }
-      return shapes;
+  // From back to front, so that the gutter and the head cover what has scrolled under them.
+  drawSide(view, { side, stays, lanes, about }) {
+    const rows = lanes.map((place, lane) => ({ place, lane, y: view.y(lane) })).filter(({ y }) => y > this.head - this.ROW && y < view.height);
+    const stripes = rows.filter(({ lane }) => lane % 2 === 0);
+    const cover = (x, y, width, height) => svg("rect", { class: "gutter", x, y, width, height });
+    const charts = this.peaks.map(([kind, peak], at) => this.drawPressure(view, kind, peak, this.HEADING * 2 + at * (this.CHART + 2)));
+    const focus = view.insts.filter((inst) => inst.id === state.inst).map((inst) => this.column(view, inst, "focus"));
+    return [
+      stripes.map(({ y }) => svg("rect", { class: "stripe", y, width: view.width, height: this.ROW })),
+      view.insts.filter((inst) => inst.clobbers > 0).map((inst) => this.column(view, inst, "call")),
+      rows.map(({ place, y }) => (stays.get(place) ?? []).map((stay) => this.drawStay(view, side, place, stay, y))),
+      cover(0, 0, view.width, this.head),
+      this.drawBlocks(view),
+      charts.map((chart) => chart.shapes),
+      focus,
+      this.drawMarkers(view, side, new Map(rows.filter(({ y }) => y >= this.head - 2).map(({ place, y }) => [place, y]))),
+      cover(0, this.head, this.GUTTER, view.height),
+      rows.map(({ place, y }) => this.rowLabel(placeName(place), y + this.ROW / 2)),
+      cover(0, 0, this.GUTTER, this.head),
+      charts.map((chart) => chart.label),
+      svg("text", { class: "title", x: 6, y: this.HEADING / 2 + 1 }, side.name, svg("tspan", { dx: 8, style: "font-weight:normal" }, about)),
+    ];
+  },
+
+  column(view, inst, kind) {
+    return svg("rect", { class: kind, x: view.x(this.position.get(inst)), y: 2 * this.HEADING, width: this.step, height: view.height });
+  },
+
+  drawBlocks(view) {
+    return [...new Set(view.insts.map((inst) => inst.block))].map((block) => {
+      const [x, width] = [view.x(this.position.get(block.insts[0])), block.insts.length * this.step];
+      const title = svg("title", {}, `block${block.id}, frequency ${figure(block.frequency)}`);
+      return [
+        svg("rect", { class: "band", x, y: this.HEADING, width, height: this.HEADING - 2, "data-inst": block.insts[0].id }, title),
+        svg("line", { class: "boundary", x1: x, x2: x, y1: this.HEADING, y2: view.height }),
+        this.fitting(`b${block.id}`, x, x + width, 1.5 * this.HEADING - 1),
+      ];
     });
   },
 
   // A label between two positions, kept in view, or nothing if there is no room for it.
   fitting(text, from, to, y) {
-    const x = Math.max(from + 4, this.GUTTER);
+    const x = Math.max(from + 3, this.GUTTER + 3);
     return to - x >= text.length * 6.1 ? svg("text", { x, y }, text) : [];
   },
 
-  heading(view, title, remark) {
-    const note = svg("tspan", { dx: 8, style: "font-weight:normal" }, remark);
-    view.labels.push(svg("text", { class: "title", x: 6, y: view.y + this.HEADING / 2 + 1 }, title, note));
-    view.y += this.HEADING;
-  },
-
-  drawPressure(view, kind, peak) {
-    const capacity = fn.capacity[kind];
-    this.heading(view, "Pressure", `${this.CLASSES[kind]} values live: at most ${peak}, for ${counted(capacity, "register")}`);
-    const floor = view.y + this.CHART;
+  drawPressure(view, kind, peak, top) {
+    const [capacity, floor] = [fn.capacity[kind], top + this.CHART];
     const y = (count) => floor - (this.CHART * count) / Math.max(peak, capacity);
-    const steps = view.insts.map((inst) => `V${y(fn.pressure[inst][kind])}h${this.step}`);
-    view.shapes.push(
-      svg("path", { class: "pressure", d: `M${view.x(view.first)} ${floor}${steps.join("")}V${floor}z` }),
+    const steps = view.insts.map((inst) => `V${y(fn.pressure[kind][inst.id])}h${this.step}`);
+    const about = `${this.CLASSES[kind]} values live: at most ${peak}, for ${counted(capacity, "register")}`;
+    const shapes = [
+      svg("path", { class: "pressure", d: `M${view.x(view.first)} ${floor}${steps.join("")}V${floor}z` }, svg("title", {}, about)),
       svg("line", { class: "capacity", x2: view.width, y1: y(capacity), y2: y(capacity) }),
-    );
-    view.labels.push(this.rowLabel(String(capacity), y(capacity) + 3));
-    view.y = floor + 2;
+    ];
+    return { shapes, label: [this.rowLabel(this.CLASSES[kind], top + 6), this.rowLabel(`${peak} of ${capacity}`, top + 17)] };
   },
 
   rowLabel(text, y) {
-    return svg("text", { class: "faint", x: this.GUTTER - 9, y, "text-anchor": "end" }, text);
+    return svg("text", { class: "faint", x: this.GUTTER - 4, y, "text-anchor": "end" }, text);
   },
 
-  drawSide(view, { side, lanes }) {
-    this.heading(view, side.name, `${counted(lanes.length, "register")} in use`);
-    const middles = new Map();
-    for (const [reg, stays] of lanes) {
-      const y = view.y;
-      middles.set(reg, y + this.ROW / 2);
-      if (middles.size % 2) view.stripes.push(svg("rect", { class: "stripe", y, width: view.width, height: this.ROW }));
-      view.labels.push(this.rowLabel(placeName(reg), middles.get(reg)));
-      for (const { value, start, end } of stays) {
-        const [from, to] = [Math.max(0, view.x(start / 2)), Math.min(view.width, view.x(end / 2))];
-        if (from >= to) continue;
-        const bar = svg("rect", { x: from, y: y + 1, width: Math.max(1, to - from - 1), height: this.ROW - 2, rx: 2 });
-        // The label makes way for the marker of a store straight after the def.
-        const stores = (after) => side.editsAt.get(this.insts[(start >> 1) + 1 - after])?.some((edit) => edit.after === after && edit.from === reg);
-        const stored = start % 2 && (stores(0) || stores(1));
-        const label = this.fitting(`v${value}`, view.x((start + (stored ? 1 : 0)) / 2) + 2, to, middles.get(reg));
-        const parts = [svg("title", {}, `v${value} in ${placeName(reg)}`), bar, label];
-        view.shapes.push(svg("g", { class: `stay${selected(value)}`, style: hue(value), "data-value": value }, parts));
-      }
-      view.y += this.ROW;
-    }
-    view.insts.forEach((inst, index) => {
-      for (const { after, kind, from, to, value } of side.editsAt.get(inst) ?? []) {
-        const y = middles.get(to) ?? middles.get(from);
-        if (y === undefined) continue;
-        const d = `M${view.x(view.first + index + after)} ${y}${this.MARKERS[kind]}`;
-        const title = svg("title", {}, `${kind} ${placeName(from)} → ${placeName(to)}`);
-        view.shapes.push(svg("path", { d, class: `marker ${kind}${selected(value)}`, "data-value": value, "data-inst": inst }, title));
-      }
-    });
+  drawStay(view, side, place, { value, start, end }, y) {
+    const [from, to] = [Math.max(0, view.x(start / 2)), Math.min(view.width, view.x(end / 2))];
+    if (from >= to) return [];
+    return svg(
+      "g",
+      { class: `stay${selected(value)}`, style: hue(value), "data-value": value, "data-side": side.id, "data-stay": `${start} ${end}` },
+      svg("title", {}, `v${value} in ${placeName(place)}`),
+      svg("rect", { x: from, y: y + 1, width: Math.max(1, to - from - 1), height: this.ROW - 2, rx: 2 }),
+      // The label of a stay that a move starts makes way for its marker.
+      this.fitting(`v${value}`, view.x(start / 2) + (start % 2 ? 0 : 4), to, y + this.ROW / 2),
+    );
+  },
+
+  // A marker stands in the lane of its target, and steps aside for the one before it there.
+  drawMarkers(view, side, rows) {
+    const last = new Map();
+    return view.insts.map((inst, at) =>
+      (side.chargesAt.get(inst) ?? []).map((charge) => {
+        if (!rows.has(charge.to)) return [];
+        const x = Math.max(view.x(view.first + at + charge.position / 2), (last.get(charge.to) ?? -Infinity) + this.APART);
+        last.set(charge.to, x);
+        const d = `M${x} ${rows.get(charge.to) + this.ROW / 2}${this.MARKERS[toneOf(charge)]}`;
+        const title = svg("title", {}, html("span", {}, chargeText(charge), charge.reason ? [": ", reasonText(charge)] : []).textContent);
+        return svg("path", { d, class: `marker ${toneOf(charge)}${charge === chosenMove() ? " focus" : ""}`, ...chargeData(charge) }, title);
+      }),
+    );
   },
 
   zoom(factor) {
-    const position = this.panel.scrollLeft / this.step;
-    this.step = Math.min(88, Math.max(2.75, this.step * factor));
-    this.draw();
-    this.panel.scrollLeft = position * this.step;
+    this.step = Math.min(88, Math.max(3, this.step * factor));
+    this.show(fn.insts[state.inst]);
   },
 
+  // Scrolls to `inst`, and to the lane of the chosen move or to one that holds the chosen value there.
   show(inst) {
-    reveal(this.panel, "scrollLeft", "clientWidth", this.GUTTER + this.position.get(inst) * this.step, this.GUTTER);
+    this.resize();
+    const position = this.position.get(inst);
+    reveal(this.panel, "scrollLeft", this.room, 6 + (position + 0.5) * this.step, this.step / 2 + 6);
+    const { lanes, stays } = this.sides[state.side];
+    const isHere = ({ value, start, end }) => value === state.value && start <= 2 * position + 2 && end >= 2 * position;
+    const wanted = (place) => (chosenMove() ? place === chosenMove().to : stays.get(place)?.some(isHere));
+    const middles = lanes.flatMap((place, lane) => (wanted(place) ? [(lane + 0.5) * this.ROW] : []));
+    const height = this.panel.clientHeight - this.head;
+    const nearest = best(middles, (middle) => -Math.abs(middle - this.panel.scrollTop - height / 2));
+    if (nearest !== undefined) reveal(this.panel, "scrollTop", height, nearest, this.ROW / 2);
+    this.draw();
+  },
+
+  // The instruction to show for a click at `clientX` on a stay: the nearest within it that has to
+  // do with its value, else the one under the pointer.
+  instAt(clientX, { value, side, stay }) {
+    const offset = (clientX - this.panel.getBoundingClientRect().left) % (this.room + this.GUTTER);
+    const [start, end] = stay.split(" ").map(Number);
+    const clicked = (offset - this.GUTTER - 6 + this.panel.scrollLeft) / this.step;
+    const involves = (inst) => mentions(inst, +value) || fn.sides[side].chargesAt.get(inst)?.some((charge) => charge.value === +value);
+    const during = this.insts.slice(start >> 1, (end >> 1) + 1);
+    const candidates = during.some(involves) ? during.filter(involves) : during;
+    return best(candidates, (inst) => -Math.abs(this.position.get(inst) + 0.5 - clicked));
   },
 };
