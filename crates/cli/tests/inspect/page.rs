@@ -238,6 +238,7 @@ fn slots_have_lanes_and_a_values_moves_have_next_and_previous() {
 fn the_trace_menu_shows_whole_figures_and_sorts() {
     let input = two_functions().replace("block3 count=1000", "block3 count=50000");
     let (mut browser, _page) = browse(&input, "#function=heavy&inst=0");
+    browser.eval("all('#trace')[0].focus()");
     let entries = browser.texts("#trace option");
     assert!(
         entries
@@ -252,9 +253,13 @@ fn the_trace_menu_shows_whole_figures_and_sorts() {
     })()";
     assert_eq!(browser.eval(fits), true);
 
-    let (mut browser, _page) = browse(&fs::read_to_string(SQLITE).unwrap(), "");
+    browser.press("ArrowDown");
+    assert_ne!(browser.text(".block.focus text"), "b0");
+    assert_eq!(browser.eval("all('#trace')[0].value"), "1");
+
+    let page = page_of(&fs::read_to_string(SQLITE).unwrap(), &[]);
+    browser.open(page.path(), "");
     browser.press("Enter");
-    assert_eq!(browser.eval(fits), true);
     browser.eval("all('#trace-order')[0].focus()");
     for label in ["top frequency ", "cost: tracera "] {
         browser.press("ArrowDown");
@@ -266,6 +271,7 @@ fn the_trace_menu_shows_whole_figures_and_sorts() {
         assert!(figures.is_sorted_by(|a, b| a >= b), "{figures:?}");
         assert!(figures.first() > figures.last(), "{figures:?}");
     }
+    assert_eq!(browser.eval(fits), true);
 }
 
 #[test]

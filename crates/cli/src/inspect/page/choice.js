@@ -48,6 +48,7 @@ async function apply(wanted) {
   if (isNew) showHeader();
   if (isNew) graph.load();
   if (isNew || state.trace !== before.trace) {
+    if (isNew || byId("trace").length === 1) showTraceMenu([fn.traces[state.trace]]);
     timeline.load();
     listing.load(listingOf(fn.traces[state.trace]));
   }
@@ -105,7 +106,7 @@ function showHeader() {
   byId("size").textContent = sizes.join(" · ");
 
   const cells = (tag, texts) => texts.map((text) => html(tag, {}, text));
-  const figures = (side) => [...side.counts.map((count) => count.toLocaleString("en")), figure(side.score)];
+  const figures = (side) => [...side.counts.map(grouped), figure(side.score)];
   replace(byId("summary"), [
     html("tr", {}, cells("th", ["", "moves", "spills", "reloads", "stack operands", "frame units", "cost"])),
     fn.sides.map((side) => html("tr", {}, cells("th", [side.name]), cells("td", figures(side)))),
@@ -115,10 +116,10 @@ function showHeader() {
   const margins = ["number", "sign"].map((kind) => html("span", { class: kind }));
   replace(byId("listing-title"), [margins, cells("span", names), html("span", { class: "remark" }, "instruction, or reason")]);
   replace(byId("side"), names.map((name, value) => html("option", { value }, name)));
-  showTraceMenu();
 }
 
-function showTraceMenu() {
+// A browser is slow to lay out a menu of thousands, so it has only the current trace until it is used.
+function showTraceMenu(traces) {
   const key = {
     index: (trace) => -trace.id,
     hottest: (trace) => trace.hottest.frequency,
@@ -130,6 +131,6 @@ function showTraceMenu() {
     const facts = [strategy, counted(blocks.length, "block"), `top frequency ${figure(hottest.frequency)}`, `cost: ${cost}`];
     return html("option", { value: id }, `trace ${id} · ${facts.filter(Boolean).join(" · ")}`);
   };
-  replace(byId("trace"), fn.traces.toSorted((a, b) => key(b) - key(a)).map(option));
+  replace(byId("trace"), traces.toSorted((a, b) => key(b) - key(a)).map(option));
   byId("trace").value = state.trace;
 }

@@ -33,7 +33,8 @@ const replace = (element, children) => {
 const hue = (number) => `--hue:${Math.round((209 + number * 137.508) % 360)}`;
 const selected = (value) => (value !== null && value === state.value ? " selected" : "");
 const largest = (numbers) => numbers.reduce((a, b) => Math.max(a, b), 0);
-const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+const grouped = new Intl.NumberFormat("en").format;
+const counted = (count, noun) => `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
 const isSlot = (place) => place >= fn.firstSlot;
 const placeName = (place) => (isSlot(place) ? `slot${place - fn.firstSlot}` : fn.registerNames.get(place));
 const chosenMove = () => fn.sides[state.side].charges[state.move];

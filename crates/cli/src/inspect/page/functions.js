@@ -31,7 +31,7 @@ const table = {
     this.current = rows[0];
     this.rows.load(rows);
     const total = counted(index.functions.length, "function");
-    byId("matches").textContent = rows.length < index.functions.length ? `${rows.length.toLocaleString("en")} of ${total}` : total;
+    byId("matches").textContent = rows.length < index.functions.length ? `${grouped(rows.length)} of ${total}` : total;
     for (const button of byId("columns").querySelectorAll("button")) {
       const column = button.dataset.order;
       button.textContent = `${this.COLUMNS[column] ?? column}${column === this.order ? " ▾" : ""}`;

@@ -5,18 +5,18 @@
 // to its source. Time counts half instructions along a trace.
 
 const NO_CHARGES = [];
-const NO_WANTS = new Map();
 
 // By block: the value that is wanted in each place at its start.
 function wantsOf(side, blocks) {
   const wants = new Map();
+  const silent = { want() {}, release() {} };
   const order = blocks.toSorted((a, b) => b.row - a.row);
   const pending = new Set(order);
   while (pending.size > 0) {
     for (const block of order) {
       if (!pending.delete(block)) continue;
       const own = wantsAtExit(block, wants);
-      walkBack(side, block, own, { want() {}, release() {} });
+      walkBack(side, block, own, silent);
       if (own.size > (wants.get(block)?.size ?? 0)) for (const pred of block.preds) pending.add(pred);
       wants.set(block, own);
     }
@@ -27,8 +27,9 @@ function wantsOf(side, blocks) {
 function wantsAtExit(block, wants) {
   const own = new Map();
   for (const { to, args } of block.edges) {
-    const passed = args.length > 0 ? new Map(to.params.map((param, at) => [param, args[at]])) : NO_WANTS;
-    (wants.get(to) ?? NO_WANTS).forEach((value, place) => own.has(place) || own.set(place, passed.get(value) ?? value));
+    const passed = args.length > 0 ? new Map(to.params.map((param, at) => [param, args[at]])) : null;
+    const isFirst = own.size === 0;
+    wants.get(to)?.forEach((value, place) => (isFirst || !own.has(place)) && own.set(place, passed?.get(value) ?? value));
   }
   return own;
 }
