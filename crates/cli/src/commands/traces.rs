@@ -60,7 +60,7 @@ pub fn run(
         // The traces are worth seeing all the more where an allocator fails.
         let [own, ion] = [Contender::Trace(options.clone()), Contender::Ion]
             .map(|contender| inspect::allocate(allocator, &contender, problem).ok());
-        outline.price(own.as_ref(), ion.as_ref());
+        outline.price(own.as_ref(), &inspect::strategies(allocator), ion.as_ref());
         inspect::traces::sort(&mut outline, sort);
         Ok(outline)
     })?;

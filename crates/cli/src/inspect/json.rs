@@ -16,6 +16,7 @@ struct Object<'a> {
     allocator: &'a str,
     score: f64,
     frame_units: usize,
+    strategies: &'a [String],
     moves: Vec<Move<'a>>,
     stack_operands: Vec<StackOperand>,
     blocks: Vec<BlockObject<'a>>,
@@ -111,6 +112,7 @@ impl Listing<'_> {
             allocator: &solution.allocator,
             score: solution.score,
             frame_units: solution.output.num_spillslots,
+            strategies: &solution.strategies,
             moves: moves
                 .into_iter()
                 .map(|charge| self.inserted(charge))

@@ -13,7 +13,7 @@ mod solution;
 pub mod traces;
 
 pub use outline::Outline;
-pub use solution::{Solution, allocate, allocate_timed, verify};
+pub use solution::{Solution, allocate, allocate_timed, strategies, verify};
 
 use crate::demangle::demangle;
 use crate::progress;

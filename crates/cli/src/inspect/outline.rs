@@ -22,6 +22,8 @@ pub(super) struct TraceRow {
     /// Under tracera and under Ion, once [priced](Outline::price), unless that allocator fails.
     pub cost: Option<f64>,
     pub ion_cost: Option<f64>,
+    /// tracera's, once priced.
+    pub strategy: Option<String>,
 }
 
 /// How a function is cut into traces.
@@ -50,6 +52,7 @@ impl<'a> Outline<'a> {
             max_frequency: trace.max_frequency(),
             cost: None,
             ion_cost: None,
+            strategy: None,
         });
         let blocks = (0..problem.num_blocks()).map(Block::new);
         Ok(Self {
@@ -63,8 +66,9 @@ impl<'a> Outline<'a> {
         })
     }
 
-    /// Gives each trace its share of the scores of tracera's and Ion's allocations.
-    pub fn price(&mut self, own: Option<&Output>, ion: Option<&Output>) {
+    /// Gives each trace its share of the scores of tracera's and Ion's allocations, and its own of
+    /// tracera's `strategies`.
+    pub fn price(&mut self, own: Option<&Output>, strategies: &[String], ion: Option<&Output>) {
         let (problem, frequencies) = (self.problem, &self.frequencies);
         for trace in &mut self.traces {
             let cost = |output| {
@@ -74,6 +78,7 @@ impl<'a> Outline<'a> {
                 })
             };
             (trace.cost, trace.ion_cost) = (own.map(cost), ion.map(cost));
+            trace.strategy = own.and(strategies.get(trace.index)).cloned();
         }
     }
 

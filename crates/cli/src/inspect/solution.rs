@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use tracera::cost::{self, Counts};
 use tracera::jit::Placement;
 use tracera::lir::Problem;
+use tracera::policy::Strategy;
 use tracera::{Allocator, check};
 
 /// Runs `contender` on `problem`, with its profile. For tracera, `allocator` holds the options.
@@ -53,6 +54,15 @@ pub fn allocate_timed(
     .map_err(|panic| anyhow!("{contender} panics: {}", message_of(&*panic)))?
     .with_context(|| format!("{contender} fails"))
     .map(|output| (output, start.elapsed()))
+}
+
+/// By trace: how tracera allocated its last function. On the short way no strategy runs.
+pub fn strategies(allocator: &Allocator) -> Vec<String> {
+    let name = |strategy: &Strategy| match allocator.is_direct() {
+        true => "direct".into(),
+        false => strategy.to_string(),
+    };
+    allocator.strategies().iter().map(name).collect()
 }
 
 /// Puts `output` through the checker.
@@ -97,7 +107,7 @@ impl Solution {
             check::check_placement(problem, placement).context("the checker rejects the marks")?;
         }
         let (strategies, reasons) = match contender {
-            Contender::Trace(_) => (allocator.strategies(), allocator.reasons()),
+            Contender::Trace(_) => (strategies(allocator), allocator.reasons()),
             _ => Default::default(),
         };
         let contents = Contents::of(problem, &output, &outline.order);
@@ -109,7 +119,7 @@ impl Solution {
         let charges = charges::of(outline, &edits, placement.as_ref());
         Ok(Self {
             allocator: contender.to_string(),
-            strategies: strategies.iter().map(ToString::to_string).collect(),
+            strategies,
             counts: Counts::of(problem, env, &output),
             score: match placement {
                 Some(_) => charges.iter().fold(0.0, |sum, charge| sum + charge.cost),

@@ -96,7 +96,8 @@ fn text(to: &mut dyn Write, outlines: &[Outline]) -> Result<()> {
             }
             let [own, ion] = [trace.cost, trace.ion_cost]
                 .map(|cost| cost.map_or_else(|| "unknown".into(), figure));
-            writeln!(to, "\n    cost {own} by tracera, {ion} by Ion")?;
+            let strategy = trace.strategy.as_deref().unwrap_or("fails");
+            writeln!(to, "\n    cost {own} by tracera ({strategy}), {ion} by Ion")?;
         }
     }
     Ok(())
@@ -117,6 +118,7 @@ fn csv(to: &mut dyn Write, outlines: &[Outline]) -> Result<()> {
         max_frequency: f32,
         cost: Option<f64>,
         ion_cost: Option<f64>,
+        strategy: Option<&'a str>,
         demangled: &'a str,
     }
 
@@ -138,6 +140,7 @@ fn csv(to: &mut dyn Write, outlines: &[Outline]) -> Result<()> {
                 max_frequency: trace.max_frequency,
                 cost: trace.cost,
                 ion_cost: trace.ion_cost,
+                strategy: trace.strategy.as_deref(),
                 demangled,
             })?;
         }

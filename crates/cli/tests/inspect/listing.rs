@@ -32,6 +32,25 @@ fn the_listing_names_registers_moves_and_strategies() {
 }
 
 #[test]
+fn a_function_that_goes_the_short_way_is_said_to() {
+    for (policy, way) in [("Default", "direct"), ("LinearScanOnly", "linear scan")] {
+        let policy = format!("TraceRAPolicy={policy}");
+        let args = |command, format| [command, "-", "-O", &policy, "--format", format];
+        assert!(tracera(&args("alloc", "text"), CLIF).contains(&format!("trace 0: {way}\n")));
+        assert_eq!(
+            json_of(&args("alloc", "json"), CLIF)[0]["strategies"],
+            json!([way])
+        );
+        assert!(tracera(&args("traces", "text"), CLIF).contains(&format!("by tracera ({way}), ")));
+        assert!(tracera(&args("traces", "csv"), CLIF).contains(&format!(",{way},")));
+        assert_eq!(
+            json_of(&args("traces", "json"), CLIF)[0]["traces"][0]["strategy"],
+            way
+        );
+    }
+}
+
+#[test]
 fn every_counted_move_of_every_allocator_is_listed() {
     for allocator in ["trace", "ion", "fastalloc"] {
         let listing = tracera(&["alloc", SQLITE, "--allocator", allocator], "");

@@ -37,7 +37,7 @@ fn every_format_shows_the_hot_loop_as_the_first_trace() {
 
 #[test]
 fn traces_have_both_costs_and_can_be_sorted() {
-    assert!(traces("text", LOOP).contains("\n    cost 1.00 by tracera, "));
+    assert!(traces("text", LOOP).contains("\n    cost 1.00 by tracera (linear scan), "));
     // The likelier way out is first, the hottest block is in the second trace, and a call in the third.
     let input = "target x86_64
         block0 count=10:\n v0@rdi = args\n branch block1, block2, block6
