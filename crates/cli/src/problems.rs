@@ -1,7 +1,6 @@
 //! Turns any input into named allocation problems.
 
 use crate::args::Common;
-use crate::code::BUILTIN;
 use crate::contender::Contender;
 use crate::input::{Input, Kind};
 use crate::selection::Selection;
@@ -98,7 +97,7 @@ pub fn map_unit<T: Send + 'static>(
     match &unit.source {
         // The other functions of a large module would take far longer than the few that are wanted.
         Source::Wasm(module, engine)
-            if function.is_some() && !needs_every_body(settings, function) =>
+            if function.is_some() && !needs_every_body(settings, &selection) =>
         {
             let is_wanted =
                 |index| selection.accepts_function(Some(index), &module.function_name(index));
@@ -118,8 +117,8 @@ pub fn map_unit<T: Send + 'static>(
 
 /// Whether an [excerpt](Bodies::excerpt) must leave all functions as they are: DWARF describes
 /// their bodies, and a builtin's trampoline exists only if one of them calls it.
-pub fn needs_every_body(settings: &Settings, function: Option<&str>) -> bool {
-    settings.debug_info || function.is_some_and(|name| name.contains(BUILTIN))
+pub fn needs_every_body(settings: &Settings, selection: &Selection) -> bool {
+    settings.debug_info || selection.names_a_builtin()
 }
 
 fn require(selection: &Selection, found: usize, file: &str) -> Result<()> {

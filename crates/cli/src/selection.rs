@@ -1,11 +1,13 @@
 //! Applies `--function`: a whole name or an index if there is one, else every name that has the
 //! text as a part.
 
+use crate::code::builtin_symbol;
 use crate::demangle::{demangle, printable};
 use crate::wasm::{self, FunctionIndex};
 use anyhow::{Result, bail};
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
+use wasmtime_environ::BuiltinFunctionIndex;
 
 /// How many names an error suggests, and how alike they must be, from 0 to 1.
 const SUGGESTIONS: usize = 3;
@@ -25,6 +27,8 @@ struct Wanted {
     /// The names of the input's functions, and those of them that `text` selects.
     all: Vec<String>,
     matches: HashSet<String>,
+    /// If none matches, the part to look for in Wasmtime's trampolines, which are not known ahead.
+    fallback: Option<String>,
 }
 
 impl Selection {
@@ -69,16 +73,32 @@ impl Selection {
 
     /// Whether the function with this index and name is wanted.
     pub fn accepts_function(&self, index: Option<FunctionIndex>, name: &str) -> bool {
-        let Some(Wanted { text, matches, .. }) = self.wanted.as_deref() else {
+        let Some(Wanted {
+            text,
+            matches,
+            fallback,
+            ..
+        }) = self.wanted.as_deref()
+        else {
             return true;
         };
         name == text
             || matches.contains(name)
+            || fallback
+                .as_ref()
+                .is_some_and(|part| index.is_none() && name.contains(part))
             || index.is_some_and(|index| {
                 text.parse() == Ok(index.function)
                     || *text == index.to_string()
                     || *text == format!("function[{index}]")
             })
+    }
+
+    /// Whether the trampoline of one of Wasmtime's builtins is asked for by name.
+    pub fn names_a_builtin(&self) -> bool {
+        let mut builtins = (0..BuiltinFunctionIndex::len()).map(BuiltinFunctionIndex::from_u32);
+        self.wanted.is_some()
+            && builtins.any(|builtin| self.accepts_function(None, &builtin_symbol(builtin)))
     }
 
     /// An error unless `found`, the number of functions accepted in `file`, is as many as were asked for.
@@ -105,11 +125,17 @@ impl Wanted {
             fitting.cloned().collect()
         };
         let mut matches = those(&|name| name == text || name == bare);
-        if matches.is_empty() && by_part && !part.is_empty() {
+        let by_part = by_part && !part.is_empty();
+        if matches.is_empty() && by_part {
             matches = those(&|name| name.to_lowercase().contains(&part));
         }
-        let text = text.to_owned();
-        Self { text, all, matches }
+        let fallback = (matches.is_empty() && by_part).then_some(part);
+        Self {
+            text: text.to_owned(),
+            all,
+            matches,
+            fallback,
+        }
     }
 
     /// The names that have the most likeness to each word of the text.

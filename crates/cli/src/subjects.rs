@@ -54,7 +54,8 @@ pub fn load(common: &Common, settings: &Settings) -> Result<Vec<Subject>> {
             Source::Clif(file, isa) => of_clif(&unit, settings, function, file, isa.clone())?,
             Source::Wasm(module, engine) => {
                 keys_by_index = keys.of_module(module);
-                of_wasm(&unit, settings, function, WasmReader::new(module, engine)?)?
+                let reader = WasmReader::new(module, engine, settings.debug_info)?;
+                of_wasm(&unit, settings, function, reader)?
             }
         }
     };
@@ -114,10 +115,8 @@ fn of_wasm(
     let (own, trampolines) = found.split_at_mut(own);
     if !trampolines.is_empty() {
         let problems: Vec<_> = trampolines.iter().map(|(problem, ..)| problem).collect();
-        let (callers, needs_all) = (
-            callers_of_builtins(own),
-            problems::needs_every_body(settings, function),
-        );
+        let callers = callers_of_builtins(own);
+        let needs_all = problems::needs_every_body(settings, &unit.select(function));
         let codes = reader.trampolines(&problems, |index| needs_all || callers.contains(&index))?;
         (trampolines.iter_mut().zip(codes)).for_each(|(trampoline, code)| trampoline.2 = code);
     }

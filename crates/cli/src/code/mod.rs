@@ -8,7 +8,7 @@
 mod printed;
 mod wasm;
 
-pub use wasm::{BUILTIN, WasmReader};
+pub use wasm::{BUILTIN, WasmReader, builtin_symbol};
 
 use crate::{clif, socket};
 use anyhow::{Context as _, Result, ensure};

@@ -20,7 +20,7 @@ use std::sync::Arc;
 use tracera::lir::Problem;
 use wasmtime::Engine;
 use wasmtime_environ::obj::ELF_WASM_ENGINE;
-use wasmtime_environ::{FlagValue, FuncKey};
+use wasmtime_environ::{BuiltinFunctionIndex, FlagValue, FuncKey};
 
 /// How the symbol of a builtin's trampoline starts.
 pub const BUILTIN: &str = "wasmtime_builtin_";
@@ -35,28 +35,31 @@ pub struct WasmReader {
     bodies: Bodies,
     engine: Engine,
     isa: OwnedTargetIsa,
+    debug_info: bool,
 }
 
 impl WasmReader {
-    /// A reader for `module` as `engine` compiles it.
-    pub fn new(module: &Arc<Binary>, engine: &Engine) -> Result<Self> {
+    /// A reader for `module` as `engine` compiles it, with or without DWARF.
+    pub fn new(module: &Arc<Binary>, engine: &Engine, debug_info: bool) -> Result<Self> {
         names::keep_translations();
         let isa = isa_of(&engine.precompile_module(EMPTY_MODULE)?)?;
         Ok(Self {
             bodies: Bodies::of(module),
             engine: engine.clone(),
             isa,
+            debug_info,
         })
     }
 
     /// The code of `problem`. Call it from the plug that is allocating the function.
     pub fn function(&self, problem: &Problem, index: FunctionIndex) -> Result<Code> {
         let text = names::take_translation().context("Wasmtime does not log its IR")?;
-        self.code(
-            problem,
-            &optimised(parse(&text)?, &*self.isa)?,
-            index.module,
-        )
+        let mut function = parse(&text)?;
+        // The text does not tell, and lowering then adds a use of the context at each return.
+        if self.debug_info {
+            function.collect_debug_info();
+        }
+        self.code(problem, &optimised(function, &*self.isa)?, index.module)
     }
 
     /// The code of each of `trampolines`, which are named by their symbols. The module is compiled
@@ -105,12 +108,15 @@ impl WasmReader {
                     .name_of_defined(module.as_u32(), position.as_u32()),
             ),
             FuncKey::WasmToBuiltinTrampoline(builtin)
-            | FuncKey::PatchableToBuiltinTrampoline(builtin) => {
-                Some(format!("{BUILTIN}{}", builtin.name()))
-            }
+            | FuncKey::PatchableToBuiltinTrampoline(builtin) => Some(builtin_symbol(builtin)),
             _ => None,
         }
     }
+}
+
+/// The symbol of the trampoline through which code calls `builtin`.
+pub fn builtin_symbol(builtin: BuiltinFunctionIndex) -> String {
+    format!("{BUILTIN}{}", builtin.name())
 }
 
 fn parse(text: &str) -> Result<ir::Function> {

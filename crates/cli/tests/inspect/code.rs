@@ -81,10 +81,10 @@ fn the_listing_names_the_callee_in_a_call_and_in_a_reason() {
 }
 
 #[test]
-fn trampolines_and_the_functions_of_a_component_have_mnemonics_too() {
+fn trampolines_components_and_code_with_dwarf_have_mnemonics_too() {
     let component = format!("(component (core module) (core {})", &CALLER[1..]);
-    for input in [CALLER, &component] {
-        let output = attempt(&["alloc", "-"], input);
+    for (input, flag) in [(CALLER, "--debug-info"), (&component, "--epochs")] {
+        let output = attempt(&["alloc", "-", flag], input);
         let listing = String::from_utf8(output.stdout).unwrap();
         assert_eq!(String::from_utf8_lossy(&output.stderr), "");
         assert!(listing.contains("function \"wasmtime_builtin_memory_grow\""));

@@ -116,6 +116,10 @@ fn a_name_is_found_whole_or_by_any_part_mangled_or_not() {
     assert_eq!(selected(&input, "broken"), ["_Zbroken"]);
     assert_eq!(selected(CALLER, "shape::"), ["shape::area(int)"]);
     assert_eq!(selected(CALLER, "2"), ["caller"]);
+    assert_eq!(
+        selected(CALLER, "Memory_Grow"),
+        ["wasmtime_builtin_memory_grow"]
+    );
 }
 
 #[test]
