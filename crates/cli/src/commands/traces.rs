@@ -57,9 +57,11 @@ pub fn run(
         if common.check {
             Solution::new(allocator, &contender, &outline, true)?;
         }
-        // The traces are worth seeing all the more where an allocator fails.
-        let [own, ion] = [Contender::Trace(options.clone()), Contender::Ion]
-            .map(|contender| inspect::allocate(allocator, &contender, problem).ok());
+        // The traces are worth seeing all the more where allocation fails. Ion is not tried then,
+        // as it may never return from a function that has no allocation.
+        let mut run = |contender| inspect::allocate(allocator, &contender, problem).ok();
+        let own = run(Contender::Trace(options.clone()));
+        let ion = own.as_ref().and_then(|_| run(Contender::Ion));
         outline.price(own.as_ref(), &inspect::strategies(allocator), ion.as_ref());
         inspect::traces::sort(&mut outline, sort);
         Ok(outline)

@@ -58,6 +58,13 @@ fn traces_have_both_costs_and_can_be_sorted() {
 }
 
 #[test]
+fn a_function_that_has_no_allocation_still_has_traces() {
+    let text = traces("text", &LOOP.replace("add v2, v0", "add v2@rax, v0@rax"));
+    assert!(text.contains("trace 0: block0 block1 block2\n"), "{text}");
+    assert!(text.contains("cost unknown by tracera (fails), unknown by Ion"));
+}
+
+#[test]
 fn options_choose_the_builder() {
     let text = tracera(&["traces", "-", "-O", "TraceBuilding=SingleBlock"], LOOP);
     assert!(
