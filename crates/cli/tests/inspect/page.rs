@@ -448,6 +448,21 @@ fn compiled_code_shows_mnemonics_and_callees() {
 }
 
 #[test]
+fn a_long_callee_is_cut_in_the_lists_and_whole_in_the_line_of_detail() {
+    let symbol = "_ZNK8geometry7polygonIdE14perimeter_withERKNS_6metricIdEE";
+    let (mut browser, _page) = browse(
+        &CALLER.replace("_ZN5shape4areaEi", symbol),
+        "#function=caller",
+    );
+    let is_cut = |row: &String| row.contains(" (…perimeter_with)");
+    let position = browser.texts("#moves .row").iter().position(is_cut);
+    browser.press(&["ArrowDown"].repeat(position.unwrap() + 1).join(" "));
+    let whole =
+        "(geometry::polygon<double>::perimeter_with(geometry::metric<double> const&) const)";
+    assert!(browser.text("#chosen").ends_with(whole));
+}
+
+#[test]
 fn names_and_opcodes_stay_text() {
     let input = AWKWARD_NAMES
         .map(named)

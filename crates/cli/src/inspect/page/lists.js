@@ -16,8 +16,15 @@ function chargeText(charge) {
   return html("span", { class: toneOf(charge) }, `${kind} `, what, ` ${places}`);
 }
 
-// A C++ name can fill a panel, and every move round a call repeats it.
-const shortened = (name) => (name.length > 28 ? `${name.slice(0, 13)}…${name.slice(-14)}` : name);
+// A C++ name can fill a panel, and every move round a call repeats it. So a long one is cut to the
+// last part of its path.
+function shortened(name) {
+  if (name.length <= 40) return name;
+  const brackets = /<[^<>()]*>|\([^<>()]*\)( const)?|\[abi:\w+\]/g;
+  let bare = name;
+  while (bare.search(brackets) >= 0) bare = bare.replace(brackets, "");
+  return `…${bare.split(/::| /).at(-1).slice(-40)}`;
+}
 
 // A reason, with the callee of an instruction that it names. In `full`, that is whole, and the
 // reason's names are buttons.
