@@ -227,9 +227,10 @@ impl Allocator {
     ) -> Result<(), Error> {
         self.facts.machine.describe(env)?;
         self.facts.blocks.read(function)?;
-        if self.go_direct(function, profile) {
-            done("direct");
-        } else {
+        done("blocks");
+        self.go_direct(function, profile);
+        done("direct");
+        if !self.is_direct() {
             self.go_by_traces(function, profile, done)?;
         }
         if !self.output.debug_locations.is_empty() {
@@ -249,7 +250,7 @@ impl Allocator {
 
     /// Tries the short way, unless the caller has a say in the traces or knows which are hot.
     #[inline]
-    fn go_direct<F: Function + ?Sized>(&mut self, function: &F, profile: Option<&Profile>) -> bool {
+    fn go_direct<F: Function + ?Sized>(&mut self, function: &F, profile: Option<&Profile>) {
         let (
             options,
             Facts {
@@ -275,7 +276,6 @@ impl Allocator {
         {
             self.went_direct = Some((options.clone(), OnceCell::new()));
         }
-        self.went_direct.is_some()
     }
 
     #[inline(never)]
