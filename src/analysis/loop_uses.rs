@@ -4,12 +4,13 @@
 //! the work stays linear however deep the nest.
 
 use super::Facts;
-use super::cfg::Loop;
+use super::cfg::{Loop, Rank};
 use super::webs::{Web, Webs};
 use crate::lir::op::Value;
 use crate::table::{Buffer, Span, Table};
 use crate::tuning;
 use alloc::vec::Vec;
+use cranelift_entity::packed_option::PackedOption;
 use regalloc2::Block;
 
 /// A function of little but loops ranks fewer values: together one per element, or this many if
@@ -29,7 +30,7 @@ pub(crate) struct Summary {
     is_planned: bool,
     ranked: Span,
     /// The head of the list of its own blocks and of the headers of the loops directly inside.
-    first: Option<Block>,
+    first: PackedOption<Rank>,
 }
 
 #[derive(Debug, Default)]
@@ -38,7 +39,7 @@ pub(crate) struct LoopUses {
     summaries: Table<Loop, Summary>,
     ranked: Vec<(Value, f32)>,
     /// Scratch: the links of the lists of blocks.
-    next: Table<Block, Option<Block>>,
+    next: Table<Block, PackedOption<Rank>>,
     tally: Tally,
 }
 
@@ -103,7 +104,7 @@ impl LoopUses {
     fn sum_up(&mut self, facts: &Facts, webs: &Webs) {
         let (cfg, code) = (&facts.cfg, &facts.code);
         self.ranked.clear();
-        self.next.cover(facts.blocks.len(), None);
+        self.next.cover(facts.blocks.len(), None.into());
         self.tally.values.cover(code.num_values(), 0.0);
         self.tally.webs.cover(webs.len(), 0.0);
         for &block in cfg.order.iter().rev() {
@@ -111,7 +112,8 @@ impl LoopUses {
                 & (!code.bodies[block].is_trivial | facts.blocks[block].is_merge))
                 && let Some(around) = cfg.loop_around(block)
             {
-                self.next[block] = self.summaries[around].first.replace(block);
+                self.next[block] =
+                    core::mem::replace(&mut self.summaries[around].first, cfg.rank(block).into());
             }
         }
         for current in cfg.loops.keys() {
@@ -120,7 +122,6 @@ impl LoopUses {
                 continue;
             }
             let (mut block, mut next) = (header, summary.first);
-
             loop {
                 let defined = summary.defined;
                 let own = match cfg.headed_by(block).filter(|_| block != header) {
@@ -136,8 +137,11 @@ impl LoopUses {
                         summary.pressure[class] = summary.pressure[class].max(here);
                     }
                 }
-                let Some(following) = next else { break };
-                (block, next) = (following, self.next[following]);
+                let Some(following) = next.expand() else {
+                    break;
+                };
+                block = cfg.order[following];
+                next = self.next[block];
             }
             summary.ranked = self.rank(facts, webs, header);
             self.summaries[current] = summary;

@@ -6,27 +6,28 @@ use crate::table::{Buffer, Table};
 use alloc::vec::Vec;
 use regalloc2::Block;
 
-/// A block in the depth-first tree. All numbers are positions in that search.
+/// The number of a block that the search has not reached.
+const UNSEEN: u32 = u32::MAX;
+
+/// A block in the depth-first tree, and in the end in the dominator tree, which takes the same memory.
+/// All numbers are positions in that search.
 #[derive(Clone, Copy, Debug)]
 struct Visit {
     block: Block,
     parent: u32,
     semi: u32,
-    /// An ancestor, and the least semi-dominator on the way up to it.
-    ancestor: u32,
-    least: u32,
-    /// In the dominator tree: the parent, the depth, and an ancestor so chosen that any other is a
+    /// A short cut up the tree. In the dominator tree they are so chosen that any ancestor is a
     /// logarithmic number of steps away.
-    idom: u32,
-    depth: u32,
-    skip: u32,
+    ancestor: u32,
+    /// The least semi-dominator on the way up to `ancestor`. In the dominator tree, the depth.
+    level: u32,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Search {
     visits: Vec<Visit>,
-    numbers: Table<Block, Option<u32>>,
-    stack: Vec<(Block, u32)>,
+    numbers: Table<Block, u32>,
+    /// Scratch: a number for each block on a path of the tree.
     path: Vec<u32>,
 }
 
@@ -40,33 +41,41 @@ impl Search {
     }
 
     pub fn idom(&self, block: Block) -> Option<Block> {
-        let idom = self.visits[self.numbers[block]? as usize].idom;
+        let idom = self.visits.get(self.numbers[block] as usize)?.parent;
         Some(self.visits[idom as usize].block)
     }
 
+    /// `path` counts the successors that have been tried.
     fn number(&mut self, blocks: &Blocks) {
-        let stack = &mut self.stack;
-        self.numbers.refill(blocks.len(), None);
+        self.numbers.refill(blocks.len(), UNSEEN);
         self.visits.restart(blocks.len());
-        stack.clear();
-        stack.add((blocks.entry, 0));
-        while let Some((block, parent)) = stack.pop() {
-            if self.numbers[block].is_none() {
-                let number = self.visits.len() as u32;
-                self.numbers[block] = Some(number);
-                self.visits.push(Visit {
-                    block,
-                    parent,
-                    semi: number,
-                    ancestor: parent,
-                    least: number,
-                    idom: 0,
-                    depth: 0,
-                    skip: 0,
-                });
-                stack.extend(blocks.succs(block).iter().map(|&succ| (succ, number)));
+        let mut current = self.enter(blocks.entry, 0);
+        while let Some(tried) = self.path.last_mut() {
+            let visit = self.visits[current as usize];
+            let Some(&succ) = blocks.succs(visit.block).get(*tried as usize) else {
+                self.path.pop();
+                current = visit.parent;
+                continue;
+            };
+            *tried += 1;
+            if self.numbers[succ] == UNSEEN {
+                current = self.enter(succ, current);
             }
         }
+    }
+
+    fn enter(&mut self, block: Block, parent: u32) -> u32 {
+        let number = self.visits.len() as u32;
+        self.numbers[block] = number;
+        self.visits.push(Visit {
+            block,
+            parent,
+            semi: number,
+            ancestor: parent,
+            level: number,
+        });
+        self.path.add(0);
+        number
     }
 
     /// The least semi-dominator of `start` and of its ancestors above `current`.
@@ -79,23 +88,23 @@ impl Search {
         while let Some(below) = self.path.pop() {
             let above = self.visits[top as usize];
             let visit = &mut self.visits[below as usize];
-            visit.least = visit.least.min(above.least);
+            visit.level = visit.level.min(above.level);
             visit.ancestor = above.ancestor;
             top = below;
         }
-        self.visits[start as usize].least
+        self.visits[start as usize].level
     }
 
     fn find_semi_dominators(&mut self, blocks: &Blocks) {
         for current in (1..self.visits.len()).rev() {
             let mut semi = self.visits[current].parent;
             for &pred in blocks.preds(self.visits[current].block) {
-                if let Some(pred) = self.numbers[pred] {
-                    semi = semi.min(self.least_semi(pred, current as u32));
+                if self.numbers[pred] != UNSEEN {
+                    semi = semi.min(self.least_semi(self.numbers[pred], current as u32));
                 }
             }
             let visit = &mut self.visits[current];
-            (visit.semi, visit.least) = (semi, semi);
+            (visit.semi, visit.level) = (semi, semi);
         }
     }
 
@@ -110,21 +119,22 @@ impl Search {
             } = visits[current];
             while idom > semi {
                 let above = visits[idom as usize];
-                idom = if above.skip > semi {
-                    above.skip
+                idom = if above.ancestor > semi {
+                    above.ancestor
                 } else {
-                    above.idom
+                    above.parent
                 };
             }
             // Skew-binary skips: two of equal length, and the step to them, make one.
             let parent = visits[idom as usize];
-            let far = visits[parent.skip as usize];
-            let doubles = parent.depth - far.depth == far.depth - visits[far.skip as usize].depth;
+            let far = visits[parent.ancestor as usize];
+            let doubles =
+                parent.level - far.level == far.level - visits[far.ancestor as usize].level;
             let visit = &mut visits[current];
-            (visit.idom, visit.depth, visit.skip) = (
+            (visit.parent, visit.level, visit.ancestor) = (
                 idom,
-                parent.depth + 1,
-                if doubles { far.skip } else { idom },
+                parent.level + 1,
+                if doubles { far.ancestor } else { idom },
             );
         }
     }

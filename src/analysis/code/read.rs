@@ -68,7 +68,7 @@ impl Code {
         self.shapes.cover(blocks.num_insts, Shape::CONSTRAINED);
         self.offsets.refill(blocks.num_insts + 1, 0);
         self.fill = Fill::default();
-        self.make_room(blocks.num_insts / 2);
+        self.make_room((blocks.num_insts - blocks.len()) / 2 + 1);
         self.calls.clear();
         let mut writer = self.writer(blocks.entry);
         writer.add_op(Op::default());

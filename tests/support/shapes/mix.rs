@@ -82,11 +82,14 @@ impl Mix {
             NestedLoops,
             Ladder,
         ];
+        let layout = pick(rng, layouts);
+        let piece = pick(rng, [Nothing, Call, Wipe, Halves, Argument, Temporary]);
         Self {
-            layout: pick(rng, layouts),
-            piece: pick(rng, [Nothing, Call, Wipe, Halves, Argument, Temporary]),
+            layout,
+            piece,
             live: pick(rng, [Half, Integers, AllRegisters, Thrice, Results]),
-            reads: rng.bool(),
+            // A line of nothing would stay tiny however many steps it had.
+            reads: rng.bool() || matches!((layout, piece), (Line, Nothing)),
             in_loop: rng.bool(),
             labelled: rng.u8(..5) == 0,
             first_edge: pick(rng, [None, None, Some(0.0), Some(1.0), Some(1e6)]),
