@@ -130,6 +130,7 @@ impl Counts {
         path.into_iter().map(visit).sum()
     }
 
+    #[inline]
     pub(crate) fn of_edits(edits: &[(ProgPoint, Edit)], env: &MachineEnv) -> Self {
         let mut counts = Self::default();
         // Cranelift's totals come through here for every function, and it has no fixed stack slots.

@@ -167,6 +167,9 @@ pub(crate) trait Buffer<T> {
     /// Makes it at least `len` long. What earlier functions left in it stays, so the caller must
     /// write an entry before reading it, or be able to tell a stale one.
     fn cover(&mut self, len: usize, value: T);
+    /// Covers `len` entries, and sets them to `value`. On a small function that is quicker than
+    /// `refill`, whose code lies elsewhere and is seldom in the cache.
+    fn blank(&mut self, len: usize, value: T);
     /// Empties it, and makes room for exactly `len` entries.
     fn restart(&mut self, len: usize);
     /// As `push`, but without doubling the memory.
@@ -211,6 +214,14 @@ impl<T: Clone> Buffer<T> for Vec<T> {
     fn refill(&mut self, len: usize, value: T) {
         self.restart(len);
         self.resize(len, value);
+    }
+
+    #[inline(always)]
+    fn blank(&mut self, len: usize, value: T) {
+        self.cover(len, value.clone());
+        for entry in &mut self[..len] {
+            *entry = value.clone();
+        }
     }
 
     #[inline]

@@ -31,8 +31,8 @@ impl Writer {
         if placer.slots.is_empty() {
             return Some(());
         }
-        let classes = [0, 1, 2].map(|class| (placer.slots & machine.class(class)).any());
-        let sizes = SlotSizes::of(function, classes);
+        let has = |class| (placer.slots & machine.class(class)).any();
+        let sizes = SlotSizes::of(function, [has(0), has(1), has(2)]);
         // The later classes have the larger slots, which waste less on alignment if they go first.
         for class in (0..CLASSES.len()).rev() {
             for home in (placer.slots & machine.class(class)).iter() {
@@ -55,7 +55,7 @@ impl Writer {
         self.order.iter().map(|&key| key as u32 as usize)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write_edits(
         &mut self,
         machine: &Machine,
@@ -63,19 +63,18 @@ impl Writer {
         edits: &mut Vec<(ProgPoint, Edit)>,
     ) {
         self.order.clear();
-        let keys = (0..)
-            .zip(&placer.moves)
-            .map(|(index, step)| u64::from(step.inst) << 32 | index);
-        self.order.extend(keys);
+        for (index, step) in (0..).zip(&placer.moves) {
+            self.order.push(u64::from(step.inst) << 32 | index);
+        }
         self.order.sort_unstable();
         edits.restart(self.order.len());
-        edits.extend(self.order().map(|index| {
+        for index in self.order() {
             let step = placer.moves[index];
             let (from, to) = (
                 self.allocation(machine, step.from),
                 self.allocation(machine, step.to),
             );
-            (ProgPoint::before(Inst(step.inst)), Edit::Move { from, to })
-        }));
+            edits.push((ProgPoint::before(Inst(step.inst)), Edit::Move { from, to }));
+        }
     }
 }

@@ -25,14 +25,21 @@ impl SlotSizes {
     /// Asks only about the `classes` in use: Cranelift panics on a class that its target lacks.
     #[inline]
     pub fn of<F: Function + ?Sized>(function: &F, classes: [bool; 3]) -> Self {
-        let units = |class: usize| classes[class].then(|| function.spillslot_size(CLASSES[class]));
+        let units = |class: usize| {
+            if classes[class] {
+                function.spillslot_size(CLASSES[class])
+            } else {
+                0
+            }
+        };
         Self {
-            units: [0, 1, 2].map(|class| units(class).unwrap_or(0)),
+            units: [units(0), units(1), units(2)],
             named_by_last_unit: function.multi_spillslot_named_by_last_slot(),
         }
     }
 
     /// Adds a slot, aligned to its size, to a spill area of `size` units.
+    #[inline]
     pub fn add(&self, class: usize, size: &mut usize) -> Result<Allocation, ErrorKind> {
         let units = self.units[class];
         if !(1..=MAX_SLOT_SIZE).contains(&units) {

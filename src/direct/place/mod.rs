@@ -156,9 +156,9 @@ impl Placer {
         self.notes.clear();
         self.slots = RegSet::EMPTY;
         self.parallel.reset();
-        self.params.refill(sketch.params.len(), MaybeReg::default());
-        self.webs.refill(sketch.params.len(), MaybeReg::default());
-        self.starts.refill(blocks.len(), Start::default());
+        self.params.blank(sketch.params.len(), MaybeReg::default());
+        self.webs.blank(sketch.params.len(), MaybeReg::default());
+        self.starts.blank(blocks.len(), Start::default());
         self.starts[blocks.entry].arrived = 1;
         let mut walk = Walk {
             constrained_left: sketch.constrained.len(),

@@ -79,8 +79,10 @@ impl Reader {
         sketch.results.clear();
         sketch.presets.clear();
         sketch.args.clear();
-        sketch.links.refill(1, (0, 0));
-        sketch.params.refill(1, Def::default());
+        sketch.links.clear();
+        sketch.links.push((0, 0));
+        sketch.params.clear();
+        sketch.params.push(Def::default());
         let (scope, at) = self.names.start(function.num_vregs());
         let mut pass = Pass {
             blocks,

@@ -20,7 +20,7 @@ pub(super) fn search(
     let Sketch {
         nodes, postorder, ..
     } = sketch;
-    nodes.refill(blocks.len(), Node::default());
+    nodes.blank(blocks.len(), Node::default());
     postorder.restart(blocks.len());
     stack.clear();
     let (mut block, mut num_traces) = (blocks.entry, 1);
