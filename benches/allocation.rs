@@ -175,7 +175,8 @@ fn trace_building(criterion: &mut Criterion, column: &mut Column) {
     }
 }
 
-/// The phases under the default options. Each includes one reading of the clock per function.
+/// The phases under the default options. Each includes one reading of the clock per function,
+/// and `direct` the attempts that are given up.
 fn phases(criterion: &mut Criterion, column: &mut Column) {
     let (mut allocator, mut phases) = (Allocator::default(), Vec::new());
     for problem in &column.problems {
@@ -216,6 +217,8 @@ fn print_table(columns: &[Column]) {
             rows.push(name);
         }
     }
+    // Small functions may skip phases, whose rows then turn up late.
+    rows.sort_by_key(|name| name.split(':').next());
     let line = |first: &str, cell: &dyn Fn(&Column) -> String| {
         let cells: Vec<_> = columns.iter().map(cell).collect();
         println!("| {first} | {} |", cells.join(" | "));

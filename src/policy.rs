@@ -83,18 +83,9 @@ impl<'a> Context<'a> {
     /// The most values that are live into or out of one block of `trace`. Where thousands are, the
     /// count may be too low.
     pub fn live_values(&self, trace: &Trace<'_>) -> u32 {
-        self.live_counts(trace).max().unwrap_or(0)
-    }
-
-    #[inline]
-    fn live_counts(&self, trace: &Trace<'a>) -> impl Iterator<Item = u32> {
         let liveness = &self.traces.graph.facts.liveness;
-        let count = |&block| {
-            liveness
-                .count_at_exit(block)
-                .max(liveness.count_at_entry(block))
-        };
-        trace.blocks().iter().map(count)
+        let count = |&block| (liveness.count_at_entry(block)).max(liveness.count_at_exit(block));
+        trace.blocks().iter().map(count).max().unwrap_or(0)
     }
 }
 
@@ -109,9 +100,11 @@ impl Policy for &Options {
             PolicyKind::AlmostTrivial => {
                 matches!(*trace.blocks(), [block] if graph.num_insts(block) <= self.almost_trivial_size as usize)
             }
-            PolicyKind::NumVariables => context
-                .live_counts(trace)
-                .all(|count| count <= self.num_variables),
+            // Unlike `live_values`, this mostly stops at its first count.
+            PolicyKind::NumVariables => trace.blocks().iter().all(|&block| {
+                let (liveness, most) = (&graph.facts.liveness, self.num_variables);
+                liveness.count_at_entry(block) <= most && liveness.count_at_exit(block) <= most
+            }),
             PolicyKind::Ratio => {
                 trace.index() as f32 >= self.bottom_up_ratio * context.traces.len() as f32
             }
