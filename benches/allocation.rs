@@ -136,8 +136,13 @@ fn allocation(criterion: &mut Criterion, column: &mut Column) {
             ("allocation", &format!("{algorithm:?}")),
             |problem| {
                 black_box(
-                    regalloc2::run_with_ctx(problem, problem.env(), &options, &mut context)
-                        .unwrap(),
+                    regalloc2::original::run_with_ctx(
+                        problem,
+                        problem.env(),
+                        &options,
+                        &mut context,
+                    )
+                    .unwrap(),
                 );
             },
         );

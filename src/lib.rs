@@ -42,39 +42,23 @@
 #![forbid(unsafe_code)]
 
 extern crate alloc;
-#[cfg(any(feature = "std", test))]
+#[cfg(test)]
 extern crate std;
 
-mod allocator;
-mod analysis;
-mod assign;
 pub mod check;
-pub mod cost;
-#[cfg(feature = "cranelift")]
-pub mod cranelift;
-mod direct;
-mod dump;
-mod error;
 pub mod jit;
-pub mod limits;
-pub mod lir;
-mod machine;
-mod moves;
-pub mod options;
-mod outline;
-pub mod policy;
-mod profile;
-mod reason;
-mod resolve;
-mod stress;
-mod table;
-pub mod target;
-pub mod trace;
-mod tuning;
 
-pub use allocator::{Allocator, run};
-pub use error::{Error, ErrorKind};
-pub use options::{Options, PolicyKind, TraceBuilding};
-pub use profile::Profile;
-pub use reason::Reason;
+// Cargo allows no cycle, so the stand-in cannot depend on the allocator that depends on `regalloc2`.
+// It holds a second build of the same sources, and that is the one which Cranelift calls.
+#[cfg(all(feature = "cranelift", not(feature = "beside-regalloc2")))]
+use regalloc2::tracera as allocator;
+#[cfg(any(not(feature = "cranelift"), feature = "beside-regalloc2"))]
+use tracera_allocator as allocator;
+
+#[cfg(feature = "cranelift")]
+pub use allocator::cranelift;
+pub use allocator::{
+    Allocator, Error, ErrorKind, Options, PolicyKind, Profile, Reason, TraceBuilding, cost, limits,
+    lir, options, policy, run, target, trace,
+};
 pub use regalloc2;

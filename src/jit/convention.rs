@@ -73,6 +73,7 @@ pub(super) fn results(
         Target::X86_64Windows if variables.len() > 1 => (&[], &[]),
         Target::X86_64Windows => (&[0], &[0]),
         Target::Aarch64 | Target::Aarch64Apple => (&[0, 1], &[0, 1, 2, 3]),
+        _ => (&[], &[]),
     };
     let (mut ints, mut floats) = (ints.iter(), floats.iter());
     let placed = variables.iter().map(|&variable| {

@@ -5,9 +5,10 @@
 //! argument it is made on its edge.
 
 use super::builder::{Action, Draft, DraftInst};
+use super::graph::Graph;
 use super::ssa::{Id, Ssa};
 use super::{Code, Error, Placement, Type, layout};
-use crate::check::{check_placement, graph::Graph};
+use crate::check::check_placement;
 use crate::lir::{self, Problem};
 use crate::target::Target;
 use crate::{Allocator, ErrorKind, Profile};

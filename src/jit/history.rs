@@ -3,7 +3,7 @@
 //! Writes are numbered by *time*, with the blocks in rank order. A search jumps to a dominator over
 //! all the blocks that cannot hold a write, so its cost does not grow with the distance.
 
-use crate::check::graph::Graph;
+use super::graph::Graph;
 use alloc::vec::Vec;
 
 /// A point in the block of this rank, with `time` writes before it.

@@ -43,11 +43,13 @@ mod code;
 mod convention;
 mod frame;
 mod function;
+pub(crate) mod graph;
 mod history;
 mod layout;
 mod listing;
 mod placement;
 mod ssa;
+mod tree;
 mod variable;
 
 pub use builder::{Builder, Details};

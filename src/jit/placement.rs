@@ -7,8 +7,8 @@
 //! left out.
 
 use super::Error;
+use super::graph::Graph;
 use super::history::{Found, History, Point};
-use crate::check::graph::Graph;
 use crate::lir::Problem;
 use crate::lir::marks::{Kind, Kinds};
 use alloc::collections::BTreeMap;

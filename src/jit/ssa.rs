@@ -5,9 +5,9 @@
 //! read exist, and those with one distinct argument are then dissolved.
 
 use super::builder::{Action, Draft};
+use super::graph::Graph;
 use super::history::{Found, History, Point};
 use super::{Type, Variable};
-use crate::check::graph::Graph;
 use alloc::string::String;
 use alloc::{format, vec, vec::Vec};
 use core::ops::Range;

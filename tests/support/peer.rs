@@ -5,10 +5,16 @@ use super::raw::Raw;
 use tracera::regalloc2::checker::Checker;
 use tracera::regalloc2::{self, Block, Function, InstOrEdit, Output, ProgPoint, RegallocOptions};
 
+mod original {
+    pub use tracera::regalloc2::run;
+}
+
 /// What Ion makes of `raw`, which is not always right. Its debug locations are left out.
 pub fn ion(raw: &Raw) -> Result<Output, String> {
+    // The stand-in's own `run` is tracera. Its module `original` hides the one above.
+    use regalloc2::*;
     let options = RegallocOptions::default();
-    let run = || regalloc2::run(raw, &raw.env, &options).map_err(|error| error.to_string());
+    let run = || original::run(raw, &raw.env, &options).map_err(|error| error.to_string());
     let mut output = caught(run)?;
     output.debug_locations.clear();
     Ok(output)

@@ -60,7 +60,7 @@ fn counts_and_figures_follow_from_the_program() -> anyhow::Result<()> {
 
     // One more reload in the loop's header, with every register the caller's to save.
     let (problem, all) = (&run.problem, PRegSet::empty().invert());
-    let mut output = regalloc2::run(problem, problem.env(), &Default::default())?;
+    let mut output = regalloc2::original::run(problem, problem.env(), &Default::default())?;
     let [mut before, mut after] = <[figures::Executed; 2]>::default();
     before.add(run, &output, all);
     let header = run.counts.iter().position(|&count| count == 1000).unwrap();

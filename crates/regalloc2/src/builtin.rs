@@ -4,9 +4,6 @@ use crate::narrow::{self, Narrow};
 use crate::{Function, MachineEnv, Output, RegAllocError, RegallocOptions};
 use alloc::boxed::Box;
 
-#[cfg(target_has_atomic = "ptr")]
-pub(crate) const VERSION: &str = "0.14.0";
-
 /// Buffers are kept for the next function unless this one had more instructions.
 #[cfg(target_has_atomic = "ptr")]
 const LARGEST_KEPT: usize = 100_000;
@@ -23,7 +20,7 @@ struct Scratch {
 unsafe impl Send for Scratch {}
 
 #[cfg(target_has_atomic = "ptr")]
-static SCRATCH: crate::bare::PerThread<Box<Scratch>> = crate::bare::PerThread::new();
+static SCRATCH: interface::bare::PerThread<Box<Scratch>> = interface::bare::PerThread::new();
 
 pub(crate) fn run<F: Function>(
     func: &F,

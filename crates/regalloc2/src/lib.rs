@@ -1,50 +1,41 @@
-//! A stand-in for regalloc2 0.15, named in `[patch.crates-io]`, that gives Cranelift a plug-in point.
+//! A stand-in for regalloc2 0.15, named in `[patch.crates-io]`, that allocates with tracera.
 //!
-//! Until something is plugged into the [`socket`], it behaves as regalloc2 does. Ion, Fastalloc, the
-//! checker and most types are those of the published regalloc2 0.14. What 0.15 added or widened, and
-//! what mentions it, is defined here, and the module `narrow` shows such a function to 0.14.
+//! Whatever is plugged into the [`socket`] takes tracera's place. Ion, Fastalloc and the checker are
+//! those of the published regalloc2 0.14, to which the module `narrow` shows a function of 0.15.
 //!
-//! Like the original, it links the standard library only for the feature `fuzzing`.
+//! It links the standard library only on Unix and Windows, and for the feature `fuzzing`.
 
 #![no_std]
 #![deny(unsafe_code)]
 
 extern crate alloc;
-// `socket` is written for the standard library, and finds its few items in `bare` instead.
-#[cfg(target_has_atomic = "ptr")]
-extern crate self as std;
-#[cfg(target_has_atomic = "ptr")]
-use bare::{sync, thread_local};
 
-#[cfg(target_has_atomic = "ptr")]
-mod bare;
 mod builtin;
 pub mod checker;
-mod error;
-mod function;
+mod forward;
 #[cfg(feature = "fuzzing")]
 pub mod fuzzing;
 pub mod indexset;
 mod narrow;
-mod operand;
-mod output;
+pub mod original;
 #[cfg(feature = "enable-serde")]
 pub mod serialize;
 #[cfg(any(feature = "enable-serde", feature = "fuzzing"))]
 mod snapshot;
-#[cfg(target_has_atomic = "ptr")]
-pub mod socket;
 pub mod ssa;
 
-pub use error::RegAllocError;
-pub use function::Function;
-pub use operand::{Operand, VReg};
-pub use output::{Output, OutputIter};
-pub use published::{
-    Algorithm, Allocation, AllocationKind, Block, Edit, Inst, InstOrEdit, InstPosition, InstRange,
-    MachineEnv, OperandConstraint, OperandKind, OperandPos, PReg, PRegSet, PRegSetIter, ProgPoint,
-    RegClass, RegallocOptions, SpillSlot, define_index,
+#[cfg(target_has_atomic = "ptr")]
+pub use interface::socket;
+pub use interface::{
+    Algorithm, Allocation, AllocationKind, Block, Edit, Function, Inst, InstOrEdit, InstPosition,
+    InstRange, MachineEnv, Operand, OperandConstraint, OperandKind, OperandPos, Output, OutputIter,
+    PReg, PRegSet, PRegSetIter, ProgPoint, RegAllocError, RegClass, RegallocOptions, SpillSlot,
+    VReg,
 };
+pub use published::define_index;
+/// The allocator that serves Cranelift. The crate `tracera` shows it under its feature `cranelift`.
+#[doc(hidden)]
+pub use tracera;
 
 /// Holds the result of [`run_with_ctx`], so that its buffers serve the next function.
 #[derive(Default)]
@@ -66,8 +57,7 @@ pub fn run<F: Function>(
     Ok(ctx.output)
 }
 
-/// Allocates registers for `func` with whatever is plugged into the socket, else with the
-/// algorithm that `options` names.
+/// Allocates registers for `func` with whatever is plugged into the socket, else with tracera.
 pub fn run_with_ctx<'a, F: Function>(
     func: &F,
     env: &MachineEnv,
@@ -75,9 +65,15 @@ pub fn run_with_ctx<'a, F: Function>(
     ctx: &'a mut Ctx,
 ) -> Result<&'a Output, RegAllocError> {
     #[cfg(target_has_atomic = "ptr")]
-    if let Some(result) = socket::serve(func, env, options, &mut ctx.output) {
+    if let Some(result) = socket::serve(func, env, options, &mut ctx.output, builtin::run) {
         return result.map(|()| &ctx.output);
     }
-    builtin::run(func, env, options, &mut ctx.output)?;
+    #[cfg(any(unix, windows))]
+    tracera::cranelift::serve(func, env, &mut ctx.output);
+    #[cfg(not(any(unix, windows)))]
+    {
+        let output = tracera::run(func, env, &Default::default());
+        ctx.output = output.unwrap_or_else(|error| panic!("tracera could not allocate: {error}"));
+    }
     Ok(&ctx.output)
 }

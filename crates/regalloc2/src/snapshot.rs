@@ -170,8 +170,8 @@ impl fmt::Debug for Snapshot {
 macro_rules! function_of_snapshot {
     ($name:ident) => {
         impl $crate::Function for $name {
-            $crate::function::forward!(snapshot);
-            $crate::function::forward! { snapshot:
+            $crate::forward::forward!(snapshot);
+            $crate::forward::forward! { snapshot:
                 block_params(block: $crate::Block) -> &[$crate::VReg];
                 branch_blockparams(block: $crate::Block, insn: $crate::Inst, succ: usize) -> &[$crate::VReg];
                 inst_operands(insn: $crate::Inst) -> &[$crate::Operand];

@@ -49,7 +49,7 @@ pub fn allocate_timed(
         ..RegallocOptions::default()
     };
     catch_unwind(AssertUnwindSafe(|| {
-        regalloc2::run(problem, problem.env(), &options)
+        regalloc2::original::run(problem, problem.env(), &options)
     }))
     .map_err(|panic| anyhow!("{contender} panics: {}", message_of(&*panic)))?
     .with_context(|| format!("{contender} fails"))

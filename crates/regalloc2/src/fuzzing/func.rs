@@ -1,6 +1,6 @@
 //! Random functions: those of 0.14, widened, and with the two options that 0.15 added.
 
-use crate::function::forward;
+use crate::forward::forward;
 use crate::snapshot::{InstData as Instruction, Snapshot, function_of_snapshot};
 use crate::{Block, Function, Inst, Operand, PReg, RegAllocError, VReg};
 use crate::{OperandConstraint, OperandKind, OperandPos};

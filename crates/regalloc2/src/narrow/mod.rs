@@ -7,7 +7,7 @@ mod numbering;
 #[cfg(all(test, feature = "fuzzing"))]
 mod tests;
 
-use crate::function::forward;
+use crate::forward::forward;
 use crate::{Block, Function, Inst, MachineEnv, Operand, RegAllocError, RegallocOptions, VReg};
 use alloc::vec::Vec;
 use numbering::Numbering;

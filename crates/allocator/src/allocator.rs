@@ -15,7 +15,7 @@ use crate::table::Buffer;
 use crate::trace::{
     BiDirectional, Graph, SingleBlock, TraceBuilder, TraceList, Traces, UniDirectional,
 };
-use crate::{Profile, Reason, check, dump};
+use crate::{Profile, Reason, dump};
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::cell::OnceCell;
@@ -47,6 +47,7 @@ pub struct Allocator {
     resolver: Resolver,
     output: Output,
     reasons: Vec<Reason>,
+    second_try: Option<Error>,
     /// Scratch: the reasons of each pass, with their instructions.
     unsorted_reasons: Vec<(u32, Reason)>,
     /// Scratch for sorting the edits of several passes.
@@ -166,6 +167,11 @@ impl Allocator {
         )
     }
 
+    /// Why the first allocation of the last function was thrown away, if it was.
+    pub fn second_try(&self) -> Option<&Error> {
+        self.second_try.as_ref()
+    }
+
     /// The number of traces in the last function, without building any.
     #[cfg(feature = "cranelift")]
     pub(crate) fn num_traces(&self) -> usize {
@@ -243,7 +249,7 @@ impl Allocator {
             dump::output(&self.output);
         }
         if self.options.check {
-            check::check(function, env, &self.output).map_err(ErrorKind::Check)?;
+            tracera_proof::check(function, env, &self.output).map_err(ErrorKind::Check)?;
         }
         Ok(())
     }

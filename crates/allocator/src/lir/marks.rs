@@ -1,6 +1,6 @@
 //! What a problem can say beyond regalloc2's interface: references, safepoints, state and constants.
 //!
-//! The allocator does not read the marks. [`Placement`](crate::jit::Placement) applies them to its
+//! The allocator does not read the marks. `jit::Placement` applies them to its
 //! result.
 
 use super::{BuildError, Problem};
@@ -13,7 +13,7 @@ use regalloc2::{
 };
 
 #[derive(Clone, Default, PartialEq)]
-pub(crate) struct Marks {
+pub struct Marks {
     pub references: BTreeSet<VReg>,
     pub constants: BTreeMap<VReg, u64>,
     pub safepoints: BTreeSet<Inst>,
@@ -23,7 +23,7 @@ pub(crate) struct Marks {
 
 /// What the marks make of a value.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Kind {
+pub enum Kind {
     Plain,
     /// A reference that a collector may change.
     Reference,
@@ -31,7 +31,7 @@ pub(crate) enum Kind {
 }
 
 /// The operand that keeps `value` somewhere until its instruction has ended.
-pub(crate) fn state_operand(value: VReg) -> Operand {
+pub fn state_operand(value: VReg) -> Operand {
     let constraint = OperandConstraint::Any;
     Operand::new(value, constraint, OperandKind::Use, OperandPos::Late)
 }
@@ -109,7 +109,8 @@ impl Problem {
 
     /// The kind of each value, by number, or how the marks are misused. Assumes that blocks and
     /// branches are well formed.
-    pub(crate) fn kinds(&self) -> Result<Kinds, String> {
+    #[doc(hidden)]
+    pub fn kinds(&self) -> Result<Kinds, String> {
         let marks = &self.marks;
         let moves_values = !marks.constants.is_empty() || !marks.safepoints.is_empty();
         if moves_values && !self.debug_labels.is_empty() {
@@ -184,7 +185,7 @@ impl Problem {
 
 /// The kind of each value. The default knows only plain ones.
 #[derive(Default)]
-pub(crate) struct Kinds(Vec<Kind>);
+pub struct Kinds(Vec<Kind>);
 
 impl Kinds {
     pub fn of(&self, value: VReg) -> Kind {

@@ -28,7 +28,8 @@ mod verify;
 
 use crate::{Allocator, Options};
 use core::cell::{Cell, RefCell};
-use regalloc2::socket::{self, Plug, Request};
+use regalloc2::socket::{self, Plug};
+use regalloc2::{Function, MachineEnv, Output};
 use std::boxed::Box;
 use std::format;
 use std::string::{String, ToString};
@@ -115,26 +116,32 @@ fn plug(process_options: Option<Options>) -> Plug {
     Arc::new(move |request| {
         let thread_options = THREAD_OPTIONS.with_borrow(Option::clone);
         match thread_options.as_ref().or(process_options.as_ref()) {
-            Some(options) => allocate(request, options),
-            None => (request.builtin)(request.algorithm, request.output)?,
+            Some(options) => allocate(request.function, request.env, request.output, options),
+            None => serve(request.function, request.env, request.output),
         }
         Ok(())
     })
 }
 
-fn allocate(request: &mut Request, options: &Options) {
+/// What the stand-in calls while the socket is empty.
+#[doc(hidden)]
+pub fn serve(function: &dyn Function, env: &MachineEnv, output: &mut Output) {
+    allocate(function, env, output, &Options::default());
+}
+
+fn allocate(function: &dyn Function, env: &MachineEnv, output: &mut Output, options: &Options) {
     let start = Instant::now();
-    let watch = failure::Watch::new(request.function, request.env, options);
+    let watch = failure::Watch::new(function, env, options);
     let traces = with_allocator(|allocator| {
         if allocator.options() != options {
             allocator.set_options(options.clone());
         }
-        allocator.run(request.function, request.env)?;
-        allocator.swap_output(request.output);
+        allocator.run(function, env)?;
+        allocator.swap_output(output);
         Ok(allocator.num_traces())
     });
     let traces = watch.finish(traces);
-    totals::add(request, traces, start);
+    totals::add(output, env, traces, start);
 }
 
 /// Every value behind a lock here is valid at all times, so poison means nothing.

@@ -119,7 +119,8 @@ impl Fault {
         }
     }
 
-    pub(super) fn anywhere(self) -> CheckError {
+    #[doc(hidden)]
+    pub fn anywhere(self) -> CheckError {
         CheckError {
             fault: self,
             at: None,

@@ -1,16 +1,16 @@
-//! The plug-in point. Whatever is plugged in receives every call of [`crate::run`] and
-//! [`crate::run_with_ctx`], on every thread.
+//! The plug-in point. Whatever is plugged in receives every call of `regalloc2::run` and
+//! `run_with_ctx`, on every thread.
 //!
 //! `scripts/peer` puts this file into a copy of the published crate too, so it may use only that
-//! crate's public items and `builtin`.
+//! crate's public items and `BUILTIN_VERSION`.
 
-use crate::{Algorithm, Function, MachineEnv, Output, RegAllocError, RegallocOptions, builtin};
+use crate::{Algorithm, Function, MachineEnv, Output, RegAllocError, RegallocOptions};
 use core::cell::Cell;
 use core::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, PoisonError, RwLock};
 
 /// The release of regalloc2 whose Ion and Fastalloc [`Request::builtin`] runs.
-pub const BUILTIN_VERSION: &str = builtin::VERSION;
+pub const BUILTIN_VERSION: &str = crate::BUILTIN_VERSION;
 
 /// One function to allocate.
 #[non_exhaustive]
@@ -59,12 +59,14 @@ pub fn current() -> Option<Plug> {
 }
 
 /// Gives `func` to the plug. `None` if the socket is empty.
+#[doc(hidden)]
 #[inline]
-pub(crate) fn serve<F: Function>(
+pub fn serve<F: Function>(
     func: &F,
     env: &MachineEnv,
     options: &RegallocOptions,
     output: &mut Output,
+    builtin: impl Fn(&F, &MachineEnv, &RegallocOptions, &mut Output) -> Result<(), RegAllocError>,
 ) -> Option<Result<(), RegAllocError>> {
     call_plug(&mut Request {
         function: func,
@@ -76,7 +78,7 @@ pub(crate) fn serve<F: Function>(
                 algorithm,
                 ..*options
             };
-            builtin::run(func, env, &options, output)
+            builtin(func, env, &options, output)
         },
     })
 }

@@ -249,17 +249,20 @@ impl Operand {
     }
 
     #[inline]
-    pub(crate) fn number(self) -> usize {
+    #[doc(hidden)]
+    pub fn number(self) -> usize {
         self.bits as u32 as usize
     }
 
     #[inline]
-    pub(crate) fn details(self) -> u32 {
+    #[doc(hidden)]
+    pub fn details(self) -> u32 {
         (self.bits >> 32) as u32
     }
 
     #[inline]
-    pub(crate) fn from_parts(number: usize, details: u32) -> Self {
+    #[doc(hidden)]
+    pub fn from_parts(number: usize, details: u32) -> Self {
         let bits = u64::from(details) << 32 | number as u64;
         Self { bits }
     }

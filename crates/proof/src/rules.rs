@@ -20,14 +20,19 @@ const FIRST_UNIT: u32 = PReg::NUM_INDEX as u32;
 pub(super) struct Rules<'a, F: ?Sized> {
     pub function: &'a F,
     pub output: &'a Output,
-    pub marks: Marks<'a>,
+    pub marks: &'a dyn Marks,
     pub scratch: PRegSet,
     allocatable: PRegSet,
     fixed_stack: PRegSet,
 }
 
 impl<'a, F: Function + ?Sized> Rules<'a, F> {
-    pub fn new(function: &'a F, env: &MachineEnv, output: &'a Output, marks: Marks<'a>) -> Self {
+    pub fn new(
+        function: &'a F,
+        env: &MachineEnv,
+        output: &'a Output,
+        marks: &'a dyn Marks,
+    ) -> Self {
         Self {
             function,
             output,

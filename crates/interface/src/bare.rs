@@ -60,13 +60,14 @@ const SLOTS: usize = 251;
 
 /// Slots among which a thread picks by the address of its stack. It never waits for one. Threads
 /// that happen to share a slot may find it empty, or filled by the other.
-pub(crate) struct PerThread<T>([Slot<T>; SLOTS]);
+pub struct PerThread<T>([Slot<T>; SLOTS]);
 
 /// Each has a cache line to itself.
 #[repr(align(64))]
 struct Slot<T>(SpinMutex<Option<T>>);
 
 impl<T> PerThread<T> {
+    #[allow(clippy::new_without_default)]
     pub const fn new() -> Self {
         Self([const { Slot(SpinMutex::new(None)) }; SLOTS])
     }

@@ -43,7 +43,8 @@ impl Output {
     }
 
     /// Takes the result in `other` and leaves it these buffers.
-    pub(crate) fn swap_with(&mut self, other: &mut published::Output) {
+    #[doc(hidden)]
+    pub fn swap_with(&mut self, other: &mut published::Output) {
         self.num_spillslots = other.num_spillslots;
         swap(&mut self.edits, &mut other.edits);
         swap(&mut self.allocs, &mut other.allocs);

@@ -16,7 +16,7 @@ pub struct BuildError(pub(super) String);
 ///
 /// Blocks may be made in any order and filled in any order, one at a time. The first block made
 /// is the entry. Predecessors are worked out from the branches. Critical edges must be split by
-/// the caller, who has to emit the extra blocks. [`jit::Builder`](crate::jit::Builder) does that and
+/// the caller, who has to emit the extra blocks. `jit::Builder` does that and
 /// more, for x86-64 and aarch64.
 ///
 /// ```

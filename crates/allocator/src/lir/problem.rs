@@ -96,7 +96,8 @@ pub struct Problem {
     pub(super) slots_named_by_last: bool,
     pub(super) multiple_defs: bool,
     pub(super) debug_labels: Vec<(VReg, Inst, Inst, u32)>,
-    pub(crate) marks: Marks,
+    #[doc(hidden)]
+    pub marks: Marks,
     pub(super) blocks: Vec<BlockData>,
     pub(super) insts: Vec<InstData>,
     pub(super) operands: Vec<Operand>,
@@ -291,7 +292,8 @@ impl Problem {
     }
 
     /// A copy in which each instruction has the opcode that `name` gives it, if any.
-    pub(crate) fn renamed(&self, name: impl Fn(Inst) -> Option<String>) -> Self {
+    #[doc(hidden)]
+    pub fn renamed(&self, name: impl Fn(Inst) -> Option<String>) -> Self {
         let (mut copy, mut interner) = (self.clone(), Interner::default());
         for inst in 0..self.insts.len() {
             if let Some(name) = name(Inst::new(inst)) {

@@ -88,7 +88,7 @@ pub enum ErrorKind {
     InvalidTraces(&'static str),
     /// The checker, which the option `Check` turns on, rejected the allocation.
     #[error("the checker rejected the allocation: {0}")]
-    Check(crate::check::CheckError),
+    Check(tracera_proof::CheckError),
 }
 
 impl Error {

@@ -3,7 +3,7 @@
 use super::lock;
 use crate::cost::Counts;
 use core::fmt;
-use regalloc2::socket::Request;
+use regalloc2::{MachineEnv, Output};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::vec::Vec;
@@ -76,11 +76,11 @@ pub fn reset_totals() -> Totals {
     sum(core::mem::take)
 }
 
-pub(super) fn add(request: &Request, traces: usize, start: Instant) {
-    let counts = Counts::of_edits(&request.output.edits, request.env);
+pub(super) fn add(output: &Output, env: &MachineEnv, traces: usize, start: Instant) {
+    let counts = Counts::of_edits(&output.edits, env);
     let function = Totals {
         functions: 1,
-        instructions: request.output.inst_alloc_offsets.len() as u64,
+        instructions: output.inst_alloc_offsets.len() as u64,
         traces: traces as u64,
         moves: counts.moves,
         spills: counts.spills,

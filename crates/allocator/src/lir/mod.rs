@@ -27,7 +27,8 @@
 pub(crate) mod blocks;
 mod builder;
 mod edges;
-pub(crate) mod marks;
+#[doc(hidden)]
+pub mod marks;
 pub(crate) mod op;
 mod problem;
 #[cfg(test)]

@@ -33,7 +33,8 @@ impl Display for Problem {
 
 impl Problem {
     /// A register as this problem's text names it.
-    pub(crate) fn show_reg(&self, reg: PReg) -> impl Display {
+    #[doc(hidden)]
+    pub fn show_reg(&self, reg: PReg) -> impl Display {
         Names(self.target).show(reg)
     }
 }
