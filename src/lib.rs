@@ -46,6 +46,8 @@ extern crate alloc;
 extern crate std;
 
 pub mod check;
+#[cfg(feature = "cranelift")]
+pub mod cranelift;
 pub mod jit;
 
 // Cargo allows no cycle, so the stand-in cannot depend on the allocator that depends on `regalloc2`.
@@ -55,8 +57,8 @@ use regalloc2::tracera as allocator;
 #[cfg(any(not(feature = "cranelift"), feature = "beside-regalloc2"))]
 use tracera_allocator as allocator;
 
-#[cfg(feature = "cranelift")]
-pub use allocator::cranelift;
+#[doc(hidden)]
+pub use allocator::refusal;
 pub use allocator::{
     Allocator, Error, ErrorKind, Options, PolicyKind, Profile, Reason, TraceBuilding, cost, limits,
     lir, options, policy, run, target, trace,

@@ -200,6 +200,24 @@ impl Allocator {
         core::mem::swap(&mut self.output, output);
     }
 
+    /// Frees the memory that it keeps for the next function, which is in proportion to the largest so far.
+    /// The last result goes with it. The options, the builder and the policy stay.
+    pub fn release_buffers(&mut self) {
+        let old = core::mem::take(self);
+        self.options = old.options;
+        self.custom_builder = old.custom_builder;
+        self.custom_policy = old.custom_policy;
+        self.facts.blocks.trusts_terminators = old.facts.blocks.trusts_terminators;
+        self.record_reasons(old.direct.records_reasons);
+    }
+
+    /// The most instructions, moves, or operands and branch arguments, that its buffers have held.
+    #[cfg(feature = "cranelift")]
+    pub(crate) fn room(&self) -> usize {
+        let code = &self.facts.code;
+        (code.shapes.len().max(code.ops.len())).max(self.output.edits.len())
+    }
+
     /// Stops checking where the terminators are, which Cranelift gets right by construction.
     #[cfg(feature = "cranelift")]
     pub(crate) fn trusting_terminators(mut self) -> Self {

@@ -27,6 +27,8 @@ mod outline;
 pub mod policy;
 mod profile;
 mod reason;
+#[doc(hidden)]
+pub mod refusal;
 mod resolve;
 mod stress;
 mod table;

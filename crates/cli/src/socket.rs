@@ -81,11 +81,13 @@ pub fn plug_of(install: impl FnOnce()) -> Plug {
     socket::replace(before).expect("`install` fills the socket")
 }
 
-/// A plug that runs `plug`, then shows `observe` the result.
+/// A plug that runs `plug`, then shows `observe` the result, unless the function was refused.
 pub fn after(plug: Plug, observe: impl Fn(&Request<'_>) + Send + Sync + 'static) -> Plug {
     Arc::new(move |request| {
         plug(request)?;
-        observe(request);
+        if !tracera::refusal::is(request.output) {
+            observe(request);
+        }
         Ok(())
     })
 }

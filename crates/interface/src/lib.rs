@@ -5,7 +5,7 @@
 //! and what mentions it, is defined here. Hidden items are for the stand-in alone.
 
 #![no_std]
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 extern crate alloc;
 // `socket` is written for the standard library, and finds its few items in `bare` instead.
@@ -18,6 +18,9 @@ use bare::{sync, thread_local};
 #[doc(hidden)]
 pub mod bare;
 mod error;
+#[cfg(any(unix, windows))]
+#[doc(hidden)]
+pub mod exit;
 mod function;
 mod operand;
 mod output;

@@ -2,8 +2,11 @@
 
 #![no_std]
 
-pub fn is_plugged() -> bool {
-    regalloc2::socket::current().is_some()
+use regalloc2::{Function, MachineEnv};
+
+pub fn allocates(function: &impl Function, env: &MachineEnv) -> bool {
+    regalloc2::socket::current().is_none()
+        && regalloc2::run(function, env, &Default::default()).is_ok()
 }
 
 #[panic_handler]

@@ -75,6 +75,7 @@ pub struct Checker<'a, F: Function> {
     function: &'a F,
     env: &'a MachineEnv,
     output: Option<published::Output>,
+    is_refused: bool,
 }
 
 impl<'a, F: Function> Checker<'a, F> {
@@ -84,21 +85,27 @@ impl<'a, F: Function> Checker<'a, F> {
             function: f,
             env: machine_env,
             output: None,
+            is_refused: false,
         }
     }
 
     /// Names the allocation to check.
     pub fn prepare(&mut self, out: &Output) {
+        self.is_refused = tracera::refusal::is(out);
         out.clone()
             .swap_with(self.output.insert(Default::default()));
     }
 
-    /// Checks the prepared allocation.
+    /// Checks the prepared allocation. The output for a function that is [past the
+    /// limits](crate::run_with_ctx) passes, so that Cranelift goes on to give its error.
     ///
     /// # Panics
     ///
     /// If some 2^21 values outlive their blocks, which is more than the checker of 0.14 can name.
     pub fn run(self) -> Result<(), CheckerErrors> {
+        if self.is_refused {
+            return Ok(());
+        }
         let mut tables = Default::default();
         let function = Narrow::new(self.function, &mut tables)
             .expect("too many values outlive their blocks for the checker of regalloc2 0.14");

@@ -3,7 +3,7 @@
 //! Whatever is plugged into the [`socket`] takes tracera's place. Ion, Fastalloc and the checker are
 //! those of the published regalloc2 0.14, to which the module `narrow` shows a function of 0.15.
 //!
-//! It links the standard library only on Unix and Windows, and for the feature `fuzzing`.
+//! It links the standard library only with the feature `std` on Unix and Windows, and for the feature `fuzzing`.
 
 #![no_std]
 #![deny(unsafe_code)]
@@ -46,7 +46,7 @@ pub struct Ctx {
     _private: (),
 }
 
-/// Allocates registers for `func`.
+/// Allocates registers for `func`. One that is past the allocator's limits is `TooManyLiveRegs`.
 pub fn run<F: Function>(
     func: &F,
     env: &MachineEnv,
@@ -54,10 +54,16 @@ pub fn run<F: Function>(
 ) -> Result<Output, RegAllocError> {
     let mut ctx = Ctx::default();
     run_with_ctx(func, env, options, &mut ctx)?;
+    builtin::unless_refused(&ctx.output)?;
     Ok(ctx.output)
 }
 
-/// Allocates registers for `func` with whatever is plugged into the socket, else with tracera.
+/// Allocates registers for `func` with whatever is plugged into the socket, else as the environment says, which
+/// is with tracera unless it asks for Ion.
+///
+/// This is what Cranelift calls, and Cranelift panics at any error. So a function that is past the
+/// allocator's limits gets no error, but an output whose frame is larger than any [`SpillSlot`] can name, and
+/// which gives no operand a place. Cranelift turns that into an error of its own.
 pub fn run_with_ctx<'a, F: Function>(
     func: &F,
     env: &MachineEnv,
@@ -68,12 +74,25 @@ pub fn run_with_ctx<'a, F: Function>(
     if let Some(result) = socket::serve(func, env, options, &mut ctx.output, builtin::run) {
         return result.map(|()| &ctx.output);
     }
-    #[cfg(any(unix, windows))]
-    tracera::cranelift::serve(func, env, &mut ctx.output);
-    #[cfg(not(any(unix, windows)))]
-    {
-        let output = tracera::run(func, env, &Default::default());
-        ctx.output = output.unwrap_or_else(|error| panic!("tracera could not allocate: {error}"));
+    if !serve(func, env, &mut ctx.output) {
+        builtin::run(func, env, options, &mut ctx.output)?;
     }
     Ok(&ctx.output)
+}
+
+#[cfg(all(feature = "std", any(unix, windows)))]
+use tracera::cranelift::serve;
+
+/// Without the standard library there is no environment to read, and no thread to keep buffers in.
+#[cfg(not(all(feature = "std", any(unix, windows))))]
+fn serve(func: &dyn Function, env: &MachineEnv, output: &mut Output) -> bool {
+    use tracera::ErrorKind::{Check, TooLarge};
+    match tracera::run(func, env, &Default::default()) {
+        Ok(allocated) => *output = allocated,
+        Err(error) if matches!(error.kind(), TooLarge(..) | Check(_)) => {
+            tracera::refusal::write(func, output);
+        }
+        Err(error) => panic!("tracera could not allocate a function: {error}"),
+    }
+    true
 }

@@ -10,6 +10,7 @@ pub fn run<F: Function>(
 ) -> Result<Output, RegAllocError> {
     let mut output = Output::default();
     builtin::run(func, env, options, &mut output)?;
+    builtin::unless_refused(&output)?;
     Ok(output)
 }
 
@@ -21,5 +22,5 @@ pub fn run_with_ctx<'a, F: Function>(
     ctx: &'a mut Ctx,
 ) -> Result<&'a Output, RegAllocError> {
     builtin::run(func, env, options, &mut ctx.output)?;
-    Ok(&ctx.output)
+    builtin::unless_refused(&ctx.output)
 }

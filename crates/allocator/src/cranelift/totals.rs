@@ -1,11 +1,9 @@
 //! What tracera has done for Cranelift in this process.
 
-use super::lock;
-use crate::cost::Counts;
+use super::lock::lock;
 use core::fmt;
-use regalloc2::{MachineEnv, Output};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::vec::Vec;
 
 /// Sums over the functions that tracera has allocated for Cranelift, on all threads.
@@ -24,6 +22,12 @@ pub struct Totals {
     pub spills: u64,
     /// Inserted loads.
     pub reloads: u64,
+    /// Functions whose first allocation was thrown away, because the proof rejected it or the allocator
+    /// panicked. Each is a bug in tracera, but none makes the program wrong.
+    pub second_tries: u64,
+    /// Functions that Cranelift was made to refuse, because they are past tracera's limits or their
+    /// second try failed too. They are not among `functions`.
+    pub refusals: u64,
     /// Time spent allocating, summed over threads.
     pub time: Duration,
 }
@@ -46,13 +50,15 @@ std::thread_local! {
 }
 
 impl Totals {
-    fn add(&mut self, other: &Totals) {
+    pub(super) fn add(&mut self, other: &Totals) {
         self.functions += other.functions;
         self.instructions += other.instructions;
         self.traces += other.traces;
         self.moves += other.moves;
         self.spills += other.spills;
         self.reloads += other.reloads;
+        self.second_tries += other.second_tries;
+        self.refusals += other.refusals;
         self.time += other.time;
     }
 }
@@ -76,31 +82,24 @@ pub fn reset_totals() -> Totals {
     sum(core::mem::take)
 }
 
-pub(super) fn add(output: &Output, env: &MachineEnv, traces: usize, start: Instant) {
-    let counts = Counts::of_edits(&output.edits, env);
-    let function = Totals {
-        functions: 1,
-        instructions: output.inst_alloc_offsets.len() as u64,
-        traces: traces as u64,
-        moves: counts.moves,
-        spills: counts.spills,
-        reloads: counts.reloads,
-        time: start.elapsed(),
-    };
-    OWN.with(|share| lock(share).add(&function));
+pub(super) fn add(done: &Totals) {
+    OWN.with(|share| lock(share).add(done));
 }
 
 impl fmt::Display for Totals {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(
             f,
-            "functions: {}, instructions: {}, traces: {}, moves: {}, spills: {}, reloads: {}, time: {:.1?}",
+            "functions: {}, instructions: {}, traces: {}, moves: {}, spills: {}, reloads: {}, \
+             second tries: {}, refusals: {}, time: {:.1?}",
             self.functions,
             self.instructions,
             self.traces,
             self.moves,
             self.spills,
             self.reloads,
+            self.second_tries,
+            self.refusals,
             self.time
         )
     }

@@ -1,0 +1,60 @@
+//! Functions that are malformed or too large.
+
+use crate::fixtures::{CHAIN, Folder, UNDEFINED, child, compile, turn};
+use std::panic;
+use tracera::cranelift::totals;
+use tracera::limits::{MAX_FRAME_SIZE, MAX_SLOT_SIZE};
+use tracera::lir::Problem;
+use tracera::regalloc2::{self, Ctx, RegAllocError, SpillSlot};
+
+#[test]
+fn a_malformed_function_panics_with_its_cause() {
+    let _turn = turn();
+    let panic = panic::catch_unwind(|| compile(UNDEFINED)).unwrap_err();
+    let message = panic.downcast_ref::<String>().unwrap();
+    assert!(
+        message.contains("block0, inst0: v0 is undefined"),
+        "{message}"
+    );
+}
+
+#[test]
+fn a_malformed_function_can_be_captured() {
+    let test = "failures::a_malformed_function_panics_with_its_cause";
+    assert!(child(test, &[]).err.contains("TRACERA_CAPTURE=FOLDER"));
+    let folder = Folder::new("malformed");
+    let said = child(test, &[("TRACERA_CAPTURE", &folder.0)]).err;
+    assert!(said.contains("is saved as"), "{said}");
+    let saved = Vec::from_iter(folder.texts().iter().map(|text| text.parse().ok()));
+    assert_eq!(saved, [Some(UNDEFINED.parse::<Problem>().unwrap())]);
+}
+
+/// `crates/cli/tests/huge.rs` shows what Cranelift makes of this.
+#[test]
+fn a_function_past_the_limits_is_refused_without_a_panic() {
+    let _turn = turn();
+    let values = (0..MAX_FRAME_SIZE / MAX_SLOT_SIZE + 64).map(|number| format!("v{number}@any"));
+    let values = Vec::from_iter(values).join(", ");
+    let text = format!(
+        "registers p0\nslot_size int={MAX_SLOT_SIZE}\nblock0:\n{values} = args\nret {values}"
+    );
+    let problem: Problem = text.parse().unwrap();
+    let (env, options) = (problem.env(), Default::default());
+    let refused = regalloc2::run(&problem, env, &options);
+    assert!(matches!(refused, Err(RegAllocError::TooManyLiveRegs)));
+
+    let mut context = Ctx::default();
+    let output = regalloc2::run_with_ctx(&problem, env, &options, &mut context).unwrap();
+    assert!(output.num_spillslots > SpillSlot::MAX);
+    assert!(output.allocs.iter().all(|place| place.is_none()));
+    let mut checker = regalloc2::checker::Checker::new(&problem, env);
+    checker.prepare(output);
+    checker.run().unwrap();
+
+    assert_eq!(compile(CHAIN).num_spillslots, 1);
+    let sums = totals();
+    assert_eq!(
+        (sums.functions, sums.refusals, sums.second_tries),
+        (1, 2, 0)
+    );
+}
