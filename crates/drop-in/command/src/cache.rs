@@ -5,6 +5,7 @@
 //! and the arguments are parsed again as if that flag had come last.
 
 use clap::{Arg, ArgAction, ArgMatches, Command, FromArgMatches};
+use regalloc2::tracera::cranelift::environment_cache_key;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{Seek, Write};
@@ -21,7 +22,9 @@ const CODEGEN: &str = "codegen_raw";
 pub fn keep_apart(parser: Command, given: ArgMatches) -> Result<(ArgMatches, Option<File>)> {
     let name = given.subcommand_name();
     let flags = given.subcommand().map_or(&given, |(_, flags)| flags);
-    if matches!(name, Some("config" | "settings" | "objdump" | "completion")) {
+    // The other commands never look in the cache. `hot-blocks` hands its flags to a child, which could not
+    // open the file.
+    if !matches!(name, None | Some("run" | "serve" | "wast" | "wizer")) {
         return Ok((given, None));
     }
     let mut options = CommonOptions::from_arg_matches(flags)?;
@@ -30,7 +33,9 @@ pub fn keep_apart(parser: Command, given: ArgMatches) -> Result<(ArgMatches, Opt
     if options.codegen.cache == Some(false) {
         return Ok((given, None));
     }
-    let cache = tracera_drop_in::cache(options.codegen.cache_config.as_deref().map(Path::new))?;
+    let mut cache = CacheConfig::from_file(options.codegen.cache_config.as_deref().map(Path::new))?;
+    let shared = cache.directory().context("the cache has no folder")?;
+    cache.with_directory(shared.join(environment_cache_key()));
     let file = save(&cache).context("cannot set up the cache; `-C cache=n` does without it")?;
 
     let values = flags.get_raw(CODEGEN).into_iter().flatten();

@@ -1,25 +1,29 @@
 //! Wasmtime's command line with tracera inside. Every command and flag is that of `wasmtime-cli`,
-//! which leaves only the choice among its commands to the program.
+//! which leaves only the choice among its commands to the program. The patch does the switching, and
+//! this adds a cache of tracera's own.
 
 mod cache;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
+use regalloc2::tracera::cranelift as tracera;
 use std::sync::LazyLock;
-use tracera_drop_in::{TRACERA_VERSION, WASMTIME_VERSION};
 use wasmtime::Result;
 use wasmtime_cli::commands;
+use wasmtime_environ::VERSION as WASMTIME;
 
 const NAME: &str = "tracera-wasmtime";
 
 static VERSION: LazyLock<String> =
-    LazyLock::new(|| format!("{WASMTIME_VERSION} (tracera {TRACERA_VERSION})"));
+    LazyLock::new(|| format!("{WASMTIME} (tracera {})", tracera::VERSION));
 
 const AFTER_HELP: &str = "\
 Without a command, the arguments are those of `run`.
 
 Environment:
-  TRACERA_OPTIONS    tracera's options, such as Check=true,TraceBuilding=BiDirectional
-  TRACERA_REPORT=1   at the end, print what tracera allocated to standard error";
+  TRACERA_ALLOCATOR=ion  go back to regalloc2's Ion
+  TRACERA_OPTIONS        tracera's options, such as TraceRAPolicy=BottomUpOnly
+  TRACERA_REPORT         1 to report on standard error, or a folder for a file per process
+  TRACERA_CAPTURE        a folder for each function on which tracera goes wrong";
 
 /// Wasmtime, allocating registers with tracera
 #[derive(Parser)]
@@ -61,7 +65,7 @@ enum Command {
 
 fn main() -> Result<()> {
     let given = Arguments::command().get_matches();
-    tracera_drop_in::start()?;
+    tracera::start(&format!("Wasmtime {WASMTIME}"));
     let (matches, _cache_settings) = cache::keep_apart(Arguments::command(), given)?;
     let Arguments { command, run } = Arguments::from_arg_matches(&matches)?;
     match command.unwrap_or(Command::Run(run)) {

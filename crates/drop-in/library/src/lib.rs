@@ -1,9 +1,11 @@
-//! Wasmtime's C API as a shared library that installs tracera when it is loaded.
+//! Wasmtime's C API with tracera inside. The patch does the switching. This adds a cache of tracera's
+//! own, and checks the environment when the library is loaded.
 
+use regalloc2::tracera::cranelift as tracera;
 use std::ffi::{CStr, c_char};
-use std::io::Write;
 use std::path::Path;
-use wasmtime::{Cache, Config, Result};
+use wasmtime::error::Context;
+use wasmtime::{Cache, CacheConfig, Config, Result};
 use wasmtime_c_api::{wasm_config_t, wasmtime_error_t};
 
 /// The loader calls this before the program can make an engine.
@@ -15,16 +17,11 @@ use wasmtime_c_api::{wasm_config_t, wasmtime_error_t};
 #[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = ".init_array"))]
 static ON_LOAD: extern "C" fn() = start;
 
-/// The C API has no way to refuse an engine, so a wrong setting ends the process before it has
-/// done any work with Wasmtime.
 extern "C" fn start() {
-    if let Err(error) = tracera_drop_in::start() {
-        _ = writeln!(std::io::stderr(), "libwasmtime: error: {error:#}");
-        std::process::exit(1);
-    }
+    tracera::start(&format!("Wasmtime {}", wasmtime_environ::VERSION));
 }
 
-/// As in Wasmtime, but tracera's code is kept apart from that of any other allocator.
+/// As in Wasmtime, whose own cache key does not cover the allocator, but in a subfolder for tracera.
 ///
 /// # Safety
 ///
@@ -45,6 +42,9 @@ pub unsafe extern "C" fn wasmtime_config_cache_config_load(
 
 fn load_cache(config: &mut Config, path: Option<&CStr>) -> Result<()> {
     let path = path.map(CStr::to_str).transpose()?.map(Path::new);
-    config.cache(Some(Cache::new(tracera_drop_in::cache(path)?)?));
+    let mut cache = CacheConfig::from_file(path)?;
+    let shared = cache.directory().context("the cache has no folder")?;
+    cache.with_directory(shared.join(tracera::environment_cache_key()));
+    config.cache(Some(Cache::new(cache)?));
     Ok(())
 }
