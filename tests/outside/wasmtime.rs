@@ -1,5 +1,5 @@
-//! A user's program, which `scripts/test-outside` builds against each release of Wasmtime. It follows
-//! the README's recipe, then runs a WASI program under Ion and under tracera with the checker on.
+//! A user's program, which `scripts/test-outside` builds against each release of Wasmtime. It runs
+//! a WASI program with the patch alone, under Ion, and after the manual's recipe.
 
 use wasmtime::{Caller, Engine, Extern, Linker, Module, Result, Store};
 
@@ -76,12 +76,17 @@ fn output() -> Result<Vec<u8>> {
 }
 
 fn main() -> Result<()> {
-    let under_ion = output()?;
+    use tracera::cranelift::{reset_totals, uninstall};
+    let printed = output()?;
+    let totals = reset_totals();
+    assert!(!printed.is_empty() && totals.functions > 50 && totals.second_tries == 0);
+
+    uninstall();
+    assert!(output()? == printed && reset_totals().functions == 0);
+
     include!("recipe.rs");
-    tracera::cranelift::install("Check=true".parse()?);
-    assert!(!under_ion.is_empty() && output()? == under_ion);
-    let totals = tracera::cranelift::totals();
-    assert!(totals.functions > 50);
-    println!("   {}; {totals}", String::from_utf8(under_ion)?.trim());
+    reset_totals();
+    assert!(output()? == printed && reset_totals().functions == totals.functions);
+    println!("   {}; {totals}", String::from_utf8(printed)?.trim());
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Runs the Rust snippets of the README and the manual as tests. They live here because this crate
+//! Runs the Rust snippets of the manual as tests. They live here because this crate
 //! has Cranelift and Wasmtime in reach.
 
 #[doc = include_str!("../../../docs/adopting.md")]
@@ -12,6 +12,3 @@ mod jit {}
 
 #[doc = include_str!("../../../docs/options.md")]
 mod options {}
-
-#[doc = include_str!("../../../README.md")]
-mod readme {}

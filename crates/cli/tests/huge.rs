@@ -1,5 +1,6 @@
 //! Functions with more than 2^21 value numbers, which stock Wasmtime compiles. The patch must not
-//! take that away, whichever allocator runs. With `--nocapture` this prints what each one took.
+//! take that away, whichever allocator runs. And a function that is too large for anyone must be an
+//! ordinary error. With `--nocapture` this prints what each one took.
 
 use anyhow::Result;
 use regalloc2::{Inst, OperandKind};
@@ -92,5 +93,30 @@ fn every_allocator_takes_the_largest_functions() -> Result<()> {
     ] {
         assert!(square_repeatedly(750_000, contender)?.values > 1 << 21);
     }
+    Ok(())
+}
+
+/// A module of 8 KB whose calls leave 1,100,000 vectors live at once. Each takes 16 units of a frame on riscv64.
+#[test]
+fn a_frame_past_the_limit_is_an_ordinary_error() -> Result<()> {
+    let (vectors, zeros) = (" v128".repeat(1000), "(local.get 0)".repeat(1000));
+    let (makes, takes) = ("(call 0)".repeat(1100), "(call 1)".repeat(1100));
+    let text = format!(
+        "(module (func (result{vectors}) (local v128) {zeros}) (func (param{vectors}))
+            (func (export \"f\") {makes} {takes}))"
+    );
+    let mut config = Config::new();
+    config.target("riscv64gc-unknown-linux-gnu")?;
+    // SAFETY: the code is never run.
+    unsafe { config.cranelift_flag_enable("has_v") };
+    let engine = Engine::new(&config)?;
+    let plug = Contender::Trace(Default::default()).plug();
+    let compiled = socket::with_plug(plug, || Ok(engine.precompile_module(text.as_bytes())))?;
+    let message = format!("{:#}", compiled.unwrap_err());
+    assert!(
+        message.contains("Implementation limit exceeded"),
+        "{message}"
+    );
+    assert_eq!(tracera::cranelift::totals().refusals, 1);
     Ok(())
 }
