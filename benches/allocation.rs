@@ -19,6 +19,7 @@ use tracera::lir::Problem;
 use tracera::regalloc2::socket::BUILTIN_VERSION;
 use tracera::regalloc2::{self, Algorithm, Ctx, Function, RegallocOptions};
 use tracera::{Allocator, Options, PolicyKind, TraceBuilding};
+use tracera_testing::judge::expect_first_try;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -166,6 +167,7 @@ fn allocation(criterion: &mut Criterion, column: &mut Column) {
     for (name, mut allocator) in policies.chain(builders) {
         column.time(criterion, ("allocation", &name), |problem| {
             black_box(allocator.run(problem, problem.env()).unwrap());
+            expect_first_try(&allocator);
         });
     }
 }
@@ -193,6 +195,7 @@ fn phases(criterion: &mut Criterion, column: &mut Column) {
         allocator
             .run_observed(problem, problem.env(), note)
             .unwrap();
+        expect_first_try(&allocator);
     }
     for wanted in phases {
         column.measure(criterion, ("phase", wanted), |problems| {

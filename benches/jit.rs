@@ -125,6 +125,7 @@ fn main() {
             let problem = function.to_lir();
             let (core, ()) = time(|| _ = allocator.run(&problem, problem.env()).unwrap());
             let (whole, _) = time(|| function.compile(&mut allocator).unwrap());
+            tracera_testing::judge::expect_first_try(&allocator);
             let times = [building, core, whole - core];
             times
                 .map(|time| format!("{:.0}", time / problem.num_insts() as f64))

@@ -1,16 +1,15 @@
 //! Time per instruction and peak memory per element of the input, as functions grow.
 //!
 //! `cargo bench --bench scaling -- [WORD] [OPTIONS] [TRIPLE]` prints a Markdown table for the shapes
-//! whose name has that word; `mixes` names the random ones, which choose their own targets.
-//! With `Check=true` the checker's cost is included.
-
-#[path = "../tests/support/shapes/mod.rs"]
-mod shapes;
+//! whose name has that word; `mixes` names the random ones, which choose their own targets, and
+//! `carries` the loops that carry many values.
+//! With `Check=false` the proof's cost is left out.
 
 use std::time::{Duration, Instant};
 use tracera::lir::Problem;
 use tracera::target::Target;
 use tracera::{Allocator, Options};
+use tracera_testing::{judge, shapes};
 
 const SIZES: [usize; 3] = [20_000, 200_000, 800_000];
 const ROUNDS: usize = 5;
@@ -39,12 +38,7 @@ impl Case {
 
     fn run(&mut self) {
         let (problem, start) = (&self.problem, Instant::now());
-        let result = match problem.profile() {
-            Some(profile) => self
-                .allocator
-                .run_with_profile(problem, problem.env(), profile),
-            None => self.allocator.run(problem, problem.env()),
-        };
+        let result = judge::run(&mut self.allocator, problem);
         result.expect("every shape can be allocated");
         self.best = self.best.min(start.elapsed());
     }
@@ -88,23 +82,20 @@ impl Row {
     }
 }
 
-/// Prints the median and the worst of the mixes.
-fn mixes(options: &Options) {
-    let row = |seed| {
-        let problem = |size| shapes::Mix::new(seed).problem(size);
-        Row::measure(format!("mix {seed}"), problem, options)
-    };
-    let mut rows: Vec<Row> = (0..MIXES).map(row).collect();
+/// Prints the median and the worst of a family.
+fn summarise(rows: impl Iterator<Item = Row>) {
+    let mut rows: Vec<Row> = rows.collect();
+    let count = rows.len();
     let mut print = |position: usize, why: &str, key: fn(&Row) -> f64| {
         rows.sort_by(|a, b| key(b).total_cmp(&key(a)));
-        let name = format!("{}, {why} of {MIXES}", rows[position].name);
+        let name = format!("{}, {why} of {count}", rows[position].name);
         Row {
             name,
             ..rows[position]
         }
         .print();
     };
-    print(MIXES as usize / 2, "the median growth", |row| row.growth(1));
+    print(count / 2, "the median growth", |row| row.growth(1));
     print(0, "the most growth", |row| row.growth(1));
     print(0, "the most further growth", |row| row.growth(2));
     print(0, "the most memory", |row| row.peak);
@@ -132,7 +123,19 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         Row::measure(shape.0.into(), |size| shape.problem(target, size), &options).print();
     }
     if "mixes".contains(&word) {
-        mixes(&options);
+        summarise((0..MIXES).map(|seed| {
+            let problem = |size| shapes::Mix::new(seed).problem(size);
+            Row::measure(format!("mix {seed}"), problem, &options)
+        }));
+    }
+    if "carries".contains(&word) {
+        summarise(shapes::Carry::all().map(|carry| {
+            Row::measure(
+                format!("{carry:?}"),
+                |size| carry.problem(target, size),
+                &options,
+            )
+        }));
     }
     Ok(())
 }

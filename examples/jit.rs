@@ -51,7 +51,7 @@ fn build_collatz(builder: &mut FunctionBuilder<'_>) {
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     // The only line that a Cranelift user adds, besides the `[patch]` in Cargo.toml.
-    tracera::cranelift::install("TraceBuilding=BiDirectional, Check=true".parse()?);
+    tracera::cranelift::install("TraceBuilding=BiDirectional".parse()?);
 
     let mut module = JITModule::new(JITBuilder::new(default_libcall_names())?);
     let mut context = module.make_context();

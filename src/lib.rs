@@ -58,6 +58,8 @@ use regalloc2::tracera as allocator;
 use tracera_allocator as allocator;
 
 #[doc(hidden)]
+pub use allocator::faults::Phase;
+#[doc(hidden)]
 pub use allocator::refusal;
 pub use allocator::{
     Allocator, Error, ErrorKind, Options, PolicyKind, Profile, Reason, TraceBuilding, cost, limits,

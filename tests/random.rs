@@ -1,17 +1,15 @@
 //! Property tests on seeded random functions. `docs/testing.md` says how to choose the seeds.
 
-mod support;
-
 use std::collections::BTreeMap;
 use std::path::Path;
-use support::damage::damage;
-use support::dice::Dice;
-use support::generate::{self, Style};
-use support::judge::{self, allocate, contents, judge};
-use support::raw::Raw;
-use support::{caught, permute, seeds};
 use tracera::regalloc2::{Block, Edit, Function, InstOrEdit};
 use tracera::{Allocator, Options, TraceBuilding};
+use tracera_testing::damage::damage;
+use tracera_testing::dice::Dice;
+use tracera_testing::generate::{self, Style};
+use tracera_testing::judge::{self, allocate, contents, judge};
+use tracera_testing::raw::Raw;
+use tracera_testing::{caught, permute, seeds};
 
 /// A message without what differs between two cases of one fault.
 fn kind(message: &str) -> String {

@@ -2,12 +2,9 @@
 
 #![no_main]
 
-#[path = "../../tests/support/mod.rs"]
-mod support;
-
-use support::dice::Dice;
-use support::generate::{self, Style};
-use support::{damage::damage, judge};
+use tracera_testing::dice::Dice;
+use tracera_testing::generate::{self, Style};
+use tracera_testing::{damage::damage, judge};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let (wounds, bytes) = bytes.split_at(bytes.len().min(16));

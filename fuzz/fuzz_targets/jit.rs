@@ -2,11 +2,10 @@
 
 #![no_main]
 
-#[path = "../../tests/support/mod.rs"]
-mod support;
-
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    if let Err(message) = support::jit::judge(&mut support::dice::Dice::Bytes(bytes.iter())) {
+    if let Err(message) =
+        tracera_testing::jit::judge(&mut tracera_testing::dice::Dice::Bytes(bytes.iter()))
+    {
         panic!("{message}");
     }
 });

@@ -3,9 +3,6 @@
 
 #![no_main]
 
-#[path = "../../tests/support/mod.rs"]
-mod support;
-
 use tracera::lir::Problem;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
@@ -17,9 +14,9 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
             let again = printed.parse::<Problem>().map(|again| again.to_string());
             assert_eq!(again, Ok(printed));
             let (env, profile) = (problem.env(), problem.profile());
-            support::judge::judge_any(&problem, env, profile, &Default::default()).unwrap();
-            let mut dice = support::dice::Dice::seeded(0);
-            support::marks::judge(&mut dice, &problem, &Default::default()).unwrap();
+            tracera_testing::judge::judge_any(&problem, env, profile, &Default::default()).unwrap();
+            let mut dice = tracera_testing::dice::Dice::seeded(0);
+            tracera_testing::marks::judge(&mut dice, &problem, &Default::default()).unwrap();
         }
     }
 });

@@ -2,12 +2,9 @@
 
 #![no_main]
 
-#[path = "../../tests/support/mod.rs"]
-mod support;
-
-use support::dice::Dice;
-use support::generate::{self, Style};
-use support::{judge, marks};
+use tracera_testing::dice::Dice;
+use tracera_testing::generate::{self, Style};
+use tracera_testing::{judge, marks};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let (seed, bytes) = bytes.split_first().unwrap_or((&0, bytes));

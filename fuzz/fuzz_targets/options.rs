@@ -20,8 +20,8 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         Err(error) => assert!(!error.to_string().is_empty()),
         Ok(options) => {
             assert_eq!(options.to_string().parse().ok(), Some(options.clone()));
-            let output = tracera::run(&*LOOP, LOOP.env(), &options).unwrap();
-            tracera::check::check(&*LOOP, LOOP.env(), &output).unwrap();
+            let verdict = tracera_testing::judge::judge_any(&*LOOP, LOOP.env(), None, &options);
+            assert_eq!(verdict, Ok(true));
         }
     }
 });

@@ -2,10 +2,7 @@
 
 #![no_main]
 
-#[path = "../../tests/support/mod.rs"]
-mod support;
-
-use support::{dice::Dice, judge, permute};
+use tracera_testing::{dice::Dice, judge, permute};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut dice = Dice::Bytes(bytes.iter());

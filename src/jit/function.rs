@@ -7,8 +7,7 @@
 use super::builder::{Action, Draft, DraftInst};
 use super::graph::Graph;
 use super::ssa::{Id, Ssa};
-use super::{Code, Error, Placement, Type, layout};
-use crate::check::check_placement;
+use super::{Code, Error, Marked, Placement, Type, layout};
 use crate::lir::{self, Problem};
 use crate::target::Target;
 use crate::{Allocator, ErrorKind, Profile};
@@ -50,19 +49,22 @@ pub struct Function<I> {
 
 impl<I> Function<I> {
     /// Allocates registers and lays out the frame and the blocks. Afterwards
-    /// [`Allocator::traces`] has the traces. The option `Check` also checks safepoints, state and
-    /// constants.
+    /// [`Allocator::traces`] has the traces. The proof covers the safepoints, state and constants too.
     pub fn compile(&self, allocator: &mut Allocator) -> Result<Code<'_, I>, Error> {
         let (problem, env) = (&self.problem, self.problem.env());
-        let output = match problem.profile() {
-            Some(profile) => allocator.run_with_profile(problem, env, profile)?,
-            None => allocator.run(problem, env)?,
-        };
-        let placement = Placement::new(problem, output.clone())?;
-        if allocator.options().check {
-            let refusal = |error| crate::Error::from(ErrorKind::Check(error));
-            check_placement(problem, &placement).map_err(refusal)?;
-        }
+        let placement =
+            allocator.run_and((problem, env, problem.profile()), |output, proof| {
+                let placement = match Placement::new(problem, output.clone()) {
+                    Ok(placement) => placement,
+                    misuse => return Ok(misuse),
+                };
+                if let Some((prover, hint)) = proof.filter(|_| problem.has_marks()) {
+                    let mut marks = Marked::new(problem, &placement).map_err(ErrorKind::Check)?;
+                    let verdict = prover.prove(problem, env, &placement.output, &mut marks, hint);
+                    verdict.map_err(ErrorKind::Check)?;
+                }
+                Ok(Ok(placement))
+            })??;
         let pieces = layout::pieces(problem, allocator.traces());
         Ok(Code::new(self, &placement, &pieces))
     }

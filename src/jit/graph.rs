@@ -5,7 +5,7 @@
 //! steps of [`Graph::skip`] long.
 
 use super::tree::Tree;
-use crate::check::{CheckError, Fault};
+use crate::allocator::proof::{CheckError, Fault};
 use alloc::{vec, vec::Vec};
 use regalloc2::{Block, Function};
 
@@ -31,11 +31,15 @@ pub(crate) struct Graph {
 
 impl Graph {
     pub fn new<F: Function + ?Sized>(f: &F) -> Result<Self, CheckError> {
-        owners(f)?;
+        Self::expect_well_formed(f)?;
         let graph = Self::of_edges(f.num_blocks(), f.entry_block(), &|block| {
             f.block_succs(block)
         });
         Ok(graph)
+    }
+
+    pub fn expect_well_formed<F: Function + ?Sized>(f: &F) -> Result<(), CheckError> {
+        owners(f).map(drop)
     }
 
     /// The graph of `count` blocks, which own no instructions. Every successor must exist.
@@ -83,7 +87,7 @@ impl Graph {
     }
 }
 
-/// The block of each instruction. Refuses a function whose indices the checker could not follow.
+/// The block of each instruction. Refuses a function whose indices this layer could not follow.
 fn owners<F: Function + ?Sized>(f: &F) -> Result<Vec<Block>, CheckError> {
     let malformed = |why| Err(Fault::Malformed(why).anywhere());
     if f.entry_block().0 as usize >= f.num_blocks() {

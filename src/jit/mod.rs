@@ -43,10 +43,11 @@ mod code;
 mod convention;
 mod frame;
 mod function;
-pub(crate) mod graph;
+mod graph;
 mod history;
 mod layout;
 mod listing;
+mod marked;
 mod placement;
 mod ssa;
 mod tree;
@@ -56,6 +57,7 @@ pub use builder::{Builder, Details};
 pub use code::{Code, Instruction, Move, Place, Step};
 pub use frame::Frame;
 pub use function::Function;
+pub(crate) use marked::Marked;
 pub use placement::Placement;
 pub use regalloc2::Block;
 pub use variable::{Operand, Type, Variable};
@@ -69,7 +71,7 @@ pub enum Error {
     /// The builder or a mark was misused. The text names the first misuse and its place.
     #[error("{0}")]
     Misuse(String),
-    /// The allocator or the checker refused. Instructions and values are numbered as in
+    /// The allocator or the proof refused. Instructions and values are numbered as in
     /// [`Function::to_lir`].
     #[error(transparent)]
     Allocation(#[from] crate::Error),

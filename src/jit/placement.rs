@@ -72,9 +72,12 @@ impl Placement {
     /// The places that hold a live reference at `inst`, each once. If the collector moves an
     /// object, it must update them all.
     pub fn references_at(&self, inst: Inst) -> impl Iterator<Item = Allocation> {
+        self.listed_at(inst).iter().map(|entry| entry.1)
+    }
+
+    pub(super) fn listed_at(&self, inst: Inst) -> &[(Inst, Allocation)] {
         let rest = &self.references[self.references.partition_point(|entry| entry.0 < inst)..];
-        let here = rest.iter().take_while(move |entry| entry.0 == inst);
-        here.map(|entry| entry.1)
+        &rest[..rest.partition_point(|entry| entry.0 == inst)]
     }
 
     fn prune(&mut self, writes: &[Write]) {

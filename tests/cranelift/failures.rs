@@ -2,7 +2,8 @@
 
 use crate::fixtures::{CHAIN, Folder, UNDEFINED, child, compile, turn};
 use std::panic;
-use tracera::cranelift::totals;
+use tracera::Phase;
+use tracera::cranelift::{totals, with_allocator};
 use tracera::limits::{MAX_FRAME_SIZE, MAX_SLOT_SIZE};
 use tracera::lir::Problem;
 use tracera::regalloc2::{self, Ctx, RegAllocError, SpillSlot};
@@ -27,6 +28,40 @@ fn a_malformed_function_can_be_captured() {
     assert!(said.contains("is saved as"), "{said}");
     let saved = Vec::from_iter(folder.texts().iter().map(|text| text.parse().ok()));
     assert_eq!(saved, [Some(UNDEFINED.parse::<Problem>().unwrap())]);
+}
+
+#[test]
+fn a_rejected_allocation_is_replaced_and_counted() {
+    let _turn = turn();
+    with_allocator(|allocator| allocator.break_phase(Some(Phase::Blocks)));
+    let (problem, output) = (CHAIN.parse::<Problem>().unwrap(), compile(CHAIN));
+    with_allocator(|allocator| allocator.break_phase(None));
+    tracera::check::check(&problem, problem.env(), &output).unwrap();
+    let sums = totals();
+    assert_eq!(
+        (sums.functions, sums.refusals, sums.second_tries),
+        (1, 0, 1)
+    );
+}
+
+#[test]
+fn a_second_try_is_reported_and_captured() {
+    let test = "failures::a_rejected_allocation_is_replaced_and_counted";
+    let folder = Folder::new("second-try");
+    let said = child(
+        test,
+        &[("TRACERA_CAPTURE", &folder.0), ("TRACERA_REPORT", "1")],
+    )
+    .err;
+    for part in [
+        "warning: a function needed a second try",
+        "is saved as",
+        "second tries: 1,",
+    ] {
+        assert!(said.contains(part), "{said}");
+    }
+    let saved = Vec::from_iter(folder.texts().iter().map(|text| text.parse().ok()));
+    assert_eq!(saved, [Some(CHAIN.parse::<Problem>().unwrap())]);
 }
 
 /// `crates/cli/tests/huge.rs` shows what Cranelift makes of this.

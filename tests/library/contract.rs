@@ -3,8 +3,8 @@
 //! `allocations` puts each result through both checkers. Most cases have so few registers that
 //! only an allocator that knows the rule can succeed.
 
-use crate::support::case::{Case, allocations, parse};
 use tracera::regalloc2::{Allocation, Edit, Function, Inst, PReg, ProgPoint, RegClass};
+use tracera_testing::case::{Case, allocations, parse};
 
 fn p(number: usize) -> Allocation {
     Allocation::reg(PReg::new(number, RegClass::Int))

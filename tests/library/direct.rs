@@ -1,13 +1,13 @@
 //! The short way, which small functions take. The other random tests reach it only now and then.
 
-use crate::support::damage::damage;
-use crate::support::dice::Dice;
-use crate::support::generate::{self, Style};
-use crate::support::raw::Raw;
-use crate::support::{case::parse, peer, seeds};
 use std::collections::BTreeSet;
 use tracera::regalloc2::{Function, Inst, OperandKind, ProgPoint};
 use tracera::{Allocator, check};
+use tracera_testing::damage::damage;
+use tracera_testing::dice::Dice;
+use tracera_testing::generate::{self, Style};
+use tracera_testing::raw::Raw;
+use tracera_testing::{case::parse, peer, seeds};
 
 fn allocator(policy: &str) -> Allocator {
     Allocator::new(format!("TraceRAPolicy={policy}").parse().unwrap())

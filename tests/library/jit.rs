@@ -1,11 +1,11 @@
 //! The front door for JITs: building, calls and frames, and emitting.
 
-use crate::support::{self, dice::Dice, seeds};
 use tracera::Allocator;
 use tracera::jit::Type::{self, F32, F64, I8, I16, I32, I64, Ref, V128};
 use tracera::jit::{Block, Builder, Frame, Place, Step, Variable};
 use tracera::regalloc2::Function;
 use tracera::target::Target;
+use tracera_testing::{dice::Dice, seeds};
 
 type Named = Builder<&'static str>;
 
@@ -456,7 +456,7 @@ fn a_long_chain_of_diamonds_compiles() {
 #[test]
 fn random_functions_run_rightly_on_every_target() {
     let judge = |seed| {
-        let verdict = support::jit::judge(&mut Dice::seeded(seed));
+        let verdict = tracera_testing::jit::judge(&mut Dice::seeded(seed));
         verdict.unwrap_or_else(|why| panic!("TRACERA_SEEDS={seed} {why}"))
     };
     let (count, ran) = (seeds(1500).count(), seeds(1500).map(judge).sum::<usize>());

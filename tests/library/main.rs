@@ -9,6 +9,5 @@ mod marks;
 mod quality;
 mod reasons;
 mod resources;
-#[path = "../support/mod.rs"]
-mod support;
+mod second_try;
 mod traces;

@@ -1,11 +1,11 @@
 //! Malformed input is refused under default options, with its block, instruction and cause.
 //! `random.rs` damages functions at random as well.
 
-use crate::support::case::parse;
-use crate::support::judge::{run, variants};
-use crate::support::raw::Raw;
 use tracera::regalloc2::{Block, Inst, Operand, PReg, RegClass, VReg};
 use tracera::{Allocator, Options, Profile};
+use tracera_testing::case::parse;
+use tracera_testing::judge::{run, variants};
+use tracera_testing::raw::Raw;
 
 /// With every builder, the error starts with `place` and mentions `cause`.
 #[track_caller]

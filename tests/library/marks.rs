@@ -1,15 +1,15 @@
 //! References, safepoints, state and constants: their text, their placement and its checker.
 
-use crate::support::case::{allocations, parse};
-use crate::support::dice::Dice;
-use crate::support::generate::{self, Style};
-use crate::support::{judge, marks, peer, seeds};
 use tracera::check::{Fault, check, check_placement};
 use tracera::jit::Placement;
 use tracera::lir::Problem;
 use tracera::regalloc2::{
     Allocation, Block, Edit, Function, Inst, Output, PReg, ProgPoint, RegClass, SpillSlot, VReg,
 };
+use tracera_testing::case::{allocations, parse};
+use tracera_testing::dice::Dice;
+use tracera_testing::generate::{self, Style};
+use tracera_testing::{judge, marks, peer, seeds};
 
 fn reg(number: usize) -> Allocation {
     Allocation::reg(PReg::new(number, RegClass::Int))

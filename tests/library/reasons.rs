@@ -1,14 +1,14 @@
 //! The reason that the allocator gives for each edit.
 
-use crate::support::case::parse;
-use crate::support::dice::Dice;
-use crate::support::generate::{self, Style};
-use crate::support::judge::{self, allocate, contents};
-use crate::support::raw::Raw;
-use crate::support::seeds;
 use std::collections::BTreeSet;
 use tracera::regalloc2::{Function, OperandConstraint, PRegSet};
 use tracera::{Allocator, Reason};
+use tracera_testing::case::parse;
+use tracera_testing::dice::Dice;
+use tracera_testing::generate::{self, Style};
+use tracera_testing::judge::{self, allocate, contents};
+use tracera_testing::raw::Raw;
+use tracera_testing::seeds;
 
 /// The reasons for a function whose lines are separated by bars.
 fn reasons_under(policy: &str, text: &str) -> Vec<String> {

@@ -1,17 +1,17 @@
 //! Memory, stack and size limits. Time is the business of `benches/scaling.rs`.
 
-use crate::support::case::parse;
-use crate::support::dice::Dice;
-use crate::support::generate::{self, Style};
-use crate::support::judge::{self, run};
-use crate::support::seeds;
-use crate::support::shapes::{Mix, SHAPES, elements};
 use allocation_counter::measure;
 use tracera::check::check;
 use tracera::lir::{Builder, Problem};
 use tracera::regalloc2::{Operand, RegClass};
 use tracera::target::Target;
 use tracera::{Allocator, ErrorKind, Options, TraceBuilding, limits};
+use tracera_testing::case::parse;
+use tracera_testing::dice::Dice;
+use tracera_testing::generate::{self, Style};
+use tracera_testing::judge::{self, run};
+use tracera_testing::seeds;
+use tracera_testing::shapes::{Carry, Mix, SHAPES, elements};
 
 const TARGETS: [Target; 2] = [Target::X86_64SystemV, Target::Aarch64];
 
@@ -23,41 +23,54 @@ const SETTINGS: [&str; 4] = [
     "TraceRAPolicy=BottomUpOnly",
 ];
 
-/// Allocates and checks `problem` with each setting, and lists those that take too much memory.
-fn excesses(name: &str, problem: &Problem) -> Vec<String> {
-    let excess = |options: &str| {
-        let (mut allocator, mut output) =
-            (Allocator::new(options.parse().unwrap()), <_>::default());
-        let peak = measure(|| _ = run(&mut allocator, problem).unwrap()).bytes_max;
-        allocator.swap_output(&mut output);
-        let verdict = check(problem, problem.env(), &output);
-        assert_eq!(verdict, Ok(()), "{name}, {options}");
-        let each = peak as usize / elements(problem);
-        (each >= 200).then(|| format!("{name}, {options}: {each}"))
-    };
-    SETTINGS.into_iter().filter_map(excess).collect()
-}
+/// In steps per element. Only merges with every register live come near it.
+pub const FEW_STEPS: usize = 40;
 
-#[test]
-fn peak_memory_stays_under_200_bytes_per_element() {
-    let mut over = Vec::new();
+/// Each shape on both targets, each kind of loop, and some mixes.
+pub fn for_each_large_function(insts: usize, mut visit: impl FnMut(&str, &Problem)) {
     for (shape, target) in SHAPES
         .iter()
         .flat_map(|shape| TARGETS.map(|target| (shape, target)))
     {
-        let name = format!("{}, {target}", shape.0);
-        over.extend(excesses(&name, &shape.problem(target, 20_000)));
+        visit(
+            &format!("{}, {target}", shape.0),
+            &shape.problem(target, insts),
+        );
     }
-    assert!(over.is_empty(), "{over:#?}");
+    for (carry, &target) in Carry::all().zip(TARGETS.iter().cycle()) {
+        visit(
+            &format!("{carry:?}, {target}"),
+            &carry.problem(target, insts),
+        );
+    }
+    for (seed, mix) in seeds(60).map(|seed| (seed, Mix::new(seed))) {
+        visit(
+            &format!("TRACERA_SEEDS={seed} {mix:?}"),
+            &mix.problem(insts),
+        );
+    }
 }
 
+/// At this size a proof that took a step per value and block would take hundreds per element.
 #[test]
-fn peak_memory_of_mixed_shapes_stays_under_200_bytes_per_element() {
-    let mut over = Vec::new();
-    for (seed, mix) in seeds(60).map(|seed| (seed, Mix::new(seed))) {
-        let name = format!("TRACERA_SEEDS={seed} {mix:?}");
-        over.extend(excesses(&name, &mix.problem(20_000)));
-    }
+fn memory_and_the_steps_of_the_proof_are_in_proportion_to_the_function() {
+    let (mut over, mut most) = (Vec::new(), [0; 3]);
+    for_each_large_function(20_000, |name, problem| {
+        for options in SETTINGS {
+            let [(unproved, _), (proved, steps)] = [false, true].map(|check| {
+                let options = format!("{options}, Check={check}").parse().unwrap();
+                let mut allocator = Allocator::new(options);
+                let peak = measure(|| _ = run(&mut allocator, problem).unwrap()).bytes_max;
+                (peak as usize, allocator.proof_steps())
+            });
+            let each = [unproved, proved, steps].map(|total| total / elements(problem));
+            most = [0, 1, 2].map(|index| most[index].max(each[index]));
+            if each[0] >= 200 || each[1] >= 500 || each[2] >= FEW_STEPS {
+                over.push(format!("{name}, {options}: {each:?}"));
+            }
+        }
+    });
+    println!("most bytes unproved, bytes proved and steps, per element: {most:?}");
     assert!(over.is_empty(), "{over:#?}");
 }
 

@@ -1,11 +1,5 @@
 //! Trace building, policies, the log, and the effect of a profile.
 
-use crate::support::case::parse;
-use crate::support::dice::Dice;
-use crate::support::generate::{self, Style};
-use crate::support::judge::{self, run};
-use crate::support::raw::Raw;
-use crate::support::{peer, seeds};
 use std::cell::RefCell;
 use tracera::cost::Counts;
 use tracera::lir::Problem;
@@ -13,6 +7,12 @@ use tracera::policy::{Context, Policy, Strategy};
 use tracera::regalloc2::{Block, Function, Output};
 use tracera::trace::{Graph, Trace, TraceBuilder, TraceList, Traces};
 use tracera::{Allocator, Options, Profile, TraceBuilding};
+use tracera_testing::case::parse;
+use tracera_testing::dice::Dice;
+use tracera_testing::generate::{self, Style};
+use tracera_testing::judge::{self, run};
+use tracera_testing::raw::Raw;
+use tracera_testing::{peer, seeds};
 
 /// A loop round a diamond, and a way past the loop. Blocks 1, 5 and 7 only jump.
 const LOOP: &str = "registers p0-p3

@@ -10,6 +10,9 @@ use alloc::vec::Vec;
 use log::{Level, debug, log_enabled, trace};
 use regalloc2::{Edit, Output};
 
+/// Not the name of this crate, which has another inside the stand-in.
+const TARGET: &str = "tracera::dump";
+
 #[inline]
 pub(crate) fn is_wanted() -> bool {
     Level::Debug <= log::max_level()
@@ -17,12 +20,12 @@ pub(crate) fn is_wanted() -> bool {
 
 #[cold]
 pub(crate) fn graph(graph: &Graph<'_>) {
-    if log_enabled!(Level::Trace) {
-        trace!("after frequencies:");
+    if log_enabled!(target: TARGET, Level::Trace) {
+        trace!(target: TARGET, "after frequencies:");
         for &block in graph.reverse_postorder() {
             let succs: Vec<_> = graph.successors(block).iter().map(|succ| succ.0).collect();
             let (frequency, depth) = (graph.frequency(block), graph.loop_depth(block));
-            trace!(
+            trace!(target: TARGET,
                 "  block{}: frequency {frequency}, loop depth {depth}, successors {succs:?}",
                 block.0
             );
@@ -32,11 +35,13 @@ pub(crate) fn graph(graph: &Graph<'_>) {
 
 #[cold]
 pub(crate) fn traces(builder: &str, traces: &Traces<'_>) {
-    if log_enabled!(Level::Debug) {
-        debug!("trace builder: {builder}");
-        trace!("after trace building:");
-        traces.iter().for_each(|one| debug!("{one}"));
-        debug!("trace statistics: {}", traces.statistics());
+    if log_enabled!(target: TARGET, Level::Debug) {
+        debug!(target: TARGET, "trace builder: {builder}");
+        trace!(target: TARGET, "after trace building:");
+        traces
+            .iter()
+            .for_each(|one| debug!(target: TARGET, "{one}"));
+        debug!(target: TARGET, "trace statistics: {}", traces.statistics());
     }
 }
 
@@ -44,13 +49,13 @@ pub(crate) fn traces(builder: &str, traces: &Traces<'_>) {
 pub(crate) fn direct(all: &Traces<'_>) {
     graph(&all.graph());
     traces("UniDirectional", all);
-    debug!("allocated directly, without a strategy");
+    debug!(target: TARGET, "allocated directly, without a strategy");
 }
 
 #[cold]
 pub(crate) fn liveness(facts: &Facts) {
-    if log_enabled!(Level::Trace) {
-        trace!("after liveness:");
+    if log_enabled!(target: TARGET, Level::Trace) {
+        trace!(target: TARGET, "after liveness:");
         for &block in facts.cfg.order.iter() {
             let live = facts
                 .code
@@ -58,18 +63,18 @@ pub(crate) fn liveness(facts: &Facts) {
                 .iter()
                 .filter(|&&value| facts.live().at_entry(value, block));
             let live: Vec<_> = live.map(|&value| facts.code.values[value].vreg()).collect();
-            trace!("  block{}: values live on entry {live:?}", block.0);
+            trace!(target: TARGET, "  block{}: values live on entry {live:?}", block.0);
         }
     }
 }
 
 #[cold]
 pub(crate) fn assignment(facts: &Facts, strategies: &[Strategy], assignment: &Assignment) {
-    if log_enabled!(Level::Trace) {
+    if log_enabled!(target: TARGET, Level::Trace) {
         let vreg = |value: Value| facts.code.values[value].vreg();
-        trace!("after allocation:");
+        trace!(target: TARGET, "after allocation:");
         for (index, strategy) in strategies.iter().enumerate() {
-            trace!("  strategy of trace {index}: {strategy}");
+            trace!(target: TARGET, "  strategy of trace {index}: {strategy}");
         }
         for &block in facts.cfg.order.iter() {
             if let Some(entry) = assignment
@@ -78,7 +83,7 @@ pub(crate) fn assignment(facts: &Facts, strategies: &[Strategy], assignment: &As
             {
                 for reg in entry.contents.occupied.iter() {
                     let value = assignment.rows.holders(entry.contents)[reg.index()];
-                    trace!(
+                    trace!(target: TARGET,
                         "  block{} starts with v{} in {}",
                         block.0,
                         vreg(value),
@@ -88,7 +93,7 @@ pub(crate) fn assignment(facts: &Facts, strategies: &[Strategy], assignment: &As
             }
         }
         for eviction in &assignment.evictions {
-            trace!(
+            trace!(target: TARGET,
                 "  v{} is evicted at inst{}",
                 vreg(eviction.value),
                 eviction.inst
@@ -99,13 +104,13 @@ pub(crate) fn assignment(facts: &Facts, strategies: &[Strategy], assignment: &As
 
 #[cold]
 pub(crate) fn output(output: &Output) {
-    if log_enabled!(Level::Trace) {
-        trace!(
+    if log_enabled!(target: TARGET, Level::Trace) {
+        trace!(target: TARGET,
             "after resolution: {} units of spill area",
             output.num_spillslots
         );
         for (point, Edit::Move { from, to }) in &output.edits {
-            trace!("  before inst{}: {from} -> {to}", point.inst().0);
+            trace!(target: TARGET, "  before inst{}: {from} -> {to}", point.inst().0);
         }
     }
 }

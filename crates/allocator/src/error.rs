@@ -86,9 +86,12 @@ pub enum ErrorKind {
     /// A [`TraceBuilder`](crate::trace::TraceBuilder) broke the rules for traces.
     #[error("invalid traces: {0}")]
     InvalidTraces(&'static str),
-    /// The checker, which the option `Check` turns on, rejected the allocation.
-    #[error("the checker rejected the allocation: {0}")]
+    /// The proof rejected the allocation.
+    #[error("the proof rejected the allocation: {0}")]
     Check(tracera_proof::CheckError),
+    /// The allocator panicked, with this message.
+    #[error("the allocator panicked: {0}")]
+    Panic(String),
 }
 
 impl Error {

@@ -18,25 +18,29 @@ pub mod cranelift;
 mod direct;
 mod dump;
 mod error;
+#[doc(hidden)]
+pub mod faults;
 pub mod limits;
 pub mod lir;
 mod machine;
 mod moves;
 pub mod options;
 mod outline;
+mod phases;
 pub mod policy;
 mod profile;
 mod reason;
 #[doc(hidden)]
 pub mod refusal;
 mod resolve;
+mod spill_all;
 mod stress;
 mod table;
 pub mod target;
 pub mod trace;
 mod tuning;
 
-pub use allocator::{Allocator, run};
+pub use allocator::{Allocator, proof_hint, run};
 pub use error::{Error, ErrorKind};
 pub use options::{Options, PolicyKind, TraceBuilding};
 pub use profile::Profile;

@@ -46,6 +46,8 @@ pub enum Reason {
     Transit,
     /// The function needs so many moves that values are stored where they are defined.
     Budget,
+    /// The function had a [second try](crate::Allocator::second_try), which keeps every value on the stack.
+    SecondTry,
 }
 
 impl Reason {
@@ -63,6 +65,7 @@ impl Reason {
             Self::Reserved => "reserved",
             Self::Transit => "transit",
             Self::Budget => "budget",
+            Self::SecondTry => "second-try",
         }
     }
 
@@ -111,6 +114,7 @@ impl fmt::Display for Reason {
             Self::Reserved => f.write_str("leaves a reserved register"),
             Self::Transit => f.write_str("step through a temporary"),
             Self::Budget => f.write_str("stored early to bound the function's moves"),
+            Self::SecondTry => f.write_str("the second try keeps every value on the stack"),
         }
     }
 }

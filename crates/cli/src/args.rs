@@ -25,7 +25,8 @@ pub struct Common {
     #[arg(long, value_enum, default_value = "trace", ignore_case = true)]
     pub allocator: AllocatorName,
 
-    /// Put every function's allocation through tracera's checker
+    /// Also check what the proof does not: any allocator's output, debug locations, and that no
+    /// function needs a second try
     #[arg(long)]
     pub check: bool,
 

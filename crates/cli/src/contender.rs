@@ -5,7 +5,8 @@ use regalloc2::Algorithm;
 use regalloc2::socket::Plug;
 use std::fmt;
 use std::sync::Arc;
-use tracera::Options;
+use tracera::cranelift::with_allocator;
+use tracera::{Allocator, Options};
 
 /// An allocator with its settings.
 #[derive(Clone, Debug, PartialEq)]
@@ -31,13 +32,25 @@ impl Contender {
         Arc::new(move |request| (request.builtin)(algorithm, request.output))
     }
 
-    /// The same plug, followed by tracera's checker if `check` is set.
+    /// The same plug, followed by tracera's checker if `check` is set. A second try then fails too.
     pub fn plug_with_check(&self, check: bool) -> Plug {
-        if check {
-            socket::checked(self.plug())
-        } else {
-            self.plug()
+        if !check {
+            return self.plug();
         }
+        let is_ours = matches!(self, Self::Trace(_));
+        socket::checked(socket::after(self.plug(), move |_| {
+            if is_ours && let Err(error) = with_allocator(|allocator| expect_first_try(allocator)) {
+                socket::fail(format!("{error:#}"));
+            }
+        }))
+    }
+}
+
+/// Fails if the last function of `allocator` needed a second try.
+pub fn expect_first_try(allocator: &Allocator) -> anyhow::Result<()> {
+    match allocator.second_try() {
+        Some(cause) => anyhow::bail!("the function needs a second try: {cause}"),
+        None => Ok(()),
     }
 }
 

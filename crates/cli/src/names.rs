@@ -83,7 +83,8 @@ pub fn install_logger() {
     static INSTALL: Once = Once::new();
     INSTALL.call_once(|| {
         let printer =
-            env_logger::Builder::from_env(env_logger::Env::new().default_filter_or("off")).build();
+            env_logger::Builder::from_env(env_logger::Env::new().default_filter_or("tracera=warn"))
+                .build();
         log::set_max_level(printer.filter());
         log::set_boxed_logger(Box::new(Listener(printer))).expect("no other logger is installed");
     });

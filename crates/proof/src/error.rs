@@ -1,4 +1,4 @@
-//! What the checker reports.
+//! What the proof reports.
 
 use alloc::string::String;
 use core::fmt;
@@ -46,6 +46,12 @@ pub enum Fault {
     /// The function itself is broken, so no allocation of it is right.
     #[error("the function is malformed: {0}")]
     Malformed(&'static str),
+    /// The value has more than one definition, or a number past `num_vregs`.
+    #[error("the function is not in SSA form: {0} is defined twice or does not exist")]
+    NotSsa(VReg),
+    /// The allocation may be right, but showing that would take more than linear time.
+    #[error("the proof would take more than linear time")]
+    TooCostly,
     /// `allocs` and `inst_alloc_offsets` do not give each operand one place, in instruction order.
     #[error("the places do not match the operands one to one")]
     Layout,
@@ -112,13 +118,16 @@ pub enum Fault {
 }
 
 impl Fault {
-    pub(super) fn at(self, block: Block, inst: Inst) -> CheckError {
+    #[cold]
+    #[doc(hidden)]
+    pub fn at(self, block: Block, inst: Inst) -> CheckError {
         CheckError {
             fault: self,
             at: Some((block, inst)),
         }
     }
 
+    #[cold]
     #[doc(hidden)]
     pub fn anywhere(self) -> CheckError {
         CheckError {

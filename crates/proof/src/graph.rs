@@ -1,316 +1,165 @@
-//! The checker's own view of the block graph, derived from the successor lists alone.
-//!
-//! Each reachable block gets a *rank*. A block ranks after its dominators, and the blocks of a
-//! natural loop have consecutive ranks. Soundness needs only the first; the second keeps the
-//! steps of [`Graph::skip`] long.
+//! The blocks that the entry reaches, and the edges into each. Only the lists of successors are read.
 
-use super::tree::Tree;
-use super::{CheckError, Fault};
-use alloc::{vec, vec::Vec};
-use regalloc2::{Block, Function, Inst};
+use crate::error::{CheckError, Fault};
+use alloc::vec::Vec;
+use regalloc2::{Block, Function, Inst, VReg};
 
-const NONE: u32 = u32::MAX;
+pub(crate) const NONE: u32 = u32::MAX;
 
-/// Gives the successors of a block.
-type Succs<'a, 'b> = &'a dyn Fn(Block) -> &'b [Block];
+/// No count of blocks, instructions, values, edges, arguments, operands, edits or units of the frame
+/// may reach this, so that all numbers here fit 32 bits.
+pub(crate) const LIMIT: usize = 1 << 28;
 
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct BlockData {
+    /// Its first instruction, and the one after its last.
+    pub insts: [u32; 2],
+    last_edge: u32,
+    pub num_params: u32,
+    pub num_succs: u32,
+    /// Its last successor, if it has any.
+    pub succ: u32,
+    /// Its only predecessor, if that has a lower number and passes nothing. A reachable block that has
+    /// none such is a *root*.
+    pub parent: u32,
+    pub is_reachable: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Edge {
+    pub from: u32,
+    first_arg: u32,
+    /// The previous edge to the same block.
+    previous: u32,
+}
+
+#[derive(Debug, Default)]
 pub(crate) struct Graph {
-    /// The reachable blocks by rank.
-    pub blocks: Vec<Block>,
-    /// By block number; `NONE` where unreachable.
-    ranks: Vec<u32>,
-    /// By instruction.
-    owners: Vec<Block>,
-    /// By rank: each reachable predecessor's rank, and which of its successors this block is.
-    preds: Vec<Vec<(u32, u32)>>,
-    dominators: Tree,
-    /// Node `r + 1` stands for rank `r`. Its parent is the innermost span around it.
-    spans: Tree,
-    /// By node of `spans`: one past the last rank from which a path can come back to this one
-    /// without passing a lower rank, or 0 where no edge comes back.
-    span_ends: Vec<u32>,
+    pub entry: u32,
+    pub blocks: Vec<BlockData>,
+    /// In rising order.
+    pub roots: Vec<u32>,
+    edges: Vec<Edge>,
+    args: Vec<VReg>,
 }
 
 impl Graph {
-    pub fn new<F: Function + ?Sized>(f: &F) -> Result<Self, CheckError> {
-        let owners = owners(f)?;
-        let graph = Self::of_edges(f.num_blocks(), f.entry_block(), &|block| {
-            f.block_succs(block)
-        });
-        Ok(Self { owners, ..graph })
-    }
-
-    /// The graph of `count` blocks, which own no instructions. Every successor must exist.
-    pub fn of_edges(count: usize, entry: Block, succs: Succs) -> Self {
-        let search = Search::new(count, entry, succs);
-        let idoms = search.dominators();
-        let order = search.loop_order(&idoms);
-
-        let blocks: Vec<Block> = order.iter().map(|&n| search.blocks[n as usize]).collect();
-        let mut ranks = vec![NONE; count];
-        for (rank, block) in (0..).zip(&blocks) {
-            ranks[block.index()] = rank;
-        }
-        let mut dominators = Tree::new();
-        for &node in &order[1..] {
-            dominators.push(ranks[search.blocks[idoms.parent(node) as usize].index()]);
-        }
-        let preds = predecessors(succs, &blocks, &ranks);
-        let (spans, span_ends) = spans(&preds);
-        Self {
-            blocks,
-            ranks,
-            owners: Vec::new(),
-            preds,
-            dominators,
-            spans,
-            span_ends,
-        }
-    }
-
-    pub fn rank(&self, block: Block) -> Option<u32> {
-        Some(self.ranks[block.index()]).filter(|&rank| rank != NONE)
-    }
-
-    /// An instruction in no block is never emitted.
-    pub fn owner(&self, inst: Inst) -> Option<Block> {
-        let owner = self.owners.get(inst.0 as usize);
-        owner.copied().filter(|owner| owner.is_valid())
-    }
-
-    pub fn preds(&self, rank: u32) -> &[(u32, u32)] {
-        &self.preds[rank as usize]
-    }
-
-    /// A dominator of `rank`, as high as can be shown, such that every block between its end and
-    /// the start of `rank` ranks strictly between `low` and `high`. Needs `low <= rank <= high`,
-    /// and gives `rank` itself where there is none.
-    pub fn skip(&self, rank: u32, low: u32, high: u32) -> u32 {
-        let reaches = |node: u32| self.span_ends[node as usize] > high;
-        let low = low.max(self.spans.lowest(rank + 1, reaches).saturating_sub(1));
-        self.dominators.highest(rank, |above| above >= low)
-    }
-}
-
-/// The block of each instruction. Refuses a function whose indices the checker could not follow.
-fn owners<F: Function + ?Sized>(f: &F) -> Result<Vec<Block>, CheckError> {
-    let malformed = |why| Err(Fault::Malformed(why).anywhere());
-    if f.entry_block().0 as usize >= f.num_blocks() {
-        return malformed("the entry block does not exist");
-    }
-    let mut owners = vec![Block::invalid(); f.num_insts()];
-    for block in (0..f.num_blocks()).map(Block::new) {
-        let insts = f.block_insns(block);
-        let Some(last) = insts.iter().take(owners.len() + 1).last() else {
-            return malformed("a block is empty");
-        };
-        for inst in insts.iter() {
-            match owners.get_mut(inst.0 as usize) {
-                Some(owner) if owner.is_invalid() => *owner = block,
-                _ => return malformed("a block has an instruction that is missing or taken"),
-            }
-        }
-        for (index, &succ) in f.block_succs(block).iter().enumerate() {
-            if succ.0 as usize >= f.num_blocks()
-                || f.branch_blockparams(block, last, index).len() != f.block_params(succ).len()
-            {
-                return Err(Fault::Malformed("a branch does not fit its target").at(block, last));
-            }
-        }
-    }
-    Ok(owners)
-}
-
-/// The predecessors of `blocks` among themselves, where `numbers` gives each one's index.
-fn predecessors(succs: Succs, blocks: &[Block], numbers: &[u32]) -> Vec<Vec<(u32, u32)>> {
-    let mut preds = vec![Vec::new(); blocks.len()];
-    for (number, &block) in (0..).zip(blocks) {
-        for (index, succ) in (0..).zip(succs(block)) {
-            preds[numbers[succ.index()] as usize].push((number, index));
-        }
-    }
-    preds
-}
-
-/// See [`Graph::spans`]. A span that starts inside another stretches it, so spans nest even where
-/// the graph is irreducible.
-fn spans(preds: &[Vec<(u32, u32)>]) -> (Tree, Vec<u32>) {
-    let mut ends = vec![0; preds.len() + 1];
-    // The root is around everything. Searches of the tree need ends that never shrink upwards.
-    ends[0] = u32::MAX;
-    let mut later: Vec<(u32, u32)> = Vec::new();
-    for rank in (0..preds.len() as u32).rev() {
-        let latch = preds[rank as usize].iter().map(|pred| pred.0).max();
-        if let Some(latch) = latch.filter(|&latch| latch >= rank) {
-            let mut end = latch + 1;
-            while let Some((_, inner_end)) = later.pop_if(|inner| inner.0 < end) {
-                end = end.max(inner_end);
-            }
-            later.push((rank, end));
-            ends[rank as usize + 1] = end;
-        }
-    }
-    let mut tree = Tree::new();
-    let mut around = 0;
-    for rank in 0..preds.len() as u32 {
-        while around != 0 && ends[around as usize] <= rank {
-            around = tree.parent(around);
-        }
-        tree.push(around);
-        around = rank + 1;
-    }
-    (tree, ends)
-}
-
-/// A depth-first search from the entry. Nodes are numbered in preorder.
-struct Search {
-    blocks: Vec<Block>,
-    parents: Vec<u32>,
-    postorder: Vec<u32>,
-    preds: Vec<Vec<(u32, u32)>>,
-}
-
-impl Search {
-    fn new(count: usize, entry: Block, succs_of: Succs) -> Self {
-        let mut numbers = vec![NONE; count];
-        numbers[entry.index()] = 0;
-        let (mut blocks, mut parents, mut postorder) = (vec![entry], vec![0], Vec::new());
-        let mut stack = vec![(0, succs_of(entry).iter())];
-        while let Some((node, succs)) = stack.last_mut() {
-            let node = *node;
-            if let Some(&succ) = succs.find(|succ| numbers[succ.index()] == NONE) {
-                numbers[succ.index()] = blocks.len() as u32;
-                stack.push((blocks.len() as u32, succs_of(succ).iter()));
-                blocks.push(succ);
-                parents.push(node);
-            } else {
-                postorder.push(node);
-                stack.pop();
-            }
-        }
-        Self {
-            preds: predecessors(succs_of, &blocks, &numbers),
-            blocks,
-            parents,
-            postorder,
-        }
-    }
-
-    /// The dominator tree: semidominators first, then nearest common ancestors.
-    fn dominators(&self) -> Tree {
-        let count = self.blocks.len();
-        let mut semi: Vec<u32> = (0..count as u32).collect();
-        // `least[n]` is the least semidominator from `n` up to, not including, `above[n]`.
-        let (mut above, mut least) = (self.parents.clone(), semi.clone());
-        let mut path = Vec::new();
-        for node in (1..count).rev() {
-            for &(pred, _) in &self.preds[node] {
-                let mut at = pred as usize;
-                while at > node && above[at] as usize > node {
-                    path.push(at);
-                    at = above[at] as usize;
+    pub fn read<F: Function + ?Sized>(&mut self, function: &F) -> Result<(), CheckError> {
+        self.read_blocks(function)
+            .and_then(|()| self.read_edges(function))
+            .map_err(|why| Fault::Malformed(why).anywhere())?;
+        for (block, data) in (0..).zip(&mut self.blocks) {
+            let only = self.edges.get(data.last_edge as usize);
+            match only.filter(|edge| edge.previous == NONE && edge.from < block) {
+                Some(edge) if data.num_params == 0 && block != self.entry => {
+                    data.parent = edge.from
                 }
-                while let Some(below) = path.pop() {
-                    least[below] = least[below].min(least[at]);
-                    above[below] = above[at];
-                    at = below;
-                }
-                semi[node] = semi[node].min(least[pred as usize]);
-            }
-            least[node] = semi[node];
-        }
-        let mut tree = Tree::new();
-        for (&parent, &semi) in self.parents.iter().zip(&semi).skip(1) {
-            tree.push(tree.lowest(parent, |above| above <= semi));
-        }
-        tree
-    }
-
-    /// Reverse postorder, but with each natural loop drawn together behind its header.
-    fn loop_order(&self, dominators: &Tree) -> Vec<u32> {
-        let count = self.blocks.len();
-        let mut headers = vec![0; count];
-        let mut sizes = vec![1; count];
-        // A union-find forest: each node leads to the header of its outermost loop so far.
-        let mut outer: Vec<u32> = (0..count as u32).collect();
-        let mut work = Vec::new();
-        let preds = |node: u32| self.preds[node as usize].iter().map(|pred| pred.0);
-        for &header in &self.postorder {
-            let is_latch = |&pred: &u32| dominators.lowest(pred, |n| n <= header) == header;
-            work.extend(preds(header).filter(is_latch));
-            while let Some(mut node) = work.pop() {
-                while outer[node as usize] != node {
-                    outer[node as usize] = outer[outer[node as usize] as usize];
-                    node = outer[node as usize];
-                }
-                if node != header {
-                    outer[node as usize] = header;
-                    headers[node as usize] = header;
-                    sizes[header as usize] += sizes[node as usize];
-                    work.extend(preds(node));
-                }
+                _ => self.roots.extend(data.is_reachable.then_some(block)),
             }
         }
-        let mut order = vec![0; count];
-        let mut next_free = vec![1; count];
-        for &node in self.postorder.iter().rev().skip(1) {
-            let header = headers[node as usize] as usize;
-            let rank = next_free[header];
-            next_free[header] += sizes[node as usize];
-            next_free[node as usize] = rank + 1;
-            order[rank] = node;
-        }
-        order
+        Ok(())
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// The ranks on paths from the end of `dominator` to the start of `rank`, by a plain search.
-    fn between(graph: &Graph, dominator: u32, rank: u32) -> Vec<u32> {
-        let (mut found, mut open) = (Vec::new(), vec![rank]);
-        while let Some(rank) = open.pop() {
-            assert_ne!(rank, 0, "a path from the entry avoids the dominator");
-            for &(pred, _) in graph.preds(rank) {
-                if pred != dominator && !found.contains(&pred) {
-                    found.push(pred);
-                    open.push(pred);
-                }
+    fn read_blocks<F: Function + ?Sized>(&mut self, function: &F) -> Result<(), &'static str> {
+        let (num_blocks, num_insts) = (function.num_blocks(), function.num_insts());
+        if num_blocks.max(num_insts).max(function.num_vregs()) >= LIMIT {
+            return Err("it is too large");
+        }
+        self.blocks.clear();
+        self.blocks.reserve_exact(num_blocks);
+        let mut total = 0;
+        for block in (0..num_blocks).map(Block::new) {
+            let mut insts = function.block_insns(block).iter();
+            let first = insts.next().ok_or("a block is empty")?;
+            let last = insts.next_back().unwrap_or(first);
+            total += (last.0 - first.0) as usize + 1;
+            if last.0 as usize >= num_insts || total > num_insts {
+                return Err("a block has an instruction that is missing or taken");
             }
+            self.blocks.push(BlockData {
+                insts: [first.0, last.0 + 1],
+                last_edge: NONE,
+                num_params: function.block_params(block).len().min(LIMIT) as u32,
+                num_succs: 0,
+                succ: NONE,
+                parent: NONE,
+                is_reachable: false,
+            });
         }
-        found
+        Ok(())
     }
 
-    #[test]
-    fn a_skip_passes_no_block_outside_its_bounds() {
-        let mut skips = 0;
-        for seed in 0..500 {
-            let mut rng = fastrand::Rng::with_seed(seed);
-            let count = rng.usize(2..20);
-            let mut succs_of = |from: usize| {
-                let more = (0..rng.usize(..5) / 2).map(|_| rng.usize(..count.min(from + 4)));
-                more.chain([(from + 1) % count]).map(Block::new).collect()
-            };
-            let succs: Vec<Vec<Block>> = (0..count).map(&mut succs_of).collect();
-            let graph = Graph::of_edges(count, Block(0), &|block| &succs[block.index()]);
-            for rank in 0..count as u32 {
-                for high in (rank..count as u32).chain([u32::MAX]) {
-                    let low = rng.u32(..=rank) * rng.u32(..2);
-                    let dominator = graph.skip(rank, low, high);
-                    if dominator != rank {
-                        let passed = between(&graph, dominator, rank);
-                        let is_inside = |&rank: &u32| low < rank && rank < high;
-                        assert!(
-                            dominator >= low && passed.iter().all(is_inside),
-                            "{succs:?}"
-                        );
-                        skips += usize::from(!passed.is_empty());
+    /// Searches from the entry, with `roots` for a stack.
+    fn read_edges<F: Function + ?Sized>(&mut self, function: &F) -> Result<(), &'static str> {
+        self.edges.clear();
+        self.args.clear();
+        self.roots.clear();
+        self.entry = function.entry_block().0;
+        let entry = self.blocks.get_mut(self.entry as usize);
+        entry.ok_or("the entry block does not exist")?.is_reachable = true;
+        self.roots.push(self.entry);
+        while let Some(from) = self.roots.pop() {
+            let (succs, data) = (
+                function.block_succs(Block(from)),
+                &mut self.blocks[from as usize],
+            );
+            let branch = Inst(data.insts[1] - 1);
+            (data.num_succs, data.succ) =
+                (succs.len() as u32, succs.last().map_or(NONE, |to| to.0));
+            for (index, to) in succs.iter().enumerate() {
+                let target = self.blocks.get_mut(to.0 as usize);
+                let target = target.ok_or("a successor does not exist")?;
+                self.edges.push(Edge {
+                    from,
+                    first_arg: self.args.len() as u32,
+                    previous: target.last_edge,
+                });
+                target.last_edge = self.edges.len() as u32 - 1;
+                if !core::mem::replace(&mut target.is_reachable, true) {
+                    self.roots.push(to.0);
+                }
+                if target.num_params != 0 {
+                    let args = function.branch_blockparams(Block(from), branch, index);
+                    if args.len() != target.num_params as usize {
+                        return Err("a branch does not fit its target");
                     }
+                    self.args.extend_from_slice(args);
+                }
+                if self.edges.len().max(self.args.len()) >= LIMIT {
+                    return Err("it is too large");
                 }
             }
         }
-        assert!(skips > 1000);
+        Ok(())
+    }
+
+    pub fn size(&self) -> usize {
+        self.blocks.len() + self.edges.len() + self.args.len()
+    }
+
+    /// The edges from reachable blocks.
+    #[inline]
+    pub fn edges_to(&self, block: u32) -> impl Iterator<Item = Edge> {
+        let mut next = self.blocks[block as usize].last_edge;
+        core::iter::from_fn(move || {
+            let edge = *self.edges.get(next as usize)?;
+            next = edge.previous;
+            Some(edge)
+        })
+    }
+
+    /// What `edge` passes for the parameter at `index`.
+    #[inline]
+    pub fn argument(&self, edge: Edge, index: u32) -> VReg {
+        self.args[(edge.first_arg + index) as usize]
+    }
+
+    #[cold]
+    pub fn fault_at(&self, fault: Fault, inst: Inst) -> CheckError {
+        let owns = |data: &BlockData| (data.insts[0]..data.insts[1]).contains(&inst.0);
+        match self.blocks.iter().position(owns) {
+            Some(block) => fault.at(Block::new(block), inst),
+            None => fault.anywhere(),
+        }
     }
 }

@@ -174,7 +174,6 @@ fn program(rng: &mut Rng) -> Vec<Function> {
 
 fn settings(rng: &mut Rng, tier: Tier) -> Settings {
     let mut options = Options::default();
-    options.check = true;
     options.trace_building = pick(rng, TraceBuilding::ALL);
     options.policy = pick(rng, PolicyKind::ALL);
     options.stress = rng.u64(..1000) * rng.u64(..2);

@@ -5,8 +5,6 @@
 mod order;
 mod shapes;
 
-use crate::support::case::parse;
-use crate::support::raw::Raw;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use tracera::cost::{self, Counts};
@@ -14,6 +12,8 @@ use tracera::lir::Problem;
 use tracera::regalloc2::{Block, Edit, Function, Output};
 use tracera::target::Target;
 use tracera::{Allocator, Profile};
+use tracera_testing::case::parse;
+use tracera_testing::raw::Raw;
 
 const POLICIES: [&str; 2] = ["Default", "BottomUpOnly"];
 const COLUMNS: [&str; 3] = ["inserted", "cost", "frame"];

@@ -1,13 +1,13 @@
 //! The code depends on the function alone: not on how its blocks are numbered, nor on debug labels.
 
 use super::{real_functions, shapes};
-use crate::support::dice::Dice;
-use crate::support::generate::{self, Style};
-use crate::support::raw::Raw;
-use crate::support::{judge, seeds};
 use tracera::lir::Problem;
 use tracera::regalloc2::{Block, Edit, Function, InstOrEdit};
 use tracera::{Allocator, Options};
+use tracera_testing::dice::Dice;
+use tracera_testing::generate::{self, Style};
+use tracera_testing::raw::Raw;
+use tracera_testing::{judge, seeds};
 
 /// `raw` with its blocks numbered and laid out in this order.
 pub fn renumbered(raw: &Raw, order: &[usize]) -> Problem {

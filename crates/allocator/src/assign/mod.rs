@@ -29,6 +29,7 @@ mod walk;
 mod web_regs;
 
 pub(crate) use assignment::{Assignment, Contents, Edge, EntryId, Eviction, Home, Origin};
+pub(crate) use inst::Plan;
 pub(crate) use journal::{Cause, Note, Subject};
 pub(crate) use walk::Assigner;
 

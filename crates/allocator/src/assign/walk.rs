@@ -46,6 +46,11 @@ impl Assigner {
         &self.state.record
     }
 
+    /// For [`crate::faults`].
+    pub fn assignment_mut(&mut self) -> &mut Assignment {
+        &mut self.state.record
+    }
+
     pub fn keep_journal(&mut self, is_on: bool) {
         self.state.record.journal.is_on = is_on;
     }

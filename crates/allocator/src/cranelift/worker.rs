@@ -23,7 +23,7 @@ std::thread_local! {
 /// It has no traces after a function with more than 100,000 instructions, values or operands, since it
 /// gives such a function's memory back at once.
 pub fn with_allocator<R>(work: impl FnOnce(&mut Allocator) -> R) -> R {
-    let fresh = || Box::new(Allocator::default().trusting_terminators());
+    let fresh = || Box::new(Allocator::default().serving_cranelift());
     let mut allocator = ALLOCATOR.take().unwrap_or_else(fresh);
     let result = work(&mut allocator);
     ALLOCATOR.set(Some(allocator));

@@ -7,7 +7,7 @@
 //! ```
 //! use tracera::{Options, TraceBuilding};
 //!
-//! let options: Options = "tracebuilding = bidirectional, Check=true".parse()?;
+//! let options: Options = "tracebuilding = bidirectional, Check=false".parse()?;
 //! assert_eq!(options.trace_building, TraceBuilding::BiDirectional);
 //! assert_eq!(options.to_string().parse::<Options>()?, options);
 //! # Ok::<(), tracera::options::OptionError>(())
@@ -47,7 +47,7 @@ pub struct Options {
     /// `TraceRASumBudget`: traces go bottom-up once earlier ones cover this share of the summed
     /// frequency.
     pub freq_budget: f32,
-    /// `Check`: whether every result goes through the checker.
+    /// `Check`: whether every result is proved.
     pub check: bool,
     /// `Stress`: unless 0, the seed of a test mode with fewer registers and random choices.
     pub stress: u64,
@@ -64,7 +64,7 @@ impl Default for Options {
             bottom_up_ratio: 0.5,
             max_freq_share: 0.1,
             freq_budget: 0.95,
-            check: false,
+            check: true,
             stress: 0,
         }
     }

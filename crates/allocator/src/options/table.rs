@@ -180,7 +180,7 @@ pub(super) const TABLE: &[Row] = rows! {
     TraceRASumBudget => freq_budget: f32,
         "Policy FreqBudget: traces go bottom-up once earlier ones cover this share of the summed frequency.";
     Check => check: bool,
-        "Put every result through the symbolic checker.";
+        "Prove every result, and allocate again plainly if the proof rejects it.";
     Stress => stress: u64,
         "For testing: any value but 0 seeds a mode that shrinks the register file, makes free choices at random and treats some functions as if they were huge.";
 };

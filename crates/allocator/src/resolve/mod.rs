@@ -21,7 +21,6 @@ pub(crate) use locations::{
 };
 
 use crate::Reason;
-use crate::analysis::code::Source;
 use crate::analysis::{Advice, Facts};
 use crate::assign::Assignment;
 use crate::error::Error;
@@ -77,13 +76,7 @@ impl Resolver {
         for &(index, value) in &assignment.slot_operands {
             output.allocs[index as usize] = self.frame.allocation(Place::home(value));
         }
-        for preset in &facts.code.presets {
-            let allocs = &mut output.allocs[facts.code.offsets[preset.inst as usize] as usize..];
-            allocs[preset.position as usize] = match preset.source {
-                Source::Register(preg) => Allocation::reg(preg),
-                Source::Def(position) => allocs[position as usize],
-            };
-        }
+        facts.code.place_presets(&mut output.allocs);
         Ok(())
     }
 

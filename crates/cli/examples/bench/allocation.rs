@@ -60,12 +60,17 @@ struct Race {
 
 /// Prints the table, and returns how many times as fast as Ion each contender is.
 pub fn table(modules: &[&str], target: &Triple, ours: &[Entrant], method: Method) -> Result<Means> {
+    let ours = &with_unproved(ours);
     let against_fastalloc = ours.iter().map(|entrant| Entrant {
         label: format!("{}, against Fastalloc", entrant.label),
         ..entrant.clone()
     });
-    let mut columns = [&[Entrant::peer(Contender::Fastalloc)], ours].concat();
+    let mut columns = [&[Entrant::peer(Contender::Fastalloc)], &ours[..]].concat();
     columns.extend(against_fastalloc);
+    columns.extend(ours.iter().step_by(2).map(|entrant| Entrant {
+        label: format!("{}, against unproved", entrant.label),
+        ..entrant.clone()
+    }));
     let title = format!(
         "Allocation speed, {}: times as fast as Ion",
         target.architecture
@@ -104,6 +109,21 @@ pub fn table(modules: &[&str], target: &Triple, ours: &[Entrant], method: Method
     table.finish()
 }
 
+/// Each entrant with the proof, and then without.
+fn with_unproved(ours: &[Entrant]) -> Vec<Entrant> {
+    let both = |entrant: &Entrant| {
+        [(true, ""), (false, ", unproved")].map(|(check, suffix)| {
+            let mut contender = entrant.contender.clone();
+            if let Contender::Trace(options) = &mut contender {
+                options.check = check;
+            }
+            let label = format!("{}{suffix}", entrant.label);
+            Entrant { label, contender }
+        })
+    };
+    ours.iter().flat_map(both).collect()
+}
+
 /// The time of Ion, Fastalloc and tracera on the functions with under `limit` instructions.
 fn seconds(functions: &[Timed], limit: usize) -> [f64; 3] {
     let chosen = functions.iter().filter(|timed| timed.instructions < limit);
@@ -115,7 +135,7 @@ fn seconds(functions: &[Timed], limit: usize) -> [f64; 3] {
     })
 }
 
-/// A row's ratios. Each compares times from one race.
+/// A row's ratios. Each compares times from one race, or two such ratios.
 fn speeds(races: &[Vec<Timed>], limit: usize) -> Vec<f64> {
     let times: Vec<_> = races.iter().map(|race| seconds(race, limit)).collect();
     let ratios = |slow: usize, fast: usize| -> Vec<f64> {
@@ -128,6 +148,10 @@ fn speeds(races: &[Vec<Timed>], limit: usize) -> Vec<f64> {
         vec![geometric_mean(&ratios(0, 1))],
         ratios(0, 2),
         ratios(1, 2),
+        ratios(1, 2)
+            .chunks(2)
+            .map(|pair| pair[0] / pair[1])
+            .collect(),
     ]
     .concat()
 }

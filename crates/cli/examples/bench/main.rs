@@ -315,5 +315,10 @@ fn main() -> Result<()> {
     if args.wants(Kind::Heap) {
         heap::table(&npm_modules, &targets[0], &entrants)?;
     }
+    let second_tries = tracera::cranelift::totals().second_tries;
+    ensure!(
+        second_tries == 0,
+        "{second_tries} functions needed a second try"
+    );
     Ok(())
 }

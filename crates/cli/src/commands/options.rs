@@ -6,7 +6,7 @@ use anyhow::Result;
 const EXAMPLES: &str = "\
 Examples:
   tracera run app.wasm -O TraceBuilding=BiDirectional,TraceRAPolicy=Loops
-  TRACERA_OPTIONS='Check=true' tracera compile app.wasm";
+  TRACERA_OPTIONS='Check=false' tracera compile app.wasm";
 
 /// List the options that -O and TRACERA_OPTIONS take, with their defaults and meanings
 #[derive(clap::Args)]

@@ -17,7 +17,7 @@ const EXAMPLES: &str = "\
 Examples:
   tracera run app.wasm --dir . -- input.txt     a WASI program that may use this folder
   tracera run fib.wat --invoke fib -- 30        call one export and print its results
-  tracera run simd.wast --check                 a specification script, with the checker on
+  tracera run simd.wast --check                 a specification script, with the strictest checks
   tracera run calls.clif -O TraceBuilding=BiDirectional";
 
 /// Run a module, a component, a .wast script, or the `; run:` lines of a .clif file

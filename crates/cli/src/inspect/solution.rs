@@ -3,7 +3,7 @@
 use super::Outline;
 use super::charges::{self, Charge, Edits};
 use super::contents::Contents;
-use crate::contender::Contender;
+use crate::contender::{Contender, expect_first_try};
 use crate::socket::message_of;
 use anyhow::{Context, Result, anyhow};
 use regalloc2::{Algorithm, Output, RegallocOptions};
@@ -60,6 +60,7 @@ pub fn allocate_timed(
 pub fn strategies(allocator: &Allocator) -> Vec<String> {
     let name = |strategy: &Strategy| match allocator.is_direct() {
         true => "direct".into(),
+        false if allocator.second_try().is_some() => "second try".into(),
         false => strategy.to_string(),
     };
     allocator.strategies().iter().map(name).collect()
@@ -97,13 +98,15 @@ impl Solution {
         allocator.record_reasons(true);
         let output = allocate(allocator, contender, problem)?;
         if checked {
+            expect_first_try(allocator)?;
             verify(problem, &output)?;
         }
         let placement = problem
             .has_marks()
             .then(|| Placement::new(problem, output.clone()))
             .transpose()?;
-        if let Some(placement) = placement.as_ref().filter(|_| checked) {
+        let is_proved = matches!(contender, Contender::Trace(options) if options.check);
+        if let Some(placement) = placement.as_ref().filter(|_| checked || is_proved) {
             check::check_placement(problem, placement).context("the checker rejects the marks")?;
         }
         let (strategies, reasons) = match contender {

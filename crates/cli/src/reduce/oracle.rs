@@ -1,7 +1,7 @@
 //! Judges whether a problem fails, and in which way.
 
 use super::Loss;
-use crate::contender::Contender;
+use crate::contender::{Contender, expect_first_try};
 use crate::inspect;
 use crate::socket::message_of;
 use anyhow::{Context, Result};
@@ -105,6 +105,7 @@ impl Oracle {
         let attempt = || {
             let mut allocator = Allocator::new(self.options.clone());
             let output = inspect::allocate(&mut allocator, &self.contender, problem)?;
+            expect_first_try(&allocator)?;
             check::check(problem, problem.env(), &output)
                 .context("the checker rejects the allocation")
         };

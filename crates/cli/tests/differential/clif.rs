@@ -3,11 +3,12 @@
 //!
 //! Every value ends up in a hash that the program returns, so none is dead.
 
-use crate::{agreed, dice::Dice, seeds::seeds};
+use crate::agreed;
 use std::fmt::{self, Display};
 use tracera_cli::clif::File;
 use tracera_cli::clif::run::{Verdict, run, runnable_isas};
 use tracera_cli::input::Input;
+use tracera_testing::{dice::Dice, seeds};
 
 type Type = &'static str;
 

@@ -1,11 +1,6 @@
 //! Generated programs give the same results and traps under tracera as under Ion.
 
 mod clif;
-#[allow(dead_code)]
-#[path = "../../../../tests/support/dice.rs"]
-mod dice;
-#[path = "../../../../tests/support/seeds.rs"]
-mod seeds;
 mod wasm;
 
 use anyhow::Result;
@@ -13,13 +8,14 @@ use std::fmt::Debug;
 use tracera::{PolicyKind, TraceBuilding};
 use tracera_cli::contender::Contender;
 use tracera_cli::socket::with_plug;
+use tracera_testing::dice::Dice;
 
 /// Runs `work` under Ion, under tracera's defaults, and under the seed's own builder and policy
 /// with stress. The checker is on for tracera. Returns what they all gave.
 fn agreed<T: PartialEq + Debug>(seed: u64, work: impl Fn() -> Result<Vec<T>>) -> Vec<T> {
     let expected = with_plug(Contender::Ion.plug(), &work);
     let expected = expected.unwrap_or_else(|error| panic!("seed {seed}, Ion: {error:?}"));
-    let mut dice = dice::Dice::seeded(seed);
+    let mut dice = Dice::seeded(seed);
     let (builder, policy) = (dice.pick(TraceBuilding::ALL), dice.pick(PolicyKind::ALL));
     let stressed = format!(
         "TraceBuilding={builder},TraceRAPolicy={policy},Stress={}",

@@ -1,10 +1,11 @@
 //! wasm-smith's modules. Each exported function is called on a fresh instance.
 
-use crate::{agreed, dice::Dice, seeds::seeds};
+use crate::agreed;
 use anyhow::Result;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 use std::process::Command;
+use tracera_testing::{dice::Dice, seeds};
 use wasmtime::{Engine, Extern, Instance, Module, Store, Trap, Val, ValType};
 
 /// All that a call did.

@@ -4,6 +4,7 @@
 //! variable `TRACERA_LONG=1` selects the long form.
 
 mod aarch64;
+mod faults;
 mod inspect;
 #[path = "../../../runner/src/job.rs"]
 mod job;

@@ -15,7 +15,8 @@ mod presets;
 mod read;
 mod unreachable;
 
-pub(crate) use presets::{Preset, Source, names_register};
+use presets::Preset;
+pub(crate) use presets::names_register;
 pub(crate) use read::{Reader, Scope};
 
 use crate::lir::blocks::Blocks;
@@ -151,7 +152,7 @@ pub(crate) struct Code {
     globals: Vec<Value>,
     num_globals: usize,
     mentions: Vec<Mention>,
-    pub presets: Vec<Preset>,
+    presets: Vec<Preset>,
     /// Which classes occur.
     pub classes: [bool; 3],
     /// Per class, the hardware encodings that fixed operands name.

@@ -5,18 +5,18 @@ use super::{Code, Reader};
 use crate::error::ErrorKind;
 use crate::lir::op::{Constraint, Op};
 use crate::table::Buffer;
-use regalloc2::{Block, PReg, VReg};
+use regalloc2::{Allocation, Block, PReg, VReg};
 
 /// An operand, by its instruction and the caller's position, whose place is given.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Preset {
-    pub inst: u32,
-    pub position: u32,
-    pub source: Source,
+pub(super) struct Preset {
+    inst: u32,
+    position: u32,
+    source: Source,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Source {
+enum Source {
     /// It names a register that is not allocated.
     Register(PReg),
     /// It repeats the def at this position.
@@ -24,6 +24,18 @@ pub(crate) enum Source {
 }
 
 impl Code {
+    /// Completes `allocs`, in which all other operands have their places.
+    #[inline]
+    pub fn place_presets(&self, allocs: &mut [Allocation]) {
+        for preset in &self.presets {
+            let allocs = &mut allocs[self.offsets[preset.inst as usize] as usize..];
+            allocs[preset.position as usize] = match preset.source {
+                Source::Register(preg) => Allocation::reg(preg),
+                Source::Def(position) => allocs[position as usize],
+            };
+        }
+    }
+
     fn preset(&mut self, inst: u32, op: &mut Op, source: Source) {
         self.presets.add(Preset {
             inst,

@@ -31,6 +31,12 @@ impl Frequencies {
         self.cost.refill(num_blocks, 0.0);
     }
 
+    /// Has every block run once.
+    pub fn make_even(&mut self, num_blocks: usize) {
+        self.of.refill(num_blocks, 1.0);
+        self.cost.refill(num_blocks, 1.0);
+    }
+
     pub fn estimate(&mut self, graph: Graph<'_>) {
         self.reset(graph.blocks.len());
         self.estimator.run(graph, &mut self.of, &mut self.cost);

@@ -24,8 +24,8 @@ pub(super) struct Halves {
 
 /// The registers of one instruction.
 #[derive(Debug)]
-pub(super) struct Plan {
-    pub halves: Halves,
+pub(crate) struct Plan {
+    pub(super) halves: Halves,
     /// The value in each of `halves.inputs`.
     pub values: [Value; Reg::COUNT],
     /// The register of each operand, or none for a slot.
@@ -126,7 +126,7 @@ impl Plan {
     }
 
     /// The values in the `dying` registers die at the instruction.
-    pub fn make(
+    pub(super) fn make(
         &mut self,
         step: &mut Step<'_>,
         ops: &[Op],
@@ -134,6 +134,41 @@ impl Plan {
         dying: RegSet,
     ) -> Result<(), ErrorKind> {
         let machine = &step.cx.facts.machine;
+        if self.place_fixed(machine, ops, clobbers)? {
+            return Ok(());
+        }
+        let fixed = self.halves;
+        if !self.choose_cheaply(step, ops, dying) {
+            self.halves = fixed;
+            self.pack(machine, ops)?;
+        }
+        self.place_the_rest(step, ops, dying);
+        Ok(())
+    }
+
+    /// Places the operands for an empty register file. Those that may be anywhere get a slot.
+    pub fn make_from_nothing(
+        &mut self,
+        machine: &Machine,
+        ops: &[Op],
+        clobbers: RegSet,
+    ) -> Result<(), ErrorKind> {
+        self.place_fixed(machine, ops, clobbers)?;
+        self.pack(machine, ops)?;
+        for (index, op) in ops.iter().enumerate().filter(|(_, op)| op.is_reuse()) {
+            self.places[index] = self.places[op.reused_input()];
+        }
+        Ok(())
+    }
+
+    /// Tells whether that was all of them.
+    #[inline]
+    fn place_fixed(
+        &mut self,
+        machine: &Machine,
+        ops: &[Op],
+        clobbers: RegSet,
+    ) -> Result<bool, ErrorKind> {
         self.halves = Halves {
             late: clobbers,
             written: clobbers,
@@ -161,16 +196,7 @@ impl Plan {
             }
             self.places.push(place);
         }
-        if all_fixed {
-            return Ok(());
-        }
-        let fixed = self.halves;
-        if !self.choose_cheaply(step, ops, dying) {
-            self.halves = fixed;
-            self.pack(machine, ops)?;
-        }
-        self.place_the_rest(step, ops, dying);
-        Ok(())
+        Ok(all_fixed)
     }
 
     fn settle(&mut self, index: usize, op: Op, reg: Reg) {

@@ -7,6 +7,7 @@ mod plain;
 mod rescue;
 
 pub(super) use constrained::Constrained;
+pub(crate) use constraints::Plan;
 pub(super) use plain::run as plain_run;
 
 use super::Context;

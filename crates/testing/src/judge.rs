@@ -27,18 +27,33 @@ pub fn options(dice: &mut Dice) -> Options {
     options
 }
 
-pub fn allocate<'a>(allocator: &'a mut Allocator, raw: &Raw) -> Result<&'a Output, Error> {
-    match raw.profile() {
-        Some(profile) => allocator.run_with_profile(raw, &raw.env, &profile),
-        None => allocator.run(raw, &raw.env),
+/// Allocates, and panics if that takes a second try, which would hide a bug.
+pub fn first_try<'a>(
+    allocator: &'a mut Allocator,
+    function: &impl Function,
+    env: &MachineEnv,
+    profile: Option<&Profile>,
+) -> Result<&'a Output, Error> {
+    let result = match profile {
+        Some(profile) => allocator.run_with_profile(function, env, profile).map(drop),
+        None => allocator.run(function, env).map(drop),
+    };
+    expect_first_try(allocator);
+    result.map(|()| allocator.output())
+}
+
+pub fn expect_first_try(allocator: &Allocator) {
+    if let Some(cause) = allocator.second_try() {
+        panic!("a second try: {cause}");
     }
 }
 
+pub fn allocate<'a>(allocator: &'a mut Allocator, raw: &Raw) -> Result<&'a Output, Error> {
+    first_try(allocator, raw, &raw.env, raw.profile().as_ref())
+}
+
 pub fn run<'a>(allocator: &'a mut Allocator, problem: &Problem) -> Result<&'a Output, Error> {
-    match problem.profile() {
-        Some(profile) => allocator.run_with_profile(problem, problem.env(), profile),
-        None => allocator.run(problem, problem.env()),
-    }
+    first_try(allocator, problem, problem.env(), problem.profile())
 }
 
 /// Every builder with each strategy, without stress.
@@ -92,11 +107,7 @@ pub fn judge_any(
 ) -> Result<bool, String> {
     caught(|| {
         let mut allocator = Allocator::new(options.clone());
-        let result = match profile {
-            Some(profile) => allocator.run_with_profile(function, env, profile),
-            None => allocator.run(function, env),
-        };
-        match result {
+        match first_try(&mut allocator, function, env, profile) {
             Ok(output) => check(function, env, output).map(|()| true),
             Err(_) => Ok(false),
         }

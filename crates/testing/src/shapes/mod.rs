@@ -1,8 +1,10 @@
 //! Families of functions that grow in one respect each, to show that cost stays linear.
 
+mod carry;
 mod mix;
 mod writer;
 
+pub use carry::Carry;
 pub use mix::Mix;
 
 use tracera::lir::Problem;

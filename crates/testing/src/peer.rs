@@ -3,8 +3,12 @@
 use super::caught;
 use super::raw::Raw;
 use tracera::regalloc2::checker::Checker;
-use tracera::regalloc2::{self, Block, Function, InstOrEdit, Output, ProgPoint, RegallocOptions};
+use tracera::regalloc2::{self, Block, Function, InstOrEdit, Output, ProgPoint};
 
+#[allow(
+    unused_imports,
+    reason = "only a build without the stand-in comes here"
+)]
 mod original {
     pub use tracera::regalloc2::run;
 }

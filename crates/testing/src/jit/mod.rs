@@ -53,12 +53,21 @@ struct Maker<'a, 'b> {
 
 /// Builds, compiles and runs one function. Returns how many instructions ran.
 pub fn judge(dice: &mut Dice) -> Result<usize, String> {
-    let mut options = judge::options(dice);
-    options.check = true;
+    judge_with(dice, None)
+}
+
+/// The same with a phase broken, which allows a second try.
+pub fn judge_with(dice: &mut Dice, broken: Option<tracera::Phase>) -> Result<usize, String> {
+    let options = judge::options(dice);
     let (program, builder) = make(dice);
     caught(|| {
         let function = builder.finish().map_err(|error| error.to_string())?;
-        let code = function.compile(&mut Allocator::new(options.clone()));
+        let mut allocator = Allocator::new(options.clone());
+        allocator.break_phase(broken);
+        let code = function.compile(&mut allocator);
+        if broken.is_none() {
+            judge::expect_first_try(&allocator);
+        }
         let runs = |code| (0..3).map(|_| machine::run(dice, &program, &code)).sum();
         let result = code.map_err(|error| error.to_string()).and_then(runs);
         result.map_err(|why| format!("{why}\n; options: {options}\n{}", function.to_lir()))

@@ -1,16 +1,15 @@
-//! What the tests, the fuzz targets and the scaling benchmark share.
-
-// Each of them uses only a part.
-#![allow(dead_code, unused_imports)]
+//! What the tests, the fuzz targets and the benchmarks share.
 
 pub mod case;
 pub mod damage;
 pub mod dice;
 pub mod generate;
 mod graph;
+pub mod interpreter;
 pub mod jit;
 pub mod judge;
 pub mod marks;
+pub mod mutate;
 mod operands;
 pub mod peer;
 pub mod permute;
@@ -18,6 +17,7 @@ pub mod raw;
 mod seeds;
 pub mod shapes;
 pub mod solver;
+pub mod written;
 
 pub use seeds::seeds;
 
