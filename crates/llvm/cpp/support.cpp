@@ -5,6 +5,7 @@
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/AsmParser/LLParser.h"
 #include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/AutoUpgrade.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/Verifier.h"
@@ -79,6 +80,10 @@ const char *tracera_builtin_name(unsigned Index, size_t *Length) {
 bool tracera_is_cpu(const Target *T, const char *Name, const char *Cpu) {
   std::unique_ptr<MCSubtargetInfo> Info(T->createMCSubtargetInfo(Triple(Name), "", ""));
   return Info && Info->isCPUStringValid(Cpu);
+}
+
+char *tracera_demangle(const char *Name, size_t Length) {
+  return message(demangle(std::string_view(Name, Length)));
 }
 
 void tracera_emit_error(LLVMModuleRef M, const char *Text, size_t Length) {

@@ -3,7 +3,7 @@
  *
  * Only the arguments that MPI reads on this rank are looked at. The others may be anything. */
 
-#include "mpi_runtime.h"
+#include "mpi_claim.h"
 
 static void widen(struct range *range, struct range other) {
   range->high = other.high > range->high ? other.high : range->high;
@@ -14,9 +14,8 @@ static void include(struct range *range, uint64_t value) {
   widen(range, (struct range){value, ~value});
 }
 
-static bool differ(struct range a, struct range b) {
-  widen(&a, b);
-  return (a.high || a.not_low) && a.high != ~a.not_low;
+static bool differ(struct range range) {
+  return (range.high || range.not_low) && range.high != ~range.not_low;
 }
 
 /* The handles of a program's own operations may differ between ranks, so all count as one. */
@@ -89,12 +88,11 @@ static void plan_traffic(const struct arguments *arguments, const struct members
   }
 }
 
-static bool claim_data(struct call *call, const struct arguments *arguments, struct claim *claim) {
-  const struct members *members = &call->members;
-  struct summary *summary = &call->summary;
+static bool claim_data(const struct members *members, const struct arguments *arguments,
+                       struct claim *claim, struct summary *summary) {
   bool is_per_pair = arguments->send.count_size || arguments->receive.count_size;
-  /* A reduction on an intercommunicator gives each group only the other's half of a balance. */
-  if (members->is_inter && (is_per_pair || arguments->shape == SHARES))
+  /* Each group of an intercommunicator shares out the other's data in a way of its own. */
+  if (members->is_inter && arguments->shape == SHARES)
     return true;
 
   struct traffic traffic[2];
@@ -102,6 +100,8 @@ static bool claim_data(struct call *call, const struct arguments *arguments, str
   summary->is_total = is_per_pair;
   for (int way = SENT; way <= RECEIVED; way++) {
     struct traffic t = traffic[way];
+    /* The two groups of an intercommunicator may send each other different things. */
+    bool is_upward = members->is_inter && arguments->shape != SAME && members->is_upper != (way == SENT);
     for (int peer = t.first; peer < t.end && (is_per_pair || peer == t.first); peer++) {
       struct signature part;
       if (!part_for(t.buffer, t.is_own_part ? members->rank : peer, &part))
@@ -111,30 +111,28 @@ static bool claim_data(struct call *call, const struct arguments *arguments, str
       summary->data[way] = tracera_append(summary->data[way], part);
       if (is_per_pair) {
         uint64_t from = way == SENT ? members->rank : peer, to = way == SENT ? peer : members->rank;
-        uint64_t pair = tracera_mix(from << 32 | to), sign = way == SENT ? 1 : -1;
+        uint64_t pair = tracera_mix(from << 32 | to << 1 | is_upward), sign = way == SENT ? 1 : -1;
         claim->byte_balance += sign * tracera_mix(pair + part.bytes);
         claim->hash_balance += sign * tracera_mix(pair + part.hash);
       } else {
-        include(&claim->bytes[way], part.bytes);
-        include(&claim->hash[way], part.hash);
+        include(&claim->bytes[is_upward], part.bytes);
+        include(&claim->hash[is_upward], part.hash);
       }
     }
     /* One buffer serves both ways, so the other need not be worked out or reported. */
-    if (arguments->shape == SAME) {
-      claim->bytes[RECEIVED] = claim->bytes[SENT];
-      claim->hash[RECEIVED] = claim->hash[SENT];
+    if (arguments->shape == SAME)
       break;
-    }
   }
   return true;
 }
 
-bool tracera_claim(struct call *call, const struct arguments *arguments, struct claim *claim) {
-  const struct members *members = &call->members;
+bool tracera_claim(int colour, const struct members *members, const struct arguments *arguments,
+                   struct claim *claim, struct summary *summary) {
   *claim = (struct claim){0};
-  include(&claim->colour, call->site.colour);
+  *summary = (struct summary){0};
+  include(&claim->colour, colour);
   if (arguments->has_root) {
-    int root = call->summary.root = arguments->root;
+    int root = summary->root = arguments->root;
     if (members->is_inter && root == MPI_PROC_NULL)
       return true;
     bool is_itself = members->is_inter && root == MPI_ROOT;
@@ -145,38 +143,33 @@ bool tracera_claim(struct call *call, const struct arguments *arguments, struct 
   if (arguments->has_op) {
     if (arguments->op == MPI_OP_NULL)
       return false;
-    claim_op(arguments->op, &call->summary, claim);
+    claim_op(arguments->op, summary, claim);
   }
-  return arguments->shape == NO_DATA || claim_data(call, arguments, claim);
+  return arguments->shape == NO_DATA || claim_data(members, arguments, claim, summary);
 }
 
 void tracera_merge_claims(const struct claim *from, struct claim *into) {
   widen(&into->colour, from->colour);
   widen(&into->root, from->root);
   widen(&into->op, from->op);
-  for (int way = SENT; way <= RECEIVED; way++) {
-    widen(&into->bytes[way], from->bytes[way]);
-    widen(&into->hash[way], from->hash[way]);
+  for (int direction = 0; direction < 2; direction++) {
+    widen(&into->bytes[direction], from->bytes[direction]);
+    widen(&into->hash[direction], from->hash[direction]);
   }
   into->blur = from->blur > into->blur ? from->blur : into->blur;
   into->byte_balance += from->byte_balance;
   into->hash_balance += from->hash_balance;
 }
 
-enum mismatch tracera_compare(const struct claim *ours, const struct claim *all, bool is_inter) {
-  if (!is_inter)
-    ours = all;
-  if (differ(ours->colour, all->colour))
+enum mismatch tracera_judge(const struct claim *all) {
+  if (differ(all->colour))
     return OTHER_CALL;
-  if (differ(ours->root, all->root))
+  if (differ(all->root))
     return OTHER_ROOT;
-  if (differ(ours->op, all->op))
+  if (differ(all->op))
     return OTHER_OP;
-  bool sizes_differ = all->byte_balance, types_differ = all->hash_balance;
-  for (int way = SENT; way <= RECEIVED; way++) {
-    sizes_differ |= differ(ours->bytes[way], all->bytes[!way]);
-    types_differ |= differ(ours->hash[way], all->hash[!way]);
-  }
-  uint64_t blur = ours->blur > all->blur ? ours->blur : all->blur;
-  return (sizes_differ && blur < OPAQUE) || (types_differ && blur == SHARP) ? OTHER_DATA : MATCH;
+  bool sizes_differ = all->byte_balance || differ(all->bytes[0]) || differ(all->bytes[1]);
+  bool types_differ = all->hash_balance || differ(all->hash[0]) || differ(all->hash[1]);
+  return (sizes_differ && all->blur < OPAQUE) || (types_differ && all->blur == SHARP) ? OTHER_DATA
+                                                                                      : MATCH;
 }

@@ -1,29 +1,21 @@
 /* Gathers what each rank reached, prints one report and ends the job.
  *
- * The member with the lowest rank in MPI_COMM_WORLD reports. The records go over the runtime's own
- * communicator, since the program's may be out of step by now. Every wait has a time limit: a rank
+ * The member with the lowest rank in MPI_COMM_WORLD reports. Every wait has a time limit: a rank
  * whose failed check is non-blocking may be busy elsewhere. */
 
-#include "mpi_runtime.h"
+#include "mpi_failure.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
-/* How long the reporter waits for records, in seconds. The others wait twice as long for it. */
-static const double GATHER_TIME = 2;
+/* How long the reporter waits for records, and how long the others wait for it to end the job before
+ * each reports for itself, in seconds. Looking up the callers in a large program takes a while. */
+static const double GATHER_TIME = 2, REPORT_TIME = 20;
 /* How long the launcher gets to pass on the output before the job is killed, in seconds. */
 static const double DRAIN_TIME = 0.1;
-enum { RECORD_TAG = 1 };
 
-static void add_text(struct record *record, const char *format, ...) {
-  size_t used = strlen(record->what);
-  va_list values;
-  va_start(values, format);
-  vsnprintf(record->what + used, sizeof record->what - used, format, values);
-  va_end(values);
-}
+#define add_text(record, ...) tracera_append_text((record)->what, sizeof(record)->what, __VA_ARGS__)
 
 static void add_data(struct record *record, const struct signature *data) {
   char name[MPI_MAX_OBJECT_NAME];
@@ -63,11 +55,12 @@ static void add_argument(struct record *record, const struct summary *summary,
 
 void tracera_describe_call(struct record *record, const struct call *call, enum mismatch mismatch) {
   char unnamed[64];
-  snprintf(unnamed, sizeof unnamed, "a communicator of size %d", call->members.count);
-  bool has_comm =
-      call->comm != MPI_COMM_NULL && call->site.colour != LEAVING && call->site.colour != QUITTING;
-  const char *comm = !has_comm ? NULL : *call->comm_name ? call->comm_name : unnamed;
-  tracera_describe(record, tracera_job.rank, &call->site, comm);
+  if (call->kind)
+    snprintf(unnamed, sizeof unnamed, "%s of %d ranks", call->kind, call->members.count);
+  struct site site = call->site;
+  tracera_trace(&site);
+  tracera_describe(record, tracera_job.rank, &site,
+                   !call->kind ? NULL : *call->name ? call->name : unnamed);
   add_argument(record, &call->summary, mismatch);
   record->status = call->status;
 }
@@ -106,7 +99,7 @@ static _Noreturn void end_with_report(const char *headline, const struct call *c
   } else {
     MPI_Request request;
     PMPI_Isend(records, sizeof *records, MPI_BYTE, reporter, RECORD_TAG, tracera_job.side, &request);
-    for (double end = PMPI_Wtime() + 2 * GATHER_TIME; PMPI_Wtime() < end; tracera_nap(0.001)) {
+    for (double end = PMPI_Wtime() + REPORT_TIME; PMPI_Wtime() < end; tracera_nap(0.001)) {
       int is_done;
       PMPI_Test(&request, &is_done, MPI_STATUS_IGNORE);
     }

@@ -6,8 +6,9 @@
  * publishes "some". A name can be published only once, so all read the same verdict however slow
  * they are. */
 
-#include "mpi_runtime.h"
+#include "mpi_roll_call.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,6 +16,9 @@
  * that is slow to run the ranks also waits longer for them. All are in seconds. */
 static const double FIRST_NAP = 0.0002, LONGEST_NAP = 0.02, ROLL_CALL_PATIENCE = 3;
 enum { VERDICT = -1 };
+
+/* Open MPI 5.0 looks in a range that it has not initialised, unless this names one. */
+static MPI_Info name_range;
 
 struct name {
   char text[96];
@@ -33,15 +37,15 @@ static struct name name_of(int rank) {
 }
 
 static bool publish(int rank, const char *value) {
-  return PMPI_Publish_name(name_of(rank).text, MPI_INFO_NULL, value) == MPI_SUCCESS;
+  return PMPI_Publish_name(name_of(rank).text, name_range, value) == MPI_SUCCESS;
 }
 
 static void withdraw(int rank, const char *value) {
-  PMPI_Unpublish_name(name_of(rank).text, MPI_INFO_NULL, value);
+  PMPI_Unpublish_name(name_of(rank).text, name_range, value);
 }
 
 static bool look_up(int rank, char *value) {
-  return PMPI_Lookup_name(name_of(rank).text, MPI_INFO_NULL, value) == MPI_SUCCESS;
+  return PMPI_Lookup_name(name_of(rank).text, name_range, value) == MPI_SUCCESS;
 }
 
 /* Tries a name that no other rank uses. */
@@ -112,7 +116,10 @@ bool tracera_all_are_present(void) {
     PMPI_Comm_get_errhandler(raised_on[i], &handlers[i]);
     PMPI_Comm_set_errhandler(raised_on[i], MPI_ERRORS_RETURN);
   }
+  PMPI_Info_create(&name_range);
+  PMPI_Info_set(name_range, "range", "nspace");
   bool all = !has_name_service() || call_roll();
+  PMPI_Info_free(&name_range);
   for (int i = 0; i < COUNT; i++) {
     PMPI_Comm_set_errhandler(raised_on[i], handlers[i]);
     PMPI_Errhandler_free(&handlers[i]);

@@ -3,7 +3,7 @@
  * Ranks may describe the same data by different datatypes, so only signatures can be compared. That
  * of a derived type is kept in an attribute of it. */
 
-#include "mpi_runtime.h"
+#include "mpi_signature.h"
 
 #include <stdlib.h>
 
@@ -22,13 +22,6 @@ static int forget_signature(MPI_Datatype type, int key, void *signature, void *s
 
 void tracera_start_signatures(void) {
   PMPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, forget_signature, &signature_key, NULL);
-}
-
-/* The finaliser of SplitMix64. */
-uint64_t tracera_mix(uint64_t value) {
-  value = (value ^ value >> 30) * 0xbf58476d1ce4e5b9;
-  value = (value ^ value >> 27) * 0x94d049bb133111eb;
-  return value ^ value >> 31;
 }
 
 struct signature tracera_append(struct signature first, struct signature second) {
@@ -96,7 +89,7 @@ struct recipe {
 };
 
 static bool read_envelope(MPI_Datatype type, struct recipe *r) {
-#if MPI_VERSION >= 4
+#if HAS_LARGE_COUNTS
   return !PMPI_Type_get_envelope_c(type, &r->int_count, &r->address_count, &r->large_count,
                                    &r->type_count, &r->combiner);
 #else
@@ -112,7 +105,7 @@ static void read_contents(MPI_Datatype type, struct recipe *r) {
   r->addresses = tracera_allocate(r->address_count * sizeof *r->addresses);
   r->large = tracera_allocate(r->large_count * sizeof *r->large);
   r->types = tracera_allocate(r->type_count * sizeof *r->types);
-#if MPI_VERSION >= 4
+#if HAS_LARGE_COUNTS
   PMPI_Type_get_contents_c(type, r->int_count, r->address_count, r->large_count, r->type_count,
                            r->ints, r->addresses, r->large, r->types);
 #else

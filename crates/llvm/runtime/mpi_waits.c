@@ -1,129 +1,166 @@
-/* Takes the place of MPI's calls that wait, through its profiling interface. They must finish the
- * checks of non-blocking collectives, and let a deadlock be seen, so they poll.
+/* Takes the place of MPI's tests and waits, through its profiling interface. They must advance the
+ * checks, keep to the holds and let a deadlock be seen, so the waits poll.
  *
  * Where a test would raise an error elsewhere than the wait does, or fill in the statuses otherwise,
  * the runtime only looks until the program's own call can return, and then makes that call. */
 
-#include "mpi_runtime.h"
+#include "mpi_deadlock.h"
 
 #include <stdlib.h>
 
-/* Each turn after the first has found that the wait must go on. The body may use `wait`. */
-#define POLL(call_name)                                                                            \
-  for (struct wait wait = {.call = {.site.name = call_name, .comm = MPI_COMM_NULL}};;              \
-       tracera_keep_waiting(&wait))
+enum { SMALL_BATCH = 16 };
 
-/* Polls until `test` fails or sets `is_done`, and returns its result. */
-#define RETURN_WHEN_DONE(call_name, test)                                                          \
-  POLL(call_name) {                                                                                \
-    int is_done = 0, result = test;                                                                \
-    if (result != MPI_SUCCESS || is_done)                                                          \
-      return result;                                                                               \
+/* Whether the thread's next test is all that a loop does. */
+static _Thread_local bool is_spinning;
+
+void check_collective_spin(int colour, const char *name, int line, const char *warning,
+                           const char *file) {
+  (void)colour, (void)name, (void)line, (void)warning, (void)file;
+  is_spinning = true;
+}
+
+/* Ends a test of the program's, and returns its `result`. */
+static int after_test(const struct wait *test, int result, const int *has_found) {
+  bool may_give_up = !is_spinning;
+  is_spinning = false;
+  if (result == MPI_SUCCESS && !*has_found) {
+    tracera_test_failed(test, may_give_up);
+  } else {
+    tracera_lock();
+    tracera_job.moves++;
+    tracera_unlock();
   }
+  return result;
+}
 
-/* Whether a check holds any of the requests. If so, `wait` names it. */
-static bool any_is_held(int count, const MPI_Request *requests, struct wait *wait) {
-  for (int i = 0; requests && i < count; i++)
-    if (tracera_is_held(requests[i], wait))
-      return true;
-  if (wait)
-    wait->is_for_check = false;
-  return false;
+/* The requests of one call, with the handles that they had before it. */
+struct batch {
+  struct wait wait;
+  MPI_Request *requests, *before, room[SMALL_BATCH];
+};
+
+#define OPEN(batch, count, requests) open_batch(batch, __func__, CALLER, count, requests)
+
+static void open_batch(struct batch *batch, const char *name, void *caller, int count,
+                       MPI_Request *requests) {
+  count = requests && count > 0 ? count : 0;
+  batch->wait = (struct wait){name, caller, .count = count, .requests = requests};
+  batch->requests = requests;
+  batch->before = count > SMALL_BATCH ? tracera_allocate(count * sizeof *requests) : batch->room;
+  for (int i = 0; i < count; i++)
+    batch->before[i] = requests[i];
+}
+
+/* A persistent request keeps its handle, so it is only known to have ended if `all_ended`. */
+static int close_batch(struct batch *batch, int result, bool all_ended) {
+  tracera_lock();
+  for (int i = 0; i < batch->wait.count; i++)
+    if (batch->before[i] != MPI_REQUEST_NULL &&
+        (batch->requests[i] == MPI_REQUEST_NULL || (all_ended && result == MPI_SUCCESS)))
+      tracera_note_end(batch->before[i]);
+  tracera_unlock();
+  if (batch->before != batch->room)
+    free(batch->before);
+  return result;
+}
+
+static bool any_is_held(const struct batch *batch) {
+  bool is_held = false;
+  tracera_lock();
+  for (int i = 0; i < batch->wait.count && !is_held; i++)
+    is_held = tracera_is_held(batch->requests[i]);
+  tracera_unlock();
+  return is_held;
+}
+
+static int test_one(struct batch *batch, int *is_done, MPI_Status *status) {
+  return is_done && any_is_held(batch) ? (*is_done = 0, MPI_SUCCESS)
+                                       : PMPI_Test(batch->requests, is_done, status);
 }
 
 int MPI_Test(MPI_Request *request, int *is_done, MPI_Status *status) {
-  tracera_poll_checks();
-  return is_done && any_is_held(1, request, NULL) ? (*is_done = 0, MPI_SUCCESS)
-                                                  : PMPI_Test(request, is_done, status);
-}
-
-int MPI_Testall(int count, MPI_Request *requests, int *is_done, MPI_Status *statuses) {
-  tracera_poll_checks();
-  return is_done && any_is_held(count, requests, NULL)
-             ? (*is_done = 0, MPI_SUCCESS)
-             : PMPI_Testall(count, requests, is_done, statuses);
+  struct batch batch;
+  OPEN(&batch, 1, request);
+  int result = after_test(&batch.wait, test_one(&batch, is_done, status), is_done);
+  return close_batch(&batch, result, !result && *is_done);
 }
 
 int MPI_Wait(MPI_Request *request, MPI_Status *status) {
   if (!tracera_job.is_running)
     return PMPI_Wait(request, status);
-  RETURN_WHEN_DONE(__func__, any_is_held(1, request, &wait) ? MPI_SUCCESS
-                                                            : PMPI_Test(request, &is_done, status))
+  struct batch batch;
+  OPEN(&batch, 1, request);
+  int is_done, result;
+  while (!(result = test_one(&batch, &is_done, status)) && !is_done)
+    tracera_keep_waiting(&batch.wait);
+  return close_batch(&batch, result, true);
 }
 
-/* MPI_Request_get_status does not advance a generalised request, and it raises the error of one that
- * has failed, which a handler of the program's would then see twice. */
-static bool may_look_at_requests(void) {
-  MPI_Errhandler handler;
-  PMPI_Comm_get_errhandler(MPI_COMM_WORLD, &handler);
-  bool is_predefined = handler == MPI_ERRORS_ARE_FATAL || handler == MPI_ERRORS_RETURN;
-  PMPI_Errhandler_free(&handler);
-  return is_predefined && !tracera_job.has_polled_requests;
+int MPI_Testall(int count, MPI_Request *requests, int *is_done, MPI_Status *statuses) {
+  struct batch batch;
+  OPEN(&batch, count, requests);
+  int result = is_done && any_is_held(&batch) ? (*is_done = 0, MPI_SUCCESS)
+                                              : PMPI_Testall(count, requests, is_done, statuses);
+  after_test(&batch.wait, result, is_done);
+  return close_batch(&batch, result, !result && *is_done);
 }
 
-static bool has_ended(MPI_Request request) {
-  int is_done = 0;
-  MPI_Status status;
-  return PMPI_Request_get_status(request, &is_done, &status) != MPI_SUCCESS || is_done;
+/* How far MPI_Waitall must poll for `handle`. One that may need a test to advance is left to MPI, and
+ * all others with it, since they may depend on it. But its check does not. */
+static enum progress progress_of(MPI_Request handle) {
+  tracera_lock();
+  enum progress progress = tracera_look_at(handle);
+  const struct request *request = tracera_find(&tracera_requests, KEY(handle));
+  if (progress == OPAQUE_PROGRESS && request && tracera_pending_call(request->ticket))
+    progress = UNDER_WAY;
+  tracera_unlock();
+  return progress;
 }
 
 int MPI_Waitall(int count, MPI_Request *requests, MPI_Status *statuses) {
-  if (tracera_job.is_running && requests) {
-    int passed = 0, ended = may_look_at_requests() ? 0 : count;
-    POLL(__func__) {
-      while (passed < count && !any_is_held(1, &requests[passed], &wait))
-        passed++;
-      /* A collective whose check fails may end with an error of its own, which must come second. */
-      while (ended < count && passed == count && has_ended(requests[ended]))
-        ended++;
-      if (passed >= count && ended >= count)
-        break;
+  if (!tracera_job.is_running)
+    return PMPI_Waitall(count, requests, statuses);
+  struct batch batch;
+  OPEN(&batch, count, requests);
+  /* A collective whose check fails may end with an error of its own, which must come second. */
+  while (any_is_held(&batch))
+    tracera_keep_waiting(&batch.wait);
+  /* Each turn also looks at one of the later requests, to find any that is opaque. */
+  for (int ended = 0, later = 0; ended < batch.wait.count;) {
+    enum progress progress = progress_of(requests[ended]);
+    if (progress == ENDED) {
+      ended++;
+      continue;
     }
+    later = later > ended && later + 1 < count ? later + 1 : ended + 1;
+    if (progress == OPAQUE_PROGRESS || (later < count && progress_of(requests[later]) == OPAQUE_PROGRESS))
+      break;
+    tracera_keep_waiting(&batch.wait);
   }
-  return PMPI_Waitall(count, requests, statuses);
+  return close_batch(&batch, PMPI_Waitall(count, requests, statuses), true);
 }
 
-#define MAKES_POLLED_REQUESTS(name, parameters, values)                                            \
-  int name parameters {                                                                            \
-    tracera_job.has_polled_requests = true;                                                        \
-    return P##name values;                                                                         \
-  }
-
-MAKES_POLLED_REQUESTS(MPI_Grequest_start,
-                      (MPI_Grequest_query_function * query, MPI_Grequest_free_function *release,
-                       MPI_Grequest_cancel_function *cancel, void *state, MPI_Request *request),
-                      (query, release, cancel, state, request))
-#ifdef MPICH
-MAKES_POLLED_REQUESTS(MPIX_Grequest_start,
-                      (MPI_Grequest_query_function * query, MPI_Grequest_free_function *release,
-                       MPI_Grequest_cancel_function *cancel, MPIX_Grequest_poll_function *poll,
-                       MPIX_Grequest_wait_function *wait, void *state, MPI_Request *request),
-                      (query, release, cancel, poll, wait, state, request))
-MAKES_POLLED_REQUESTS(MPIX_Grequest_class_allocate,
-                      (MPIX_Grequest_class kind, void *state, MPI_Request *request),
-                      (kind, state, request))
-#endif
-
 /* Replaces the held requests by null ones. Returns them in their places, or null if none is held. */
-static MPI_Request *hide_held(int count, MPI_Request *requests) {
-  tracera_poll_checks();
-  if (!any_is_held(count, requests, NULL))
+static MPI_Request *hide_held(struct batch *batch) {
+  if (!any_is_held(batch))
     return NULL;
-  MPI_Request *hidden = tracera_allocate(count * sizeof *hidden);
-  for (int i = 0; i < count; i++) {
-    hidden[i] = tracera_is_held(requests[i], NULL) ? requests[i] : MPI_REQUEST_NULL;
+  MPI_Request *hidden = tracera_allocate(batch->wait.count * sizeof *hidden);
+  tracera_lock();
+  for (int i = 0; i < batch->wait.count; i++) {
+    hidden[i] = tracera_is_held(batch->requests[i]) ? batch->requests[i] : MPI_REQUEST_NULL;
     if (hidden[i] != MPI_REQUEST_NULL)
-      requests[i] = MPI_REQUEST_NULL;
+      batch->requests[i] = MPI_REQUEST_NULL;
   }
+  tracera_unlock();
   return hidden;
 }
 
 /* Undoes hide_held, and says whether anything was hidden. */
-static bool restore_held(int count, MPI_Request *requests, MPI_Request *hidden) {
+static bool restore_held(struct batch *batch, MPI_Request *hidden) {
   bool any = false;
-  for (int i = 0; hidden && i < count; i++) {
+  for (int i = 0; hidden && i < batch->wait.count; i++) {
     if (hidden[i] != MPI_REQUEST_NULL) {
-      requests[i] = hidden[i];
+      batch->requests[i] = hidden[i];
       any = true;
     }
   }
@@ -131,101 +168,81 @@ static bool restore_held(int count, MPI_Request *requests, MPI_Request *hidden) 
   return any;
 }
 
-int MPI_Testany(int count, MPI_Request *requests, int *index, int *is_done, MPI_Status *status) {
-  MPI_Request *hidden = hide_held(count, requests);
-  int result = PMPI_Testany(count, requests, index, is_done, status);
-  if (restore_held(count, requests, hidden) && result == MPI_SUCCESS && *index == MPI_UNDEFINED)
+static int test_any(struct batch *batch, int count, int *index, int *is_done, MPI_Status *status) {
+  MPI_Request *hidden = hide_held(batch);
+  int result = PMPI_Testany(count, batch->requests, index, is_done, status);
+  if (restore_held(batch, hidden) && result == MPI_SUCCESS && *index == MPI_UNDEFINED)
     *is_done = 0;
   return result;
 }
 
-int MPI_Testsome(int count, MPI_Request *requests, int *done, int *indices, MPI_Status *statuses) {
-  MPI_Request *hidden = hide_held(count, requests);
-  int result = PMPI_Testsome(count, requests, done, indices, statuses);
-  if (restore_held(count, requests, hidden) && result == MPI_SUCCESS && *done == MPI_UNDEFINED)
-    *done = 0;
-  return result;
-}
-
-/* Names a held request in `wait`. Another request may end the wait, so it is not for that check. */
-static void name_held(int count, const MPI_Request *requests, struct wait *wait) {
-  any_is_held(count, requests, wait);
-  wait->is_for_check = false;
+int MPI_Testany(int count, MPI_Request *requests, int *index, int *is_done, MPI_Status *status) {
+  struct batch batch;
+  OPEN(&batch, count, requests);
+  int result = test_any(&batch, count, index, is_done, status);
+  return close_batch(&batch, after_test(&batch.wait, result, is_done), false);
 }
 
 int MPI_Waitany(int count, MPI_Request *requests, int *index, MPI_Status *status) {
   if (!tracera_job.is_running)
     return PMPI_Waitany(count, requests, index, status);
-  RETURN_WHEN_DONE(__func__, (name_held(count, requests, &wait),
-                              MPI_Testany(count, requests, index, &is_done, status)))
+  struct batch batch;
+  OPEN(&batch, count, requests);
+  int is_done, result;
+  while (!(result = test_any(&batch, count, index, &is_done, status)) && !is_done)
+    tracera_keep_waiting(&batch.wait);
+  return close_batch(&batch, result, false);
+}
+
+static int test_some(struct batch *batch, int count, int *done, int *indices, MPI_Status *statuses) {
+  MPI_Request *hidden = hide_held(batch);
+  int result = PMPI_Testsome(count, batch->requests, done, indices, statuses);
+  if (restore_held(batch, hidden) && result == MPI_SUCCESS && *done == MPI_UNDEFINED)
+    *done = 0;
+  return result;
+}
+
+int MPI_Testsome(int count, MPI_Request *requests, int *done, int *indices, MPI_Status *statuses) {
+  struct batch batch;
+  OPEN(&batch, count, requests);
+  int result = test_some(&batch, count, done, indices, statuses);
+  return close_batch(&batch, after_test(&batch.wait, result, done), false);
 }
 
 int MPI_Waitsome(int count, MPI_Request *requests, int *done, int *indices, MPI_Status *statuses) {
   if (!tracera_job.is_running)
     return PMPI_Waitsome(count, requests, done, indices, statuses);
-  POLL(__func__) {
-    name_held(count, requests, &wait);
-    int result = MPI_Testsome(count, requests, done, indices, statuses);
-    if (result != MPI_SUCCESS || *done != 0)
-      return result;
-  }
+  struct batch batch;
+  OPEN(&batch, count, requests);
+  int result;
+  while (!(result = test_some(&batch, count, done, indices, statuses)) && !*done)
+    tracera_keep_waiting(&batch.wait);
+  return close_batch(&batch, result, false);
 }
 
-static int await_message(const char *name, int source, int tag, MPI_Comm comm, MPI_Status *status) {
-  RETURN_WHEN_DONE(name, PMPI_Iprobe(source, tag, comm, &is_done, status))
+/* A program may poll by other calls than the tests, and the checks must advance then too. */
+int MPI_Request_get_status(MPI_Request request, int *is_done, MPI_Status *status) {
+  return after_test(&(struct wait){__func__, CALLER, .count = 1, .requests = &request},
+                    PMPI_Request_get_status(request, is_done, status), is_done);
 }
 
-int MPI_Probe(int source, int tag, MPI_Comm comm, MPI_Status *status) {
-  return tracera_job.is_running ? await_message(__func__, source, tag, comm, status)
-                                : PMPI_Probe(source, tag, comm, status);
-}
-
-/* A receive that a test completes would raise its error, such as truncation, on MPI_COMM_WORLD in
- * MPICH. So the message is awaited, and then MPI_Recv itself takes it. A receive from nobody comes
- * first, to raise the errors for which MPI_Recv would not wait. */
-int MPI_Recv(void *out, int count, MPI_Datatype type, int source, int tag, MPI_Comm comm,
-             MPI_Status *status) {
-  if (tracera_job.is_running) {
-    int result = PMPI_Recv(out, count, type, MPI_PROC_NULL, tag, comm, status);
-    if (result || (result = await_message(__func__, source, tag, comm, MPI_STATUS_IGNORE)))
-      return result;
-  }
-  return PMPI_Recv(out, count, type, source, tag, comm, status);
-}
-
-/* A send raises the errors of its arguments when it starts, on its communicator. */
-static int await_send(const char *name, MPI_Request *request) {
-  RETURN_WHEN_DONE(name, PMPI_Test(request, &is_done, MPI_STATUS_IGNORE))
-}
-
-#define SEND(name, start)                                                                          \
-  int name(const void *in, int count, MPI_Datatype type, int target, int tag, MPI_Comm comm) {     \
-    if (!tracera_job.is_running)                                                                   \
-      return P##name(in, count, type, target, tag, comm);                                          \
-    MPI_Request request;                                                                           \
-    int result = start(in, count, type, target, tag, comm, &request);                              \
-    return result ? result : await_send(__func__, &request);                                       \
+#define PROBE(name, parameters, values)                                                            \
+  int name parameters {                                                                            \
+    struct wait test = {__func__, CALLER, .probes = true, .source = source, .tag = tag, .comm = comm}; \
+    return after_test(&test, P##name values, has_arrived);                                         \
   }
 
-SEND(MPI_Send, PMPI_Isend)
-SEND(MPI_Ssend, PMPI_Issend)
+PROBE(MPI_Iprobe, (int source, int tag, MPI_Comm comm, int *has_arrived, MPI_Status *status),
+      (source, tag, comm, has_arrived, status))
+PROBE(MPI_Improbe,
+      (int source, int tag, MPI_Comm comm, int *has_arrived, MPI_Message *message, MPI_Status *status),
+      (source, tag, comm, has_arrived, message, status))
 
-int MPI_Sendrecv(const void *in, int in_count, MPI_Datatype in_type, int target, int in_tag,
-                 void *out, int out_count, MPI_Datatype out_type, int source, int out_tag,
-                 MPI_Comm comm, MPI_Status *status) {
-  bool polls = tracera_job.is_running;
-  /* Nothing may be sent if any argument is wrong, so an exchange with nobody and a look at the
-   * source come first. */
-  int result = PMPI_Sendrecv(in, in_count, in_type, polls ? MPI_PROC_NULL : target, in_tag, out,
-                             out_count, out_type, polls ? MPI_PROC_NULL : source, out_tag, comm, status);
-  int has_arrived;
-  MPI_Request request;
-  if (!polls || result ||
-      (result = PMPI_Iprobe(source, out_tag, comm, &has_arrived, MPI_STATUS_IGNORE)) ||
-      (result = PMPI_Isend(in, in_count, in_type, target, in_tag, comm, &request)))
-    return result;
-  if (has_arrived || !(result = await_message(__func__, source, out_tag, comm, MPI_STATUS_IGNORE)))
-    result = PMPI_Recv(out, out_count, out_type, source, out_tag, comm, status);
-  int sent = await_send(__func__, &request);
-  return result ? result : sent;
+int MPI_Win_wait(MPI_Win win) {
+  if (!tracera_job.is_running)
+    return PMPI_Win_wait(win);
+  int is_done, result;
+  for (struct wait wait = {__func__, CALLER}; !(result = PMPI_Win_test(win, &is_done)) && !is_done;)
+    tracera_keep_waiting(&wait);
+  return result;
 }

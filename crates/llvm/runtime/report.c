@@ -1,20 +1,50 @@
-/* The text of a report, and the check before leaving. Every checked program links this file. */
+/* Places in the program, and the text of a report. Every checked program links this file. */
 
-#define _POSIX_C_SOURCE 200809L
+#define _GNU_SOURCE
 
-#include "runtime.h"
+#include "report.h"
 
-#include <stdlib.h>
-#include <string.h>
+#include "callers.h"
 
-#pragma weak tracera_mpi_leave
+#include <execinfo.h>
+#include <stdarg.h>
+
 #pragma weak tracera_warnings
 
+/* How many frames the runtime itself, and MPI, may have above the program's. */
+enum { OWN_FRAMES = 16 };
+
+_Thread_local struct departure tracera_departure;
+
+/* An abort ends the job and leaves nobody waiting, so there is nothing to check. */
 void check_collective_return(int colour, const char *name, int line, const char *warning,
                              const char *file, int way, int status) {
-  struct site site = {colour, name, line, warning, file};
-  if (tracera_mpi_leave)
-    tracera_mpi_leave(&site, (enum way)way, status);
+  if (way == ABORT)
+    return;
+  struct site *site = way == FINALIZE ? &tracera_departure.finalize : &tracera_departure.exit;
+  *site = (struct site){colour, name, line, warning, file, .callers = {CALLER}};
+  tracera_trace(site);
+  if (way == EXIT)
+    tracera_departure.status = status;
+}
+
+void tracera_trace(struct site *site) {
+  if (site->traced)
+    return;
+  void *frames[OWN_FRAMES + MAX_CALLERS];
+  int count = backtrace(frames, OWN_FRAMES + MAX_CALLERS), first = 0;
+  while (first < count && frames[first] != site->callers[0])
+    first++;
+  for (int i = first < count ? first : 0; i < count && site->traced < MAX_CALLERS; i++)
+    site->callers[site->traced++] = frames[i];
+}
+
+void tracera_append_text(char *text, size_t size, const char *format, ...) {
+  size_t used = strlen(text);
+  va_list values;
+  va_start(values, format);
+  vsnprintf(text + used, size - used, format, values);
+  va_end(values);
 }
 
 void *tracera_allocate(size_t size) {
@@ -40,20 +70,39 @@ static const char *warning_at(const struct site *site) {
   return *warning ? *warning : "";
 }
 
-void tracera_describe(struct record *record, int who, const struct site *site, const char *comm) {
-  char place[320] = "";
+void tracera_describe(struct record *record, int who, const struct site *site, const char *object) {
+  *record = (struct record){.who = who, .line = site->file ? site->line : 0};
+  snprintf(record->what, sizeof record->what, "%s", site->name);
+  if (object)
+    tracera_append_text(record->what, sizeof record->what, " on %s", object);
   if (site->file)
-    snprintf(place, sizeof place, " at %s:%d", site->file, site->line);
-  *record = (struct record){.who = who};
-  snprintf(record->what, sizeof record->what, "%s%s%s%s", site->name, comm ? " on " : "",
-           comm ? comm : "", place);
+    tracera_append_text(record->what, sizeof record->what, " at %s:%d", site->file, site->line);
   snprintf(record->warning, sizeof record->warning, "%s", warning_at(site));
+  spell_callers(record, site);
 }
 
-static int by_text(const void *left, const void *right) {
-  const struct record *a = left, *b = right;
+static int compare_places(const struct record *a, const struct record *b) {
   int order = strcmp(a->what, b->what);
+  return order ? order : strcmp(a->callers, b->callers);
+}
+
+static int by_place(const void *left, const void *right) {
+  const struct record *a = left, *b = right;
+  int order = compare_places(a, b);
   return order ? order : a->who - b->who;
+}
+
+/* Names the callers once for all who have the same, and sorts the records by the result. */
+static void name_all_callers(struct record *records, int count) {
+  qsort(records, count, sizeof *records, by_place);
+  for (int start = 0, end; start < count; start = end) {
+    for (end = start + 1; end < count && !compare_places(&records[start], &records[end]);)
+      end++;
+    name_callers(&records[start]);
+    for (int i = start + 1; i < end; i++)
+      strcpy(records[i].callers, records[start].callers);
+  }
+  qsort(records, count, sizeof *records, by_place);
 }
 
 /* The records of those who reached the same call. */
@@ -80,11 +129,11 @@ static void print_members(FILE *out, const char *noun, struct run run) {
 }
 
 void tracera_report(const char *headline, const char *noun, struct record *records, int count) {
-  qsort(records, count, sizeof *records, by_text);
+  name_all_callers(records, count);
   struct run *runs = tracera_allocate(count * sizeof *runs);
   int run_count = 0;
   for (int i = 0; i < count; i++) {
-    if (i == 0 || strcmp(records[i].what, records[i - 1].what))
+    if (i == 0 || compare_places(&records[i], &records[i - 1]))
       runs[run_count++] = (struct run){&records[i], 0};
     runs[run_count - 1].count++;
   }
@@ -98,7 +147,7 @@ void tracera_report(const char *headline, const char *noun, struct record *recor
   for (int i = 0; i < run_count; i++) {
     fputs("  ", out);
     print_members(out, noun, runs[i]);
-    fprintf(out, " reached %s\n", runs[i].first->what);
+    fprintf(out, " reached %s\n%s", runs[i].first->what, runs[i].first->callers);
   }
   for (int i = 0; i < run_count; i++) {
     const char *warning = runs[i].first->warning;

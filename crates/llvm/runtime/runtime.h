@@ -1,13 +1,17 @@
-/* What instrument-collectives calls, and what the files of the runtime share.
+/* What instrumented code calls.
  *
  * Every check gets the collective's colour, its name, its line (-1 without debug info), the
- * compiler's warning about it (empty if there is none) and its file. */
+ * compiler's warning about it (empty if there is none) and its file.
+ *
+ * Each file of the runtime has a header of its name, and uses only those before it in this list:
+ * report, mpi_job, mpi_table, mpi_roll_call, mpi_channel, mpi_signature, mpi_claim, mpi_failure,
+ * mpi_check, mpi_requests, mpi_deadlock. The other files take the place of MPI's calls, or are called
+ * by the program, and nothing in the runtime uses them. */
 
 #ifndef TRACERA_RUNTIME_H
 #define TRACERA_RUNTIME_H
 
 #include <stdint.h>
-#include <stdio.h>
 
 #define INTERNAL __attribute__((visibility("hidden")))
 
@@ -29,43 +33,17 @@ void check_collective_OMP(int colour, const char *name, int line, const char *wa
                           const char *file);
 void check_collective_return(int colour, const char *name, int line, const char *warning,
                              const char *file, int way, int status);
+/* The thread enters a region that one thread runs at a time or, if `step` is -1, leaves it. */
+void check_collective_exclusive(int colour, const char *name, int line, const char *warning,
+                                const char *file, int step);
+/* The thread has just come out of __kmpc_cancel_barrier. */
+void check_collective_passed(int colour, const char *name, int line, const char *warning,
+                             const char *file);
+/* The test of MPI that follows is repeated until it succeeds, and nothing else happens meanwhile. */
+void check_collective_spin(int colour, const char *name, int line, const char *warning,
+                           const char *file);
 
 /* The warnings of the analysis at link time, ended by a null. tracera-cc defines it. */
 INTERNAL extern const char *const tracera_warnings[];
-
-/* A call in the program. The file is null if the call is in a module without checks. */
-struct site {
-  int colour;
-  const char *name;
-  int line;
-  const char *warning;
-  const char *file;
-};
-
-/* What one rank or thread reached. It is sent between ranks, so it holds no pointers. */
-struct record {
-  /* The rank in MPI_COMM_WORLD, or the thread's number. */
-  int who;
-  /* The exit status that it was leaving with, or 0. */
-  int status;
-  char what[512];
-  char warning[1024];
-};
-
-/* `comm` is the communicator in words, or null. */
-INTERNAL void tracera_describe(struct record *record, int who, const struct site *site,
-                               const char *comm);
-
-#define MISMATCH "error: collective mismatch: "
-
-/* Prints the report to standard error, sorting `records`. `noun` is "rank" or "thread". */
-INTERNAL void tracera_report(const char *headline, const char *noun, struct record *records,
-                             int count);
-
-/* As malloc, but ends the process if there is no memory. */
-INTERNAL void *tracera_allocate(size_t size);
-
-/* The MPI side of check_collective_return, in programs that link it. */
-INTERNAL void tracera_mpi_leave(const struct site *site, enum way way, int status);
 
 #endif

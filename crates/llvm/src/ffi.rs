@@ -131,6 +131,8 @@ unsafe extern "C" {
     pub fn tracera_verify_code(module: LLVMModuleRef) -> Message;
     /// Strips outdated or broken debug info, with a warning. The code must verify.
     pub fn tracera_upgrade_debug_info(module: LLVMModuleRef);
+    /// The name as the source spells it, or as it is if it is not mangled.
+    pub fn tracera_demangle(name: *const u8, length: usize) -> Message;
     pub fn tracera_is_bitcode(bytes: *const u8, length: usize) -> bool;
     pub fn tracera_parse_bitcode(
         context: LLVMContextRef,

@@ -38,7 +38,7 @@ const SHAPES: [[&str; 4]; 6] = [
         "",
         "f@(size); f0(rank);",
     ],
-    ["One function of early returns", "", "if (work(rank) == @) return 0; MPI_Barrier(W);", ""],
+    ["One function of early returns", "", "if (rank == @) return 0; MPI_Barrier(W);", ""],
     [
         "Splits, each with a branch on its colour",
         "",

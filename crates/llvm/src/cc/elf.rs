@@ -1,15 +1,17 @@
 //! What the link needs to know of an ELF file. Only the parts in question are read.
 
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use object::{Object, ObjectKind, ObjectSection, ObjectSymbol, ReadCache};
 
-use crate::collectives::SECTION;
+use crate::collectives::carried::{ID_SECTION, SECTION};
 
 #[derive(Default)]
 pub struct Elf {
-    /// The IR of all the objects in it.
+    pub path: PathBuf,
+    /// The ids of the objects in it that `tracera-cc` compiled, and their IR if that was kept.
+    pub ids: Vec<u8>,
     pub carried: Vec<u8>,
     /// Its global symbols, without their versions.
     pub undefined: Vec<String>,
@@ -23,11 +25,9 @@ impl Elf {
         Self::read_if(path, |_| true)
     }
 
-    /// None unless the file is a shared library that carries IR.
+    /// None unless the file is a shared library.
     pub fn read_library(path: &Path) -> Option<Self> {
-        Self::read_if(path, |file| {
-            file.kind() == ObjectKind::Dynamic && file.section_by_name(SECTION).is_some()
-        })
+        Self::read_if(path, |file| file.kind() == ObjectKind::Dynamic)
     }
 
     fn read_if(
@@ -36,10 +36,13 @@ impl Elf {
     ) -> Option<Self> {
         let cache = ReadCache::new(File::open(path).ok()?);
         let file = object::File::parse(&cache).ok().filter(is_wanted)?;
-        let mut elf = Self::default();
-        if let Some(section) = file.section_by_name(SECTION) {
-            elf.carried = section.data().ok()?.to_vec();
-        }
+        let contents = |name| Some(file.section_by_name(name)?.data().ok()?.to_vec());
+        let mut elf = Self {
+            path: path.into(),
+            ids: contents(ID_SECTION).unwrap_or_default(),
+            carried: contents(SECTION).unwrap_or_default(),
+            ..Self::default()
+        };
         for symbol in file
             .symbols()
             .chain(file.dynamic_symbols())
@@ -63,6 +66,10 @@ impl Elf {
 
     pub fn needs(&self, prefix: &str) -> bool {
         self.undefined.iter().any(|name| name.starts_with(prefix))
+    }
+
+    pub fn defines(&self, name: &str) -> bool {
+        self.defined.iter().chain(&self.weak).any(|own| own == name)
     }
 
     pub fn mentions(&self, prefix: &str) -> bool {

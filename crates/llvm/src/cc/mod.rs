@@ -1,14 +1,16 @@
 //! The commands `tracera-cc` and `tracera-cxx`, which stand in for `mpicc` and `mpicxx`.
 //!
 //! Clang reads the command line. The command only adds the plugin and MPI's options to it, and names
-//! itself as the linker. The plugin makes each object carry its IR, and gives it checks that do
-//! nothing. When clang calls it back to link, the whole program is analysed, and the runtime that
-//! brings the checks to life is added if it is needed.
+//! itself as the linker. The plugin makes each object carry its IR, and gives it dormant
+//! checks. When clang calls it back to link, the whole program is analysed, and the runtime that brings
+//! the checks to life is added.
 
 mod elf;
+mod ir;
 mod link;
 mod mpi;
 mod runtime;
+mod sarif;
 mod settings;
 
 use std::env;
@@ -17,6 +19,7 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode, Stdio};
 
+use self::mpi::Mpi;
 use self::settings::Settings;
 
 const HELP: &str = "\
@@ -29,27 +32,36 @@ Examples: NAME -O2 -fopenmp solver.c -o solver
           make CC=tracera-cc CXX=tracera-cxx
 
 Options:
-  --tracera-checks=WHEN  Link the checks: all, warned or none [default: warned]
+  --tracera-checks=WHEN  Link the checks: all, warned or none [default: all]
+  --tracera-werror       Fail a link that has warnings; `// tracera: ignore` suppresses one
+  --tracera-sarif=PATH   Write the link's warnings as SARIF, to a file or into a folder
+  --tracera-keep-ir      Keep the IR in a shared library, so that its users' links can analyse it
   --tracera-dump=STAGE   Print a stage of the analysis when linking; repeatable
   -show                  Print the compiler's command with MPI's options, and do nothing
 
 Environment:
-  TRACERA_CHECKS  The default of --tracera-checks
-  TRACERA_MPI     The MPI to use, by its name in pkg-config; empty for none [default: mpich, if installed]
+  TRACERA_CHECKS, TRACERA_WERROR=1, TRACERA_SARIF, TRACERA_KEEP_IR=1, TRACERA_DUMP
+                  The defaults of the options
+  TRACERA_MPI     Another MPI than that of the mpicc on the path, by its name in pkg-config; empty for none
   TRACERA_PLUGIN  The plugin [default: libtracera_llvm.so, beside this command]
 ";
 
 const PLUGIN: &str = "libtracera_llvm.so";
 /// Holds the real linker, while clang runs this command in its place.
 const LINKER_VARIABLE: &str = "TRACERA_REAL_LINKER";
+/// Holds the target of that link.
+const TARGET_VARIABLE: &str = "TRACERA_LINK_TARGET";
 /// Clang passes this to the linker and to no other tool, and it does not make clang link.
 const LINKER_MARK: &str = "-L/tracera/link";
 
 /// Runs the command `name`, which stands in front of the compiler `clang`.
 pub fn main(name: &str, clang: &str) -> ExitCode {
+    if env::var_os(mpi::ASKING_VARIABLE).is_some() {
+        return mpi::IS_NOT_MPICC.into();
+    }
     let arguments: Vec<_> = env::args_os().skip(1).collect();
     let outcome = match env::var_os(LINKER_VARIABLE) {
-        Some(linker) => link::link(&linker, &arguments),
+        Some(linker) => link::link(&linker, env::var_os(TARGET_VARIABLE), &arguments),
         None => compile(name, clang, arguments),
     };
     outcome.unwrap_or_else(|message| {
@@ -72,22 +84,24 @@ fn compile(name: &str, clang: &str, mut arguments: Vec<OsString>) -> Result<Exit
     // Warnings need lines. A later -g of the user's takes precedence.
     let mut command = Command::new(clang);
     command.args(optional([plugin_option()?, "-gline-tables-only".into()]));
-    let includes = mpi::compiler_options()?;
     let plan = plan(clang, &arguments)?;
+    let mpi = Mpi::find(matches!(plan, Plan::Link { .. }))?;
     let mut added = Vec::new();
     if !matches!(plan, Plan::Nothing) {
-        added.extend(optional(includes.into_iter().map(OsString::from)));
+        added.extend(optional(mpi.compiler_options.iter().map(OsString::from)));
     }
     if let Plan::Link {
         linker,
+        target,
         is_partial: false,
     } = &plan
     {
         let mut own_path = OsString::from("--ld-path=");
         own_path.push(env::current_exe().map_err(|error| format!("cannot find {name}: {error}"))?);
-        added.extend(mpi::linker_options()?.into_iter().map(OsString::from));
+        added.extend(mpi.linker_options().into_iter().map(OsString::from));
         added.push(own_path);
         command.env(LINKER_VARIABLE, linker);
+        command.envs(target.as_ref().map(|target| (TARGET_VARIABLE, target)));
     }
     settings.pass_on(&mut command, matches!(plan, Plan::Link { .. }));
 
@@ -114,6 +128,7 @@ enum Plan {
     /// A partial link makes an object for a later one.
     Link {
         linker: String,
+        target: Option<String>,
         is_partial: bool,
     },
 }
@@ -136,6 +151,10 @@ fn plan(clang: &str, arguments: &[OsString]) -> Result<Plan, String> {
     let link = jobs.iter().find(|job| has(job, LINKER_MARK));
     Ok(link.map_or(Plan::Compile, |job| Plan::Link {
         linker: job[0].clone(),
+        target: text
+            .lines()
+            .find_map(|line| line.strip_prefix("Target: "))
+            .map(String::from),
         is_partial: has(job, "-r"),
     }))
 }

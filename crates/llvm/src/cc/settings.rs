@@ -1,14 +1,22 @@
 //! The command's own options, and how they reach the plugin and the link.
 
 use std::env;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::process::Command;
 
 use crate::collectives::{CHECK, INSTRUMENT, PREPARE, Stage};
 use crate::suggest;
 
-const CHECKS_VARIABLE: &str = "TRACERA_CHECKS";
-const DUMP_VARIABLE: &str = "TRACERA_DUMP";
+/// What may follow `--tracera-`, and the variable that sets the same.
+const OPTIONS: [(&str, &str); 5] = [
+    ("checks", "TRACERA_CHECKS"),
+    ("dump", "TRACERA_DUMP"),
+    ("werror", "TRACERA_WERROR"),
+    ("sarif", "TRACERA_SARIF"),
+    ("keep-ir", "TRACERA_KEEP_IR"),
+];
 const PASSES_VARIABLE: &str = "TRACERA_PASSES";
 const CHECKS: [(&str, Checks); 3] = [
     ("all", Checks::All),
@@ -27,6 +35,11 @@ pub enum Checks {
 pub struct Settings {
     pub checks: Checks,
     pub dumps: Vec<Stage>,
+    /// Whether a warning fails the link.
+    pub werror: bool,
+    pub sarif: Option<PathBuf>,
+    /// Whether the output of the link holds its IR.
+    pub keeps_ir: bool,
 }
 
 /// The user's list of passes for the plugin.
@@ -42,16 +55,19 @@ fn passes() -> Vec<String> {
 impl Settings {
     pub fn from_environment() -> Result<Self, String> {
         let mut settings = Self {
-            checks: Checks::Warned,
+            checks: Checks::All,
             dumps: Vec::new(),
+            werror: false,
+            sarif: None,
+            keeps_ir: false,
         };
         if passes().iter().any(|name| name == CHECK) {
             settings.checks = Checks::None;
         }
-        for (variable, name) in [(CHECKS_VARIABLE, "checks"), (DUMP_VARIABLE, "dump")] {
-            for value in env::var(variable).unwrap_or_default().split_whitespace() {
+        for (name, variable) in OPTIONS {
+            if let Some(value) = env::var_os(variable).filter(|value| !value.is_empty()) {
                 settings
-                    .set(name, value)
+                    .set(name, Some(&value))
                     .map_err(|error| format!("{variable}: {error}"))?;
             }
         }
@@ -64,17 +80,24 @@ impl Settings {
         let is_ours =
             |argument: &mut OsString| argument.as_encoded_bytes().starts_with(b"--tracera-");
         for argument in arguments.extract_if(.., is_ours) {
-            let argument = argument.to_string_lossy();
-            let option = &argument["--tracera-".len()..];
-            let (name, value) = option.split_once('=').unwrap_or((option, ""));
+            let mut parts =
+                argument.as_bytes()["--tracera-".len()..].splitn(2, |&byte| byte == b'=');
+            let name = String::from_utf8_lossy(parts.next().unwrap_or_default());
             settings
-                .set(name, value)
-                .map_err(|error| format!("{argument}: {error}"))?;
+                .set(&name, parts.next().map(OsStr::from_bytes))
+                .map_err(|error| format!("{}: {error}", argument.display()))?;
         }
         Ok(settings)
     }
 
-    fn set(&mut self, name: &str, value: &str) -> Result<(), String> {
+    fn set(&mut self, name: &str, given: Option<&OsStr>) -> Result<(), String> {
+        let text = given.unwrap_or_default().to_string_lossy();
+        let value = text.trim();
+        let switch = || match given.map(|_| value) {
+            None | Some("1") => Ok(true),
+            Some("0") => Ok(false),
+            Some(other) => Err(format!("`{other}` is neither 1 nor 0")),
+        };
         match name {
             "checks" => {
                 let found = CHECKS
@@ -83,8 +106,23 @@ impl Settings {
                 let unknown = || suggest::unknown("value", value, &CHECKS.map(|known| known.0));
                 self.checks = found.ok_or_else(unknown)?.1;
             }
-            "dump" => self.dumps.push(value.parse()?),
-            _ => return Err(suggest::unknown("option", name, &["checks", "dump"])),
+            "dump" if value.is_empty() => return Err("it needs a stage".into()),
+            "dump" => {
+                for stage in value.split_whitespace() {
+                    self.dumps.push(stage.parse()?);
+                }
+            }
+            "werror" => self.werror = switch()?,
+            "sarif" if value.is_empty() => return Err("it needs a file or a folder".into()),
+            "sarif" => self.sarif = given.map(PathBuf::from),
+            "keep-ir" => self.keeps_ir = switch()?,
+            _ => {
+                return Err(suggest::unknown(
+                    "option",
+                    name,
+                    &OPTIONS.map(|known| known.0),
+                ));
+            }
         }
         Ok(())
     }
@@ -100,9 +138,15 @@ impl Settings {
         });
         let checks = CHECKS.iter().find(|known| known.1 == self.checks);
         let dumps: Vec<_> = self.dumps.iter().map(|stage| stage.name()).collect();
+        let values: [OsString; OPTIONS.len()] = [
+            checks.map_or("", |known| known.0).into(),
+            dumps.join(" ").into(),
+            u8::from(self.werror).to_string().into(),
+            self.sarif.clone().unwrap_or_default().into(),
+            u8::from(self.keeps_ir).to_string().into(),
+        ];
         clang
             .env(PASSES_VARIABLE, list.join(","))
-            .envs(checks.map(|known| (CHECKS_VARIABLE, known.0)))
-            .env(DUMP_VARIABLE, dumps.join(" "));
+            .envs(OPTIONS.map(|known| known.1).into_iter().zip(values));
     }
 }

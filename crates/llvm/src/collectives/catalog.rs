@@ -8,6 +8,8 @@ pub const COMM_SELF: i64 = 0x4400_0001;
 pub const COMM_NULL: i64 = 0x0400_0000;
 /// `MPI_UNDEFINED`, in both.
 pub const UNDEFINED: i64 = -32766;
+/// MPICH's `MPI_GROUP_EMPTY`.
+pub const GROUP_EMPTY: i64 = 0x4800_0000;
 /// A predefined datatype is this, plus its size times 256, plus a serial number.
 pub const BASIC_DATATYPE: i64 = 0x4c00_0000;
 
@@ -39,6 +41,15 @@ pub enum Form {
     Start,
 }
 
+/// What a collective is called on. The analysis takes a window or a file for a duplicate of the
+/// communicator that it was made on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Subject {
+    Communicator,
+    Window,
+    File,
+}
+
 /// Who belongs to a new communicator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Members {
@@ -48,6 +59,9 @@ pub enum Members {
     Reordered,
     /// Those of the parent who gave the same colour.
     ByColour,
+    /// As many of the parent's as a grid or a graph has nodes.
+    Grid,
+    Graph,
     /// Some of the parent's.
     Subset,
     /// Those who make the call.
@@ -69,14 +83,19 @@ pub enum Output {
     Own(Buffer),
     /// A communicator is stored through the argument with this index.
     Comm(usize, Members),
+    /// So is a window or a file.
+    Handle(usize, Subject),
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Collective {
     pub model: Model,
     pub colour: u32,
-    /// The index of the communicator argument.
+    /// The index of the argument that it is called on.
     pub comm: Option<usize>,
+    pub subject: Subject,
+    /// Whether that argument is the address of the handle, which the call frees.
+    pub frees: bool,
     pub output: Output,
 }
 
@@ -117,9 +136,9 @@ const MPI: &[(&str, usize, Output)] = &[
     ("Comm_split", 0, Output::Comm(3, Members::ByColour)),
     ("Comm_split_type", 0, Output::Comm(4, Members::Subset)),
     ("Comm_create", 0, Output::Comm(2, Members::Subset)),
-    ("Cart_create", 0, Output::Comm(5, Members::Reordered)),
+    ("Cart_create", 0, Output::Comm(5, Members::Grid)),
     ("Cart_sub", 0, Output::Comm(2, Members::Subset)),
-    ("Graph_create", 0, Output::Comm(5, Members::Reordered)),
+    ("Graph_create", 0, Output::Comm(5, Members::Graph)),
     ("Dist_graph_create", 0, Output::Comm(8, Members::Reordered)),
     (
         "Dist_graph_create_adjacent",
@@ -128,11 +147,44 @@ const MPI: &[(&str, usize, Output)] = &[
     ),
     ("Intercomm_create", 0, Output::Comm(5, Members::Wider)),
     ("Intercomm_merge", 0, Output::Comm(2, Members::Reordered)),
-    ("Win_create", 4, Output::Nothing),
-    ("Win_create_dynamic", 1, Output::Nothing),
-    ("Win_allocate", 3, Output::Nothing),
-    ("Win_allocate_shared", 3, Output::Nothing),
-    ("File_open", 0, Output::Nothing),
+    ("Win_create", 4, Output::Handle(5, Subject::Window)),
+    ("Win_create_dynamic", 1, Output::Handle(2, Subject::Window)),
+    ("Win_allocate", 3, Output::Handle(5, Subject::Window)),
+    ("Win_allocate_shared", 3, Output::Handle(5, Subject::Window)),
+    ("File_open", 0, Output::Handle(4, Subject::File)),
+    ("File_read_all", 0, Output::Nothing),
+    ("File_write_all", 0, Output::Nothing),
+    ("File_read_at_all", 0, Output::Nothing),
+    ("File_write_at_all", 0, Output::Nothing),
+    ("File_read_ordered", 0, Output::Nothing),
+    ("File_write_ordered", 0, Output::Nothing),
+    ("File_read_all_begin", 0, Output::Nothing),
+    ("File_read_all_end", 0, Output::Nothing),
+    ("File_write_all_begin", 0, Output::Nothing),
+    ("File_write_all_end", 0, Output::Nothing),
+    ("File_read_at_all_begin", 0, Output::Nothing),
+    ("File_read_at_all_end", 0, Output::Nothing),
+    ("File_write_at_all_begin", 0, Output::Nothing),
+    ("File_write_at_all_end", 0, Output::Nothing),
+    ("File_read_ordered_begin", 0, Output::Nothing),
+    ("File_read_ordered_end", 0, Output::Nothing),
+    ("File_write_ordered_begin", 0, Output::Nothing),
+    ("File_write_ordered_end", 0, Output::Nothing),
+    ("File_set_size", 0, Output::Nothing),
+    ("File_preallocate", 0, Output::Nothing),
+    ("File_set_info", 0, Output::Nothing),
+    ("File_set_view", 0, Output::Nothing),
+    ("File_set_atomicity", 0, Output::Nothing),
+    ("File_seek_shared", 0, Output::Nothing),
+    ("File_sync", 0, Output::Nothing),
+    ("File_close", 0, Output::Nothing),
+    ("Win_fence", 1, Output::Nothing),
+    ("Win_set_info", 0, Output::Nothing),
+    ("Win_free", 0, Output::Nothing),
+    ("Comm_accept", 3, Output::Nothing),
+    ("Comm_connect", 3, Output::Nothing),
+    ("Comm_spawn", 5, Output::Nothing),
+    ("Comm_spawn_multiple", 6, Output::Nothing),
 ];
 
 /// The calls in which libomp makes a team wait.
@@ -168,6 +220,8 @@ impl Collective {
             model,
             colour,
             comm: None,
+            subject: Subject::Communicator,
+            frees: false,
             output: Output::Nothing,
         };
         if name == "MPI_Finalize" {
@@ -200,18 +254,26 @@ impl Collective {
             let index = MPI
                 .iter()
                 .position(|row| row.0.eq_ignore_ascii_case(name))?;
-            let (_, comm, output) = MPI[index];
+            let (name, comm, output) = MPI[index];
+            let subject = match (name.split('_').next(), output) {
+                (Some("Win"), Output::Nothing) => Subject::Window,
+                (Some("File"), Output::Nothing) => Subject::File,
+                _ => Subject::Communicator,
+            };
             let colour = index as u32 + 1 + extra;
             Some(Self {
                 model: Model::Mpi,
                 colour,
                 comm: Some(comm),
+                subject,
+                frees: matches!(name, "Win_free" | "File_close"),
                 output,
             })
         };
         match name {
             "Comm_idup" => find("Comm_dup", NON_BLOCKING),
             "Comm_idup_with_info" => find("Comm_dup_with_info", NON_BLOCKING),
+            _ if name.starts_with("File_i") => find(&name.replacen("_i", "_", 1), NON_BLOCKING),
             _ if name.ends_with("_init") => find(name.strip_suffix("_init")?, PERSISTENT),
             _ => find(name, 0).or_else(|| find(name.strip_prefix('I')?, NON_BLOCKING)),
         }
@@ -249,6 +311,17 @@ pub fn way_out(name: &str) -> Option<(Way, Option<usize>)> {
     })
 }
 
+/// The kind of region for one thread at a time that `name` enters, with 1, or leaves, with -1.
+pub fn exclusive_region(name: &str) -> Option<(&'static str, i32)> {
+    Some(match name.strip_prefix("__kmpc_")? {
+        "critical" | "critical_with_hint" => ("critical", 1),
+        "end_critical" => ("critical", -1),
+        "ordered" => ("ordered", 1),
+        "end_ordered" => ("ordered", -1),
+        _ => return None,
+    })
+}
+
 /// The index of the argument of `name` that a new team of threads runs.
 pub fn forked_argument(name: &str) -> Option<usize> {
     matches!(name, "__kmpc_fork_call" | "__kmpc_fork_teams").then_some(2)
@@ -269,7 +342,13 @@ mod tests {
             };
             let collective = Collective::named(&format!("MPI_{name}")).unwrap();
             assert_eq!(collective.colour.to_string(), colour, "{name}");
-            let before_comm = rest.split("MPI_Comm comm").next().unwrap();
+            let subject = match collective.subject {
+                Subject::Communicator => "MPI_Comm comm",
+                Subject::Window => "MPI_Win ",
+                Subject::File => "MPI_File ",
+            };
+            let before_comm = rest.split_once(subject).unwrap().0;
+            assert_eq!(collective.frees, rest.contains(".closes"), "{name}");
             assert_eq!(
                 collective.comm,
                 Some(before_comm.matches(',').count()),

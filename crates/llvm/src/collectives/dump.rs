@@ -225,7 +225,7 @@ pub fn program(program: &Program) -> Vec<String> {
         .iter()
         .filter(|(_, data)| !data.blocks.is_empty())
     {
-        let name = |block: Block| &program.sources[program.blocks[block].source].name;
+        let name = |block: Block| program.sources[program.blocks[block].source].name();
         lines.push(format!(
             "{function} {}{}",
             name(data.entry()),
@@ -269,7 +269,7 @@ pub fn flow(flow: &Flow) -> Vec<String> {
     let line = |&block: &Block| {
         let marks = [
             (flow.heads_loop(block), ", heads a loop"),
-            (!flow.survives[block], ", can only fail"),
+            (!flow.survives[block], ", can only end the job"),
         ];
         let marks: String = marks
             .iter()
@@ -442,15 +442,15 @@ pub fn misuses(program: &Program, misuses: &[Misuse]) -> Vec<String> {
             format!(
                 "{}: {:?} [{}]",
                 site(program, misuse.site),
-                misuse.flaw,
-                list(&misuse.conditions)
+                misuse.problem,
+                list(misuse.conditions.iter().map(|condition| &condition.0))
             )
         })
         .collect()
 }
 
 pub fn limits(program: &Program, cuts: &Cuts) -> Vec<String> {
-    let name = |&function: &Function| &program.sources[function].name;
+    let name = |&function: &Function| program.sources[function].name();
     cuts.0
         .iter()
         .map(|(limit, functions)| format!("{limit:?}: {}", list(functions.iter().map(name))))

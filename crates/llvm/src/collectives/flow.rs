@@ -1,5 +1,5 @@
 //! The shape of the inlined program before any value is known: its edges and dominators, its call
-//! graph, and the blocks from which a rank can only fail.
+//! graph, and the blocks from which a rank can only end the job.
 
 use cranelift_entity::SecondaryMap;
 
@@ -17,10 +17,10 @@ pub struct Flow {
     pub bottom_up: Vec<Vec<Function>>,
     /// Whether a function, or one that it calls, uses memory, the rank or a collective.
     pub has_state: SecondaryMap<Function, bool>,
-    /// From here a collective, a return or a successful exit can be reached.
+    /// From here a collective, a return or the end of a parallel region can be reached.
     pub survives: SecondaryMap<Block, bool>,
-    /// From here an abort or a failing exit can be reached; a failed assertion does not count.
-    pub may_fail: SecondaryMap<Block, bool>,
+    /// From here an exit with the status 0 can be reached.
+    pub may_exit: SecondaryMap<Block, bool>,
 }
 
 impl Flow {
@@ -82,13 +82,15 @@ impl Flow {
             }
             _ => None,
         };
-        let fails = |data: &BlockData| outcome(data) == Some(Operand::Int(FAILS));
+        let exits = |data: &BlockData| outcome(data) == Some(Operand::Int(EXITS));
+        let leaves_team = |data: &BlockData| matches!(data.end, End::Jump(to, _) if program.blocks[to].team < data.team);
         let carries_on = |data: &BlockData| {
             let mut callees = data
                 .calls()
                 .filter_map(|call| program.function_at(call.callee));
-            outcome(data).is_some() && !fails(data)
-                || data.insts.iter().any(is_collective)
+            outcome(data).map_or(leaves_team(data), |outcome| {
+                !matches!(outcome, Operand::Int(EXITS | FAILS))
+            }) || data.insts.iter().any(is_collective)
                 || callees.any(|callee| has_collectives[callee])
         };
         let leading_to = |test: &dyn Fn(&BlockData) -> bool| {
@@ -99,7 +101,7 @@ impl Flow {
             reach(&predecessors, goals.map(|(block, _)| block), &mut seen);
             seen
         };
-        let (survives, may_fail) = (leading_to(&carries_on), leading_to(&fails));
+        let (survives, may_exit) = (leading_to(&carries_on), leading_to(&exits));
         Self {
             predecessors,
             dominators,
@@ -108,7 +110,7 @@ impl Flow {
             bottom_up,
             has_state,
             survives,
-            may_fail,
+            may_exit,
         }
     }
 

@@ -13,7 +13,7 @@
 use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
 
-use super::catalog::Members;
+use super::catalog::{GROUP_EMPTY, Members};
 use super::graph::Edges;
 use super::limits::Limit;
 use super::op::Op;
@@ -118,15 +118,25 @@ pub fn carried(term: &Term) -> &[Node] {
 
 /// Whether the call that makes `comm` may give some ranks `MPI_COMM_NULL`.
 pub fn leaves_some_out(terms: &Terms, comm: Node) -> bool {
-    let Op::Created(Members::ByColour | Members::Subset) = terms[comm].op else {
+    let Op::Created(members @ (Members::ByColour | Members::Subset | Members::Callers)) =
+        terms[comm].op
+    else {
         return false;
     };
-    let mut work = vec![terms[comm].args[1]];
+    let (parent, colour) = (terms[comm].args[0], terms[comm].args[1]);
+    // A colour that only one group of an intercommunicator gives makes no communicator.
+    if members == Members::ByColour
+        && terms[parent].op == Op::Created(Members::Wider)
+        && terms.as_int(colour).is_none()
+    {
+        return true;
+    }
+    let mut work = vec![colour];
     for _ in 0..MAX_COLOUR_NODES {
         let Some(node) = work.pop() else { break };
         let term = &terms[node];
         match term.op {
-            Op::Int(UNDEFINED) => return true,
+            Op::Int(UNDEFINED | GROUP_EMPTY) => return true,
             // A list of as many ranks as there are only reorders them.
             Op::Subgroup if term.args.get(1).is_none_or(|&n| terms[n].op != Op::Size) => {
                 return true;
@@ -210,7 +220,9 @@ impl Communicators {
                 _ if has_colour && terms.as_int(term.args[1]).is_some() => continue,
                 Members::ByColour | Members::Wider => term.args[1],
                 Members::Subset | Members::Callers => node,
-                Members::Duplicate | Members::Reordered => continue,
+                Members::Duplicate | Members::Reordered | Members::Grid | Members::Graph => {
+                    continue;
+                }
             };
             let (count, next) = (splits.len(), 4 << (splits.len() % GROUP_BITS));
             let bit = *splits.entry((term.args[0], key)).or_insert_with(|| {

@@ -9,7 +9,8 @@ use std::collections::BTreeSet;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::catalog::{Form, Model};
+use super::alerts::Problem;
+use super::catalog::{Form, Model, Subject};
 use super::control::Control;
 use super::evaluate::{Step, Values};
 use super::flow::Flow;
@@ -28,18 +29,12 @@ const MAX_FREEING_NODES: usize = 16;
 /// How many conditions around a collective are tried. Under more, it is taken to be guarded.
 const MAX_GUARDS: usize = 48;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Flaw {
-    Torn,
-    MayBeNull,
-    Null,
-}
-
 /// A collective whose communicator has a flaw, and the conditions that choose that communicator.
 pub struct Misuse {
     pub site: usize,
-    pub flaw: Flaw,
-    pub conditions: BTreeSet<Place>,
+    pub problem: Problem,
+    /// Each with the function that it is written in.
+    pub conditions: BTreeSet<(Place, Function)>,
 }
 
 /// A node, a test that chooses among some of its inputs, those inputs, and where the test is.
@@ -52,7 +47,7 @@ struct Flaws {
     /// Whether it may be null on some ranks and not on others.
     is_partly_null: SecondaryMap<Node, bool>,
     /// The conditions that tear a node.
-    causes: FxHashMap<Node, Vec<Place>>,
+    causes: FxHashMap<Node, Vec<(Place, Function)>>,
 }
 
 #[derive(Clone, Copy)]
@@ -97,20 +92,22 @@ pub fn find_misuses(
                 matches!(*step, Step::Collective { site: other, comm: theirs, .. } if colour(other) == colour(site) && are_swapped(&values.terms, comm, theirs))
             })
         };
-        let flaw = if flaws.is_torn[comm] && takes_part && !is_swapped() {
-            Flaw::Torn
-        } else if program.sites[site].collective.form() == Form::Start {
+        let problem = if flaws.is_torn[comm] && takes_part && !is_swapped() {
+            Problem::Torn
+        } else if program.sites[site].collective.form() == Form::Start
+            || program.sites[site].collective.subject != Subject::Communicator
+        {
             return None;
         } else if values.terms.as_int(comm) == Some(COMM_NULL) {
-            Flaw::Null
+            Problem::Null
         } else {
             inspector
                 .may_be_null(values, &flaws, block, comm)
-                .then_some(Flaw::MayBeNull)?
+                .then_some(Problem::MayBeNull)?
         };
         Some(Misuse {
             site,
-            flaw,
+            problem,
             conditions: flaws.conditions(&values.terms, comm),
         })
     };
@@ -154,7 +151,7 @@ fn only_frees(terms: &Terms, inputs: &[Node]) -> bool {
 }
 
 impl Flaws {
-    fn conditions(&self, terms: &Terms, comm: Node) -> BTreeSet<Place> {
+    fn conditions(&self, terms: &Terms, comm: Node) -> BTreeSet<(Place, Function)> {
         let (mut places, mut seen, mut work) = (BTreeSet::new(), FxHashSet::default(), vec![comm]);
         while let Some(node) = work.pop().filter(|_| seen.len() < MAX_SEARCH) {
             if self.is_torn[node] && seen.insert(node) {
@@ -270,7 +267,8 @@ impl Inspector<'_> {
                     .any(|input| !is_null(input) && divides(*input, test))
             {
                 torn.push(node);
-                flaws.causes.entry(node).or_default().push(place.clone());
+                let cause = (place.clone(), self.program.blocks[branch].source);
+                flaws.causes.entry(node).or_default().push(cause);
             }
             if self.differs_by_rank(test) && inputs.iter().any(is_null) {
                 partly_null.push(node);
@@ -308,6 +306,14 @@ impl Inspector<'_> {
         };
         let variables: Vec<_> = own.variables().collect();
         let differs = own.has_rank() || flaws.is_partly_null[comm];
+        // What is known of a size bounds the rank.
+        let is_related = |terms: &Terms, other: Node| {
+            let bounds = |own: Node| {
+                (terms[own].op, terms[other].op) == (Op::Rank, Op::Size)
+                    && terms[own].args == terms[other].args
+            };
+            variables.iter().any(|&own| own == other || bounds(own))
+        };
 
         let mut facts = Vec::new();
         for (branch, arm) in guards {
@@ -322,7 +328,7 @@ impl Inspector<'_> {
                 Some((test, formula))
                     if formula
                         .variables()
-                        .any(|variable| variables.contains(&variable)) =>
+                        .any(|variable| is_related(terms, variable)) =>
                 {
                     facts.push((test, switch, arm));
                 }

@@ -1,8 +1,9 @@
 //! Inserts the calls of the runtime: before each collective, before each way out of the program,
-//! and at the end of each parallel region.
+//! at the end of each parallel region, around critical regions, after points of cancellation, and
+//! before tests that only spin.
 //!
-//! A check may be dormant: then the module also gets a weak definition of it that does nothing, which
-//! the runtime's replaces if it is linked.
+//! A check may be dormant: then the module also gets a weak definition of it, which the runtime's
+//! replaces if it is linked. It does nothing but say once that the program is not checked.
 //!
 //! It plans first, so a module that it refuses is left as it was. A call that has its check
 //! already gets no second one. `runtime/runtime.h` declares what is called.
@@ -13,15 +14,20 @@ use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::debuginfo::*;
 use inkwell::llvm_sys::prelude::*;
 use inkwell::llvm_sys::target::{LLVMGetModuleDataLayout, LLVMIntPtrTypeInContext};
-use inkwell::llvm_sys::{LLVMLinkage, LLVMOpcode, LLVMTypeKind};
+use inkwell::llvm_sys::{
+    LLVMAtomicOrdering, LLVMAtomicRMWBinOp, LLVMLinkage, LLVMOpcode, LLVMTypeKind, LLVMVisibility,
+};
 use inkwell::module::Module;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::INSTRUMENT;
-use super::blame::Finding;
-use super::catalog::{Collective, Form, LEAVING, Model, Way, forked_argument, way_out};
+use super::alerts::Finding;
+use super::catalog::{
+    Collective, Form, LEAVING, Model, Way, exclusive_region, forked_argument, way_out,
+};
 use super::places::Places;
 use super::program::Place;
+use super::spin::spins;
 use crate::Error;
 use crate::ir::Value;
 
@@ -30,6 +36,11 @@ const ABORT_STATUS: u64 = 134;
 /// What a function can no longer promise once it calls the runtime.
 const BROKEN_PROMISES: [&str; 4] = ["memory", "nosync", "nofree", "willreturn"];
 
+/// A byte that keeps the dormant checks silent: once they have spoken, or if `tracera-cc` has linked.
+pub const QUIET_FLAG: &str = "tracera_is_quiet";
+const UNCHECKED: &str =
+    "tracera: warning: collectives are not checked, since tracera-cc did not link this program\n";
+
 enum Kind {
     /// With the communicator, if the call has one.
     Mpi(Option<Value>),
@@ -37,6 +48,11 @@ enum Kind {
     Upc,
     /// With the exit status.
     Return(Way, Option<Value>),
+    /// 1 on the way into a critical region, and -1 on the way out.
+    Exclusive(i32),
+    Spin,
+    /// After a barrier that is a point of cancellation.
+    Passed,
 }
 
 impl Kind {
@@ -46,6 +62,9 @@ impl Kind {
             Self::OpenMp => "check_collective_OMP",
             Self::Upc => "check_collective_UPC",
             Self::Return(..) => "check_collective_return",
+            Self::Exclusive(_) => "check_collective_exclusive",
+            Self::Spin => "check_collective_spin",
+            Self::Passed => "check_collective_passed",
         }
     }
 }
@@ -96,7 +115,7 @@ fn plan(module: &Module<'_>, findings: &[Finding]) -> Result<Vec<Check>, Error> 
             texts
                 .entry(ordinal)
                 .or_default()
-                .push(finding.warning().to_string());
+                .push(finding.for_runtime());
         }
     }
     // The end of a league's region is left out: its teams do not wait for each other there.
@@ -149,15 +168,24 @@ fn plan(module: &Module<'_>, findings: &[Finding]) -> Result<Vec<Check>, Error> 
                     LEAVING,
                     "the end of main",
                 )),
-                _ => None,
+                _ if spins(inst, name) => Some((Kind::Spin, LEAVING, name)),
+                _ => exclusive_region(name)
+                    .map(|(region, step)| (Kind::Exclusive(step), LEAVING, region)),
             };
             let previous = previous.replace(inst);
             // Nothing may come between a call that must be a tail call and its return.
             let is_barred = previous.is_some_and(|call| returns && call.is_must_tail_call());
-            let is_checked = previous
-                .and_then(Value::callee_name)
-                .is_some_and(|name| name.starts_with("check_collective_"));
-            if let Some((kind, colour, name)) = found.filter(|_| !is_checked && !is_barred) {
+            let earlier = previous.and_then(Value::callee_name).unwrap_or_default();
+            let passed = Kind::Passed.function();
+            let is_checked = earlier.starts_with("check_collective_") && earlier != passed;
+            let has_passed = earlier == "__kmpc_cancel_barrier"
+                && name != passed
+                && previous.and_then(Value::opcode) == Some(LLVMOpcode::LLVMCall);
+            let after = has_passed.then_some((Kind::Passed, LEAVING, ""));
+            for (kind, colour, name) in after
+                .into_iter()
+                .chain(found.filter(|_| !is_checked && !is_barred))
+            {
                 let warning = warning.map(|lines| lines.join("\n")).unwrap_or_default();
                 checks.push(Check {
                     function,
@@ -227,14 +255,75 @@ impl Inserter {
         }
     }
 
-    fn define_as_nothing(&self, function: LLVMValueRef) {
+    fn declared(&self, name: &str, ty: LLVMTypeRef) -> LLVMValueRef {
+        let name = c_string(name);
+        unsafe {
+            let found = match LLVMGetTypeKind(ty) {
+                LLVMTypeKind::LLVMFunctionTypeKind => {
+                    LLVMGetNamedFunction(self.module, name.as_ptr())
+                }
+                _ => LLVMGetNamedGlobal(self.module, name.as_ptr()),
+            };
+            match LLVMGetTypeKind(ty) {
+                _ if !found.is_null() => found,
+                LLVMTypeKind::LLVMFunctionTypeKind => {
+                    LLVMAddFunction(self.module, name.as_ptr(), ty)
+                }
+                _ => LLVMAddGlobal(self.module, ty, name.as_ptr()),
+            }
+        }
+    }
+
+    /// Gives `function` its weak body. If it `speaks`, that is:
+    /// `if (!exchange(&tracera_is_quiet, 1)) fputs(UNCHECKED, stderr);`
+    fn define_as_dormant(&self, function: LLVMValueRef, speaks: bool) {
+        let unnamed = c"".as_ptr();
         unsafe {
             LLVMSetLinkage(function, LLVMLinkage::LLVMWeakAnyLinkage);
             let builder = LLVMCreateBuilderInContext(self.context);
-            LLVMPositionBuilderAtEnd(
-                builder,
-                LLVMAppendBasicBlockInContext(self.context, function, c"".as_ptr()),
-            );
+            let block = || LLVMAppendBasicBlockInContext(self.context, function, unnamed);
+            LLVMPositionBuilderAtEnd(builder, block());
+            if speaks {
+                let byte = LLVMInt8TypeInContext(self.context);
+                let pointer = LLVMPointerTypeInContext(self.context, 0);
+                let flag = self.declared(QUIET_FLAG, byte);
+                LLVMSetLinkage(flag, LLVMLinkage::LLVMWeakAnyLinkage);
+                LLVMSetVisibility(flag, LLVMVisibility::LLVMHiddenVisibility);
+                LLVMSetInitializer(flag, LLVMConstNull(byte));
+                let was_quiet = LLVMBuildAtomicRMW(
+                    builder,
+                    LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpXchg,
+                    flag,
+                    LLVMConstInt(byte, 1, 0),
+                    LLVMAtomicOrdering::LLVMAtomicOrderingMonotonic,
+                    0,
+                );
+                let (speak, end) = (block(), block());
+                LLVMBuildCondBr(
+                    builder,
+                    LLVMBuildIsNull(builder, was_quiet, unnamed),
+                    speak,
+                    end,
+                );
+
+                LLVMPositionBuilderAtEnd(builder, speak);
+                let int = LLVMInt32TypeInContext(self.context);
+                let ty = LLVMFunctionType(int, [pointer; 2].as_mut_ptr(), 2, 0);
+                let mut args = [
+                    LLVMBuildGlobalString(builder, c_string(UNCHECKED).as_ptr(), unnamed),
+                    LLVMBuildLoad2(builder, pointer, self.declared("stderr", pointer), unnamed),
+                ];
+                LLVMBuildCall2(
+                    builder,
+                    ty,
+                    self.declared("fputs", ty),
+                    args.as_mut_ptr(),
+                    2,
+                    unnamed,
+                );
+                LLVMBuildBr(builder, end);
+                LLVMPositionBuilderAtEnd(builder, end);
+            }
             LLVMBuildRetVoid(builder);
             LLVMDisposeBuilder(builder);
         }
@@ -281,7 +370,8 @@ impl Inserter {
                         status.map_or(otherwise, |status| self.cast(status, int_type)),
                     ]);
                 }
-                Kind::OpenMp | Kind::Upc => {}
+                Kind::Exclusive(step) => args.push(int((step as u32).into())),
+                Kind::OpenMp | Kind::Upc | Kind::Spin | Kind::Passed => {}
             }
 
             let mut types: Vec<_> = args.iter().map(|&arg| LLVMTypeOf(arg)).collect();
@@ -296,7 +386,10 @@ impl Inserter {
             if callee.is_null() {
                 callee = LLVMAddFunction(self.module, name.as_ptr(), ty);
                 if self.is_dormant {
-                    self.define_as_nothing(callee);
+                    self.define_as_dormant(
+                        callee,
+                        matches!(check.kind, Kind::Mpi(_) | Kind::OpenMp),
+                    );
                 }
             }
             LLVMBuildCall2(

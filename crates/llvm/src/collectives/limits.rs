@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::alerts::Alert;
 use super::program::{Function, Program};
-use crate::Warning;
 
 /// The most functions that one note names. The dump `limits` has them all.
 const MAX_NAMED: usize = 12;
@@ -51,25 +51,27 @@ impl Cuts {
     }
 
     /// One for each limit, at the first of its functions.
-    pub fn notes(&self, program: &Program) -> Vec<Warning> {
+    pub fn notes(&self, program: &Program) -> Vec<Alert> {
         let note = |(limit, functions): (&Limit, &BTreeSet<Function>)| {
             let sources = || functions.iter().map(|&function| &program.sources[function]);
             let names: Vec<_> = sources()
                 .take(MAX_NAMED)
-                .map(|source| format!("`{}`", source.name))
+                .map(|source| format!("`{}`", source.name()))
                 .collect();
             let more = match functions.len() - names.len() {
                 0 => String::new(),
                 count => format!(" and {count} more"),
             };
-            Some(Warning {
-                place: sources().next()?.place.to_string(),
+            Some(Alert {
+                problem: None,
+                place: sources().next()?.place.clone(),
                 message: format!(
                     "the analysis of collectives is cut short in {}{more}: {}",
                     names.join(", "),
                     limit.consequence()
                 ),
-                is_note: true,
+                condition: None,
+                others: Vec::new(),
             })
         };
         self.0.iter().filter_map(note).collect()

@@ -4,8 +4,10 @@
 //! Each has limits that keep its time linear; past one it loses precision, says so, and never fails.
 //! `docs/collectives.md` is the manual.
 
+mod alerts;
+mod allocators;
 mod blame;
-mod carried;
+pub(crate) mod carried;
 mod catalog;
 mod cells;
 mod control;
@@ -16,6 +18,7 @@ mod flow;
 mod graph;
 mod groups;
 mod handles;
+mod ignored;
 mod inline;
 mod instrument;
 mod limits;
@@ -27,6 +30,7 @@ mod places;
 mod pointers;
 mod program;
 mod sample;
+mod spin;
 mod spread;
 mod stakes;
 mod terms;
@@ -35,12 +39,12 @@ mod tests;
 
 use inkwell::module::Module;
 
-use self::blame::Finding;
-#[cfg(all(feature = "cli", feature = "plugin"))]
-pub(crate) use self::carried::SECTION;
+pub(crate) use self::alerts::{Alert, Finding};
 use self::catalog::Collective;
 use self::dump::Dumps;
 pub(crate) use self::dump::Stage;
+#[cfg(all(feature = "cli", feature = "plugin"))]
+pub(crate) use self::{alerts::Problem, instrument::QUIET_FLAG, lower::run_passes, places::Place};
 use crate::Error;
 use crate::ir::Value;
 use crate::pass::Pass;
@@ -51,19 +55,21 @@ pub(crate) const INSTRUMENT: &str = "instrument-collectives";
 pub(crate) const PREPARE: &str = "prepare-collectives";
 
 #[derive(Default)]
-struct Verdict {
-    findings: Vec<Finding>,
+pub(crate) struct Verdict {
+    pub findings: Vec<Finding>,
     /// Where the analysis was cut short.
-    notes: Vec<Warning>,
+    notes: Vec<Alert>,
 }
 
 impl Verdict {
-    fn warnings(self) -> Vec<Warning> {
-        self.findings
-            .iter()
-            .map(Finding::warning)
-            .chain(self.notes)
-            .collect()
+    pub fn alerts(&self) -> Vec<Alert> {
+        let mut alerts = alerts::by_condition(&self.findings);
+        alerts.extend(self.notes.iter().cloned());
+        alerts
+    }
+
+    pub fn warnings(&self) -> Vec<Warning> {
+        self.alerts().iter().map(Alert::warning).collect()
     }
 }
 
@@ -72,7 +78,14 @@ fn has_collectives(module: &Module<'_>) -> bool {
         .any(|function| function.is_used() && Collective::named(&function.name()).is_some())
 }
 
-/// The local variables of `module` must have been [promoted](lower::promoted).
+/// A copy of `module` as the analysis takes it, which no longer needs the sources.
+fn promoted<'c>(module: &Module<'c>) -> Module<'c> {
+    let copy = lower::promoted(module);
+    ignored::record(&copy);
+    copy
+}
+
+/// `module` must have been [`promoted`].
 fn analyse(module: &Module<'_>, dumps: &mut Dumps<'_>) -> Verdict {
     let cuts = &mut limits::Cuts::default();
     let program = lower::lower(module, cuts);
@@ -109,6 +122,7 @@ fn analyse(module: &Module<'_>, dumps: &mut Dumps<'_>) -> Verdict {
         stakes,
         values,
         spread,
+        ignored: &ignored::Ignored::recorded_in(module),
     };
     Verdict {
         findings: blame.findings(&faults, misuses),
@@ -117,7 +131,10 @@ fn analyse(module: &Module<'_>, dumps: &mut Dumps<'_>) -> Verdict {
 }
 
 /// Analyses a promoted module, and prints the `wanted` dumps to standard error.
-fn analyse_and_dump(promoted: &Module<'_>, wanted: &[Stage]) -> Verdict {
+pub(crate) fn analyse_and_dump(promoted: &Module<'_>, wanted: &[Stage]) -> Verdict {
+    if !has_collectives(promoted) {
+        return Verdict::default();
+    }
     let mut dumps = Dumps {
         wanted,
         text: String::new(),
@@ -129,7 +146,7 @@ fn analyse_and_dump(promoted: &Module<'_>, wanted: &[Stage]) -> Verdict {
 
 fn judge(module: &Module<'_>, dumps: &[Stage]) -> Verdict {
     match has_collectives(module) {
-        true => analyse_and_dump(&lower::promoted(module), dumps),
+        true => analyse_and_dump(&promoted(module), dumps),
         false => Verdict::default(),
     }
 }
@@ -137,6 +154,8 @@ fn judge(module: &Module<'_>, dumps: &[Stage]) -> Verdict {
 /// Finds the collectives that only some ranks or threads may call, or that ranks may call on
 /// different communicators or on none. The module must verify.
 ///
+/// There is one warning for each condition. Its [`notes`](Warning::notes) are the further collectives
+/// that depend on it. The sources that the debug info names are read for comments that suppress one.
 /// If a limit has cut the analysis short, [notes](Warning::is_note) that say so follow the warnings.
 pub fn check_collectives(module: &Module<'_>) -> Vec<Warning> {
     judge(module, &[]).warnings()
@@ -158,21 +177,6 @@ fn instrument_and_dump(module: &Module<'_>, dumps: &[Stage]) -> Result<Vec<Warni
         instrument::instrument(module, &verdict.findings)?;
     }
     Ok(verdict.warnings())
-}
-
-/// Analyses a linked program, from the [`SECTION`] of its own and those of its shared libraries.
-#[cfg(all(feature = "cli", feature = "plugin"))]
-pub(crate) fn check_program(
-    own: &[u8],
-    libraries: &[&[u8]],
-    dumps: &[Stage],
-) -> Result<Vec<Warning>, Error> {
-    let context = inkwell::context::Context::create();
-    let module = carried::join(&context, own, libraries)?;
-    Ok(match has_collectives(&module) {
-        true => analyse_and_dump(&module, dumps).warnings(),
-        false => Vec::new(),
-    })
 }
 
 /// Reads parameters such as `dump=values;dump=faults`.
@@ -213,7 +217,7 @@ pub(crate) fn instrument_pass(parameters: &str) -> Result<Pass, Error> {
 }
 
 /// Makes `prepare-collectives`, which readies a module for the link by `tracera-cc`. The module gets
-/// a copy of its IR to carry, and checks that do nothing without the runtime. Unless it is `quiet`,
+/// a copy of its IR to carry, and checks that are dormant without the runtime. Unless it is `quiet`,
 /// the pass also prints the warnings that the module gets on its own.
 pub(crate) fn prepare_pass(parameters: &str) -> Result<Pass, Error> {
     let is_quiet = parameters == "quiet";
@@ -227,12 +231,13 @@ pub(crate) fn prepare_pass(parameters: &str) -> Result<Pass, Error> {
         if !carried::is_wanted(module) {
             return Ok(false);
         }
-        let copy = lower::promoted(module);
+        let copy = promoted(module);
         instrument::add_dormant_checks(module)?;
-        if !is_quiet && has_collectives(&copy) {
+        if !is_quiet {
+            let mut verdict = analyse_and_dump(&copy, &[]);
             // The link will tell of the limits that matter, which are those of the whole program.
-            let findings = analyse_and_dump(&copy, &[]).findings;
-            warning::print(&findings.iter().map(Finding::warning).collect::<Vec<_>>());
+            verdict.notes.clear();
+            warning::print(&verdict.warnings());
         }
         carried::embed(module, &copy);
         Ok(true)

@@ -45,6 +45,8 @@ pub enum Op {
     Shared,
     /// The data that the collective of this colour leaves on every rank of the argument.
     Agreed(u32),
+    /// Numbers whose product is the first argument, as `MPI_Dims_create` gives them.
+    Factors,
     /// A group of MPI with some of the ranks of the first argument.
     Subgroup,
     /// A new communicator, or a persistent collective. The arguments are the parent and what picks

@@ -1,6 +1,7 @@
 //! Lines of source files, and the one at which each instruction counts as being.
 
 use std::fmt;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use inkwell::module::Module;
@@ -13,6 +14,14 @@ pub struct Place {
     pub file: Rc<str>,
     /// -1 without debug info.
     pub line: i32,
+    /// Where the file was compiled.
+    pub folder: Rc<str>,
+}
+
+impl Place {
+    pub fn path(&self) -> PathBuf {
+        Path::new(&*self.folder).join(&*self.file)
+    }
 }
 
 impl fmt::Display for Place {
@@ -33,6 +42,7 @@ impl Places {
         let nowhere = Place {
             file: module.get_source_file_name().to_string_lossy().into(),
             line: -1,
+            folder: "".into(),
         };
         Self {
             last: nowhere.clone(),
@@ -46,6 +56,9 @@ impl Places {
             Some((file, line)) => {
                 if *file != *self.last.file {
                     self.last.file = Rc::from(file);
+                }
+                if *value.folder() != *self.last.folder {
+                    self.last.folder = Rc::from(value.folder());
                 }
                 self.last.line = line;
             }

@@ -2,15 +2,17 @@
 //!
 //! It ignores the order of instructions, and gets its sense of context from inlining. Every set
 //! is capped, so each instruction is looked at a bounded number of times. Targets past the cap
-//! are forgotten.
+//! are forgotten. Instructions are looked at again in sweeps over the program, so that one look takes
+//! in all that has arrived since the last, and not one target at a time.
 
-use std::collections::VecDeque;
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 
+use super::allocators;
 use super::limits::{Cuts, Limit};
 use super::op::{Binary, Op};
 use super::program::*;
@@ -32,6 +34,7 @@ pub struct Target {
     pub end: Option<i64>,
 }
 
+/// In the order of their objects.
 pub type Targets = SmallVec<[Target; 1]>;
 
 impl Target {
@@ -87,6 +90,7 @@ pub struct Pointers(SecondaryMap<Var, Targets>);
 impl Pointers {
     /// Adds objects for the memory outside the module that the program reaches.
     pub fn solve(program: &mut Program, cuts: &mut Cuts) -> Self {
+        let allocators = allocators::find(program);
         let Program {
             functions,
             blocks,
@@ -103,8 +107,10 @@ impl Pointers {
             outside: FxHashMap::default(),
             watchers: FxHashMap::default(),
             watching: FxHashSet::default(),
-            queue: VecDeque::new(),
-            queued: FxHashSet::default(),
+            stale: BTreeSet::new(),
+            allocators,
+            allocated: FxHashMap::default(),
+            makers: SecondaryMap::new(),
             current: None,
             is_first_visit: true,
             cuts,
@@ -146,8 +152,13 @@ struct Solver<'p> {
     /// The instructions to look at again when a holder grows.
     watchers: FxHashMap<Holder, SmallVec<[Position; 1]>>,
     watching: FxHashSet<(Holder, Position)>,
-    queue: VecDeque<Position>,
-    queued: FxHashSet<Position>,
+    /// The instructions that are yet to be looked at again.
+    stale: BTreeSet<Position>,
+    allocators: SecondaryMap<Function, bool>,
+    /// The object of each call of an allocator, by its result.
+    allocated: FxHashMap<Var, Object>,
+    /// The function in which each object on the heap is allocated.
+    makers: SecondaryMap<Object, Option<Function>>,
     current: Option<Position>,
     is_first_visit: bool,
     cuts: &'p mut Cuts,
@@ -168,11 +179,17 @@ struct Growth {
 fn include(set: &mut Targets, new: &[Target], objects: &PrimaryMap<Object, ObjectData>) -> Growth {
     let mut growth = Growth::default();
     for &(mut target) in new {
-        if set.iter().any(|old| old.includes(target)) {
+        let first = set.partition_point(|old| old.object < target.object);
+        let siblings = || {
+            set[first..]
+                .iter()
+                .take_while(|old| old.object == target.object)
+        };
+        if siblings().any(|old| old.includes(target)) {
             continue;
         }
-        let siblings = || set.iter().filter(|old| old.object == target.object);
-        if siblings().count() >= MAX_OFFSETS {
+        let count = siblings().count();
+        if count >= MAX_OFFSETS {
             let data = &objects[target.object];
             let field = data.field(target.start);
             let in_field =
@@ -188,9 +205,11 @@ fn include(set: &mut Targets, new: &[Target], objects: &PrimaryMap<Object, Objec
                 ..target
             };
         }
-        set.retain(|old| !target.includes(*old));
+        if count > 0 && target.end.is_some() {
+            set.retain(|old| !target.includes(*old));
+        }
         if set.len() < MAX_TARGETS {
-            set.push(target);
+            set.insert(first, target);
             growth.changed = true;
         } else {
             growth.overflowed = true;
@@ -214,8 +233,12 @@ impl Solver<'_> {
             (0..=data.insts.len()).for_each(|index| self.visit((block, index)));
         }
         self.is_first_visit = false;
-        while let Some(position) = self.queue.pop_front() {
-            self.queued.remove(&position);
+        while let Some(&first) = self.stale.first() {
+            let ahead = self
+                .current
+                .and_then(|last| self.stale.range((last.0, last.1 + 1)..).next());
+            let position = *ahead.unwrap_or(&first);
+            self.stale.remove(&position);
             self.visit(position);
         }
     }
@@ -239,11 +262,8 @@ impl Solver<'_> {
         if !growth.changed {
             return;
         }
-        for &position in self.watchers.get(&holder).into_iter().flatten() {
-            if self.queued.insert(position) {
-                self.queue.push_back(position);
-            }
-        }
+        self.stale
+            .extend(self.watchers.get(&holder).into_iter().flatten());
     }
 
     fn get(&mut self, operand: Operand) -> Targets {
@@ -358,7 +378,12 @@ impl Solver<'_> {
                 }
                 self.add(to, &new);
             }
-            Inst::Allocate { to, object } => self.add(to, &[Target::at(object, 0)]),
+            Inst::Allocate { to, object } => {
+                if self.objects[object].storage == Storage::Heap {
+                    self.makers[object] = self.current.map(|at| self.blocks[at.0].function);
+                }
+                self.add(to, &[Target::at(object, 0)]);
+            }
             Inst::Load {
                 to,
                 address,
@@ -390,11 +415,28 @@ impl Solver<'_> {
                     {
                         self.pass(self.functions[callee].entry(), &args);
                         self.watch(Holder::Result(callee));
-                        self.add(call.result, &self.results[callee].clone());
+                        let results = self.results_of(callee, call.result);
+                        self.add(call.result, &results);
                     }
                 }
             }
         }
+    }
+
+    /// What one call of `callee` returns. What an allocator has made becomes the object of the call.
+    fn results_of(&mut self, callee: Function, result: Var) -> Targets {
+        let mut results = self.results[callee].clone();
+        let Some((caller, _)) = self.current.filter(|_| self.allocators[callee]) else {
+            return results;
+        };
+        for target in &mut results {
+            if self.makers[target.object] == Some(callee) {
+                let new = || self.objects.push(ObjectData::untyped(Storage::Heap));
+                target.object = *self.allocated.entry(result).or_insert_with(new);
+                self.makers[target.object] = Some(self.blocks[caller].function);
+            }
+        }
+        results
     }
 
     fn load(&mut self, to: Var, address: Operand, extent: Extent, is_pointer: bool) {

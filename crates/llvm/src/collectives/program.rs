@@ -24,7 +24,7 @@ pub const UNBOUNDED: i64 = 1 << 60;
 pub const RETURNS: i64 = 0;
 pub const THROWS: i64 = 1;
 pub const EXITS: i64 = 2;
-/// It aborts, or exits with a status that is not 0.
+/// It aborts, or exits with a status that is not known to be 0.
 pub const FAILS: i64 = 3;
 
 /// A call of a collective in the module.
@@ -281,8 +281,22 @@ impl ObjectData {
 
 /// A function as the user knows it.
 pub struct Source {
-    pub name: String,
+    pub symbol: String,
     pub place: Place,
+}
+
+impl Source {
+    /// As the source spells it. A parallel region counts as the function that it is written in.
+    pub fn name(&self) -> String {
+        let symbol = self
+            .symbol
+            .split(".omp_outlined")
+            .next()
+            .unwrap_or_default();
+        // SAFETY: the pointer and the length are those of a string.
+        let name = unsafe { crate::ffi::tracera_demangle(symbol.as_ptr(), symbol.len()) };
+        name.text().unwrap_or_default()
+    }
 }
 
 #[derive(Default)]

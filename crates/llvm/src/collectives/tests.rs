@@ -106,7 +106,7 @@ fn flow_knows_loops_and_the_blocks_that_can_only_fail() {
         bad: call void @abort()\n unreachable\n end: ret void";
     let dump = dump(Stage::Flow, "", body);
     assert!(
-        dump.matches("heads a loop").count() == 1 && dump.contains("can only fail"),
+        dump.matches("heads a loop").count() == 1 && dump.contains("can only end the job"),
         "{dump}"
     );
 }

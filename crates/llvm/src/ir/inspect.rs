@@ -177,6 +177,17 @@ impl Value {
         }
     }
 
+    /// The index of the successor that a conditional branch or a switch takes if its test is `value`.
+    pub fn arm_for(self, value: i64) -> usize {
+        if self.opcode() != Some(LLVMOpcode::LLVMSwitch) {
+            return usize::from(value == 0);
+        }
+        let label = |arm| unsafe { Self::new(LLVMGetSwitchCaseValue(self.0, arm)) };
+        let mut arms = 1..unsafe { LLVMGetNumSuccessors(self.0) };
+        let found = arms.find(|&arm| label(arm).and_then(Self::as_int) == Some(value));
+        found.unwrap_or(0) as usize
+    }
+
     /// The number in the attribute `name` of a function or a call, at an attribute index.
     pub fn attribute(self, index: u32, name: &str) -> Option<u64> {
         self.find_attribute(index, name)
@@ -198,6 +209,15 @@ impl Value {
             unsafe { LLVMGetCallSiteEnumAttribute(self.0, index, kind) }
         };
         (!found.is_null()).then_some(found)
+    }
+
+    /// The folder in which the file of [`Self::line`] lies, unless its name is absolute.
+    pub fn folder(&self) -> Cow<'_, str> {
+        let mut length = 0;
+        let folder = self
+            .line()
+            .map(|_| unsafe { LLVMGetDebugLocDirectory(self.0, &mut length) });
+        unsafe { text(folder.unwrap_or_default().cast(), length as usize) }
     }
 
     /// The file and line of an instruction or a function, if its debug info has a line.

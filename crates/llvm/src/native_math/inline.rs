@@ -162,6 +162,7 @@ impl Inliner {
             .flat_map(|&builtin| self.calls_in(builtin));
         let warn = |(call, callee): (Value, usize)| Warning {
             is_note: false,
+            notes: Vec::new(),
             place: call.place(module),
             message: format!(
                 "the builtin `{}` is not inlined into `{}`: {}",

@@ -117,6 +117,7 @@ impl RemoveArgs {
                 Err(why) if self.kernel.is_some() => return Err(refuse_kernel(kernel, &why)),
                 Err(why) => warnings.push(Warning {
                     is_note: false,
+                    notes: Vec::new(),
                     place: kernel.place(module),
                     message: format!("kernel `{}` is left as it is: {why}", kernel.name()),
                 }),

@@ -1,6 +1,6 @@
 //! Single points of the analysis, at `-O0` and `-O2`, without running anything.
 
-use crate::jobs::mpi_includes;
+use super::jobs::mpi_includes;
 use crate::support::{c_to_ir, transform_and_warn};
 
 const PRELUDE: &str =
@@ -67,7 +67,7 @@ fn faults() {
         "if (rank == 0) { if (n) B; } puts(\"\"); if (rank != 0) B;",
         "for (;;) { if (rank) B; puts(\"\"); }",
         "if (rank) goto in; do { B; in: puts(\"\"); } while (outside(0));",
-        "for (int i = 0; i < n; i++) { if (rank == 1 && i == 2) exit(1); B; }",
+        "for (int i = 0; i < n; i++) { if (rank == 1 && i == 2) exit(0); B; }",
         "MPI_Comm c[2] = {W}; MPI_Comm_dup(W, &c[1]); MPI_Barrier(c[rank % 2]);",
         "MPI_Comm c; MPI_Comm_split(W, rank % 2, 0, &c); if (rank < 2) MPI_Barrier(c);",
         "MPI_Comm c; MPI_Comm_split(W, rank % 2, 0, &c); if (rank % 2) B;",
@@ -84,6 +84,11 @@ fn faults() {
 fn no_faults() {
     let cases = [
         "if (n) B;",
+        "if (rank == 1) abort(); B;",
+        "if (n && rank == 0) MPI_Abort(W, 0); B;",
+        "if (rank >= 64) exit(n); B;",
+        "if (outside(rank)) exit(0); B;",
+        "struct { char name[8]; int on; } s = {\"a\", n}; char line[16]; if (!rank) sprintf(line, \"%s\", s.name); if (s.on) B;",
         "if (rank % size == rank) B;",
         "if (fib(rank) > 2) puts(\"\"); if (fib(n) > 2) B;",
         "if (rank && MPI_Send(&n, 1, MPI_INT, 0, 0, W) != MPI_SUCCESS) return; B;",
@@ -189,6 +194,144 @@ fn a_communicator_may_be_null_on_the_ranks_that_do_not_use_it() {
     assert_cases(HANDLES, &correct, false);
 }
 
+const MAKERS: &str = "
+#define NONE MPI_COMM_NULL
+#define GRID(...) MPI_Comm c; int d[2] = {__VA_ARGS__}, p[2] = {0}; MPI_Cart_create(W, 2, d, p, 0, &c);
+#define FITTED MPI_Comm c; int d[3] = {0}, p[3] = {0}; MPI_Dims_create(size, 3, d); MPI_Cart_create(W, 3, d, p, 1, &c);
+#define GRAPH(nodes) MPI_Comm c; MPI_Graph_create(W, nodes, &n, &n, 0, &c);
+#define GROUP MPI_Group g; MPI_Comm c; MPI_Comm_group(W, &g);
+#define TYPE(kind) MPI_Comm c; MPI_Comm_split_type(W, kind, 0, MPI_INFO_NULL, &c);
+#define HALF MPI_Comm h; MPI_Comm_split(W, rank % 2, 0, &h);
+#define WIN(comm) MPI_Win w; MPI_Win_create_dynamic(MPI_INFO_NULL, comm, &w);
+#define OPEN(comm) MPI_File f; MPI_File_open(comm, \"f\", 0, MPI_INFO_NULL, &f);";
+
+#[test]
+fn every_maker_that_can_leave_a_rank_out_counts() {
+    let faults = [
+        "GRID(2, 2) MPI_Barrier(c);",
+        "GRID(n, 2) MPI_Barrier(c);",
+        "GRID(size / 2, 2) MPI_Barrier(c);",
+        "GRID(2, 2) if (c != NONE) B;",
+        "GRID(2, 2) if (c == NONE) return; B;",
+        "HALF GRID(2, 2) if (c != NONE) MPI_Barrier(h);",
+        "GRID(2, 2) if (rank < 5) MPI_Barrier(c);",
+        "GRAPH(3) MPI_Barrier(c);",
+        "GRAPH(size - 1) if (c != NONE) B;",
+        "TYPE(rank ? MPI_COMM_TYPE_SHARED : MPI_UNDEFINED) if (c != NONE) B;",
+        "TYPE(MPI_COMM_TYPE_HW_UNGUIDED) MPI_Barrier(c);",
+        "TYPE(MPI_COMM_TYPE_HW_GUIDED) if (c != NONE) B;",
+        "GROUP MPI_Comm_create(W, rank ? g : MPI_GROUP_EMPTY, &c); MPI_Barrier(c);",
+        "GROUP MPI_Group_excl(g, 1, &n, &g); MPI_Comm_create(W, g, &c); if (c != NONE) B;",
+        "GROUP MPI_Group_excl(g, 1, &n, &g); MPI_Comm_create_group(W, g, 0, &c); MPI_Barrier(c);",
+        "GROUP MPI_Group_excl(g, 1, &n, &g); MPI_Comm_create_group(W, g, 0, &c); if (c != NONE) B;",
+        "GROUP MPI_Comm_create_from_group(rank ? g : MPI_GROUP_EMPTY, \"t\", MPI_INFO_NULL, MPI_ERRORS_RETURN, &c); MPI_Barrier(c);",
+        "HALF MPI_Comm i, c; MPI_Intercomm_create(h, 0, W, n, 0, &i); MPI_Comm_split(i, rank / 2, 0, &c); MPI_Barrier(c);",
+    ];
+    assert_cases(MAKERS, &faults, true);
+    let correct = [
+        "FITTED MPI_Barrier(c);",
+        "FITTED if (c != NONE) B;",
+        "GRID(size, 1) MPI_Barrier(c);",
+        "GRID(2, 2) if (c != NONE) MPI_Barrier(c); B;",
+        "GRID(2, 2) if (rank < 4) MPI_Barrier(c);",
+        "if (size != 4) abort(); GRID(2, 2) MPI_Barrier(c);",
+        "if (size != 4) abort(); GRID(2, 2) if (c != NONE) MPI_Barrier(c);",
+        "if (size != 2 * n) return; GRID(n, 2) MPI_Barrier(c);",
+        "if (size % 2) exit(1); GRID(size / 2, 2) MPI_Barrier(c);",
+        "GRID(2, 2) if (c == NONE) return; MPI_Comm r; MPI_Cart_sub(c, p, &r); MPI_Barrier(r);",
+        "GRAPH(size) MPI_Barrier(c);",
+        "TYPE(MPI_COMM_TYPE_SHARED) MPI_Barrier(c);",
+        "GROUP MPI_Comm_create_from_group(g, \"t\", MPI_INFO_NULL, MPI_ERRORS_RETURN, &c); MPI_Barrier(c);",
+        "GROUP MPI_Group_incl(g, 2, &n, &g); if (rank < 2) { MPI_Comm_create_group(W, g, 0, &c); MPI_Barrier(c); }",
+    ];
+    assert_cases(MAKERS, &correct, false);
+}
+
+#[test]
+fn a_window_or_a_file_has_the_members_of_its_communicator() {
+    let faults = [
+        "WIN(W) if (rank) MPI_Win_fence(0, w);",
+        "WIN(W) if (rank) MPI_Win_free(&w);",
+        "HALF WIN(h) if (rank < 2) MPI_Win_fence(0, w);",
+        "OPEN(W) if (rank) MPI_File_write_all(f, &n, 1, MPI_INT, MPI_STATUS_IGNORE);",
+        "OPEN(W) MPI_Request q; if (rank) MPI_File_iread_all(f, &n, 1, MPI_INT, &q);",
+        "OPEN(W) if (rank) MPI_File_close(&f);",
+    ];
+    assert_cases(MAKERS, &faults, true);
+    let correct = [
+        "WIN(W) if (rank) { MPI_Win_fence(0, w); puts(\"\"); } else MPI_Win_fence(0, w);",
+        "HALF WIN(h) if (rank % 2) MPI_Win_fence(0, w); MPI_Win_free(&w);",
+        "if (rank == 0) { OPEN(MPI_COMM_SELF) MPI_File_sync(f); MPI_File_close(&f); }",
+        "OPEN(W) if (rank) MPI_File_write(f, &n, 1, MPI_INT, MPI_STATUS_IGNORE); MPI_File_close(&f);",
+    ];
+    assert_cases(MAKERS, &correct, false);
+}
+
+/// If all that `get` allocates were one object, its pointers would be too many to follow.
+#[test]
+fn each_call_of_a_wrapper_of_malloc_makes_an_object() {
+    let each = |text: &str| {
+        (0..100)
+            .map(|i| text.replace('#', &i.to_string()))
+            .collect::<String>()
+    };
+    let source = format!(
+        "static void meet(void) {{ B; }} static void *get(int n) {{ void *p = malloc(n); if (!p) abort(); return p; }}
+        static void *wrap(int n) {{ return get(n); }} {}
+        int main(void) {{ RANK; {} void (**slot)(void) = wrap(8); *slot = meet; if (rank) (*slot)(); }}",
+        each("int g#;"),
+        each("*(int **)wrap(8) = &g#;")
+    );
+    let found = warnings(&source, "-O0");
+    assert!(
+        has_warning(&found, 1) && !found.contains("cut short"),
+        "{found}"
+    );
+}
+
+#[test]
+fn an_early_return_of_main_is_an_exit() {
+    let declarations = "int outside(int), fail(void); struct Text { ~Text(); };
+        struct Meeting { ~Meeting() { B; } };";
+    for (body, is_faulty) in [
+        ("if (rank) return 2;", false),
+        ("if (rank) return fail();", false),
+        ("if (outside(rank)) return 0;", false),
+        (
+            "if (!rank) { int bad = outside(0); if (bad) return bad; }",
+            false,
+        ),
+        (
+            "Text a; if (!rank) { Text b; if (outside(0)) return 1; }",
+            false,
+        ),
+        ("if (rank) return 0;", true),
+        ("if (rank) { Text a; return 0; }", true),
+        ("if (rank) { Meeting a; if (n) return 1; }", true),
+        ("if (rank) { B; return 1; }", true),
+        (
+            "if (n) return 1; if (outside(rank)) B; return fail();",
+            true,
+        ),
+    ] {
+        let source = format!(
+            "{declarations} int main(int n, char **v) {{ RANK; {body} MPI_Bcast(&n, 1, MPI_INT, 0, W); }}"
+        );
+        // The last has the cleanups of scopes, as `tracera-cxx -O2` sees them.
+        for level in ["-O0", "-O2 -Xclang -disable-llvm-passes"] {
+            let found = warnings(&source, &format!("-x c++ {level}"));
+            assert_eq!(!found.is_empty(), is_faulty, "{level}: {body}\n{found}");
+        }
+    }
+}
+
+#[test]
+fn a_failing_exit_after_a_parallel_region_hides_nothing_in_it() {
+    let source = "int omp_get_thread_num(void); int main(int n, char **v) {
+        _Pragma(\"omp parallel\") if (omp_get_thread_num()) { _Pragma(\"omp barrier\") } exit(n); }";
+    assert!(has_warning(&warnings(source, "-fopenmp"), 2));
+}
+
 #[test]
 fn only_the_communicator_on_which_the_arms_differ_is_blamed() {
     let source = "void f(void) { RANK; MPI_Comm c; MPI_Comm_dup(W, &c); if (rank) {
@@ -196,7 +339,7 @@ fn only_the_communicator_on_which_the_arms_differ_is_blamed() {
         MPI_Barrier(c);
     } else B; }";
     let expected = "<stdin>:3: warning: MPI_Barrier may not be called by all ranks, or not in the same order, \
-        because of the condition at <stdin>:1\n";
+        because of the condition at <stdin>:1 in `f`\n";
     assert_eq!(warnings(source, "-O0"), expected);
 }
 

@@ -1,10 +1,9 @@
 //! `tracera-cc` and `tracera-cxx` in the place of `mpicc`: command lines, libraries, Make and CMake.
 
 use std::fs;
-use std::process::Command;
 
-use crate::jobs::{Executable, plugin, run};
-use crate::support::{assert_has, assert_lacks, command, succeed};
+use super::jobs::{Open, Project, open_mpi, run};
+use crate::support::{assert_has, assert_lacks};
 
 const FILES: [(&str, &str); 5] = [
     (
@@ -19,35 +18,9 @@ const FILES: [(&str, &str); 5] = [
 ];
 const WARNING: &str = "meet.c:2: warning: MPI_Barrier may not be called by all ranks";
 
-/// A folder with `FILES`, in which the commands are on the path.
-struct Project(Executable);
-
 impl Project {
     fn new() -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        for (name, text) in FILES {
-            fs::write(folder.path().join(name), text).unwrap();
-        }
-        Self(Executable {
-            folder,
-            warnings: String::new(),
-        })
-    }
-
-    /// Returns the standard output and the standard error.
-    #[track_caller]
-    fn shell(&self, script: &str) -> (String, String) {
-        let tools = std::path::Path::new(env!("CARGO_BIN_EXE_tracera-cc"))
-            .parent()
-            .unwrap();
-        let path = format!("{}:{}", tools.display(), std::env::var("PATH").unwrap());
-        let mut shell: Command = command("sh", "-ec");
-        shell
-            .arg(script)
-            .current_dir(&self.0.folder)
-            .env("PATH", path)
-            .env("TRACERA_PLUGIN", plugin());
-        succeed(&mut shell, "")
+        Self::with(&FILES)
     }
 
     #[track_caller]
@@ -83,14 +56,90 @@ fn the_link_analyses_the_members_of_an_archive_that_it_takes() {
     }
     let partial = "tracera-cc -r main.o meet.o -o both.o; TRACERA_CHECKS=none tracera-cc both.o";
     assert_eq!(project.shell(partial).1.matches(WARNING).count(), 1);
-    // The objects are still ordinary ones.
-    project.shell("mpicc.mpich main.o meet.o");
+    let thin = "ar rcT lib/libthin.a meet.o; tracera-cc main.o lib/libthin.a";
+    assert_has(&project.shell(thin).1, WARNING);
+}
+
+#[test]
+fn objects_that_mpicc_links_say_once_that_they_are_not_checked() {
+    let project = Project::new();
+    project.shell("sed -i 's/meet(rank)/meet(1); meet(1)/' main.c; tracera-cc -c main.c meet.c; mpicc main.o meet.o -o program");
+    let outcome = run(&mut project.0.mpiexec(1));
+    let expected = "tracera: warning: collectives are not checked, since tracera-cc did not link this program\n";
+    assert_eq!((outcome.status, &*outcome.errors), (Some(0), expected));
+}
+
+#[test]
+fn nothing_that_is_linked_holds_ir_unless_the_user_asks() {
+    let source = "int puts(const char *); static void tell(int on) { if (on) puts(\"DEAD-TEXT\"); }
+        int main(void) { tell(0); }";
+    let project = Project::with(&[("a.c", source)]);
+    let holds_ir = |link: &str| {
+        project.shell(&format!(
+            "rm -f out; tracera-cc -O2 -fPIC -c a.c; {link} -o out"
+        ));
+        let bytes = fs::read(project.0.folder.path().join("out")).unwrap();
+        bytes
+            .windows(4)
+            .any(|word| word == b"BC\xc0\xde" || word == b"DEAD")
+    };
+    for link in [
+        "tracera-cc a.o",
+        "tracera-cc -shared a.o",
+        "tracera-cc -fuse-ld=gold a.o",
+        "tracera-cc -fuse-ld=lld a.o",
+        "tracera-cc -O2 -flto=thin -fuse-ld=lld a.c",
+        "tracera-cc -O2 -g0 --tracera-checks=none a.c",
+        "mpicc a.o",
+    ] {
+        assert!(!holds_ir(link), "{link}");
+    }
+    assert!(holds_ir("tracera-cc -shared --tracera-keep-ir a.o"));
+
+    // Such a section would be linked in.
+    let other_version =
+        "echo '.section .tracera.ir; .ascii \"tracera1\"' | clang-22 -c -x assembler - -o old.o
+        ! tracera-cc a.o old.o";
+    assert_has(
+        &project.shell(other_version).1,
+        "old.o: the section .tracera.ir is damaged, or from another version",
+    );
+}
+
+#[test]
+fn the_mpi_is_that_of_the_mpicc_on_the_path() {
+    let mut project = Project::new();
+    project.0.mpi = Open;
+    let open = open_mpi().display().to_string();
+    // An `mpicc` that stands for this command is passed over.
+    let script = format!(
+        "mkdir own; ln -s $(command -v tracera-cc) own/mpicc; PATH=$PWD/own:{open}:$PATH mpicc main.c meet.c -o program"
+    );
+    assert_has(&project.shell(&script).1, WARNING);
+    project.assert_stops_with_the_report();
+
+    let mixed = format!(
+        "PATH={open}:$PATH tracera-cc -c main.c meet.c; ! tracera-cc main.o meet.o {open}/../lib/libmpi.so"
+    );
+    assert_has(
+        &project.shell(&mixed).1,
+        "/bin/mpicc; put its own mpicc first on the path",
+    );
+    let broken = "ln -sf /bin/false own/mpicc; ! PATH=$PWD/own:$PATH tracera-cc plain.c";
+    assert_has(
+        &project.shell(broken).1,
+        "own/mpicc -show` does not give MPI's options",
+    );
 }
 
 #[test]
 fn a_shared_library_is_checked_even_if_mpi_comes_first() {
     let project = Project::new();
-    project.shell("tracera-cc -shared -fPIC meet.c spare.c -o libown.so");
+    let script = "tracera-cc -shared -fPIC meet.c -o libown.so; tracera-cc main.c -lmpich -L. -lown -Wl,-rpath,$PWD -o program";
+    assert_eq!(project.shell(script).1, "");
+    assert!(run(&mut project.0.mpiexec(2)).report()[1].ends_with("meet.c:2"));
+
+    project.shell("tracera-cc --tracera-keep-ir -shared -fPIC meet.c spare.c -o libown.so");
     let linked = project
         .shell("tracera-cc main.c -lmpich -L. -lown -Wl,-rpath,$PWD -o program")
         .1;
@@ -174,8 +223,11 @@ fn an_object_that_the_plugin_has_instrumented_gets_the_runtime() {
 fn a_program_with_its_own_profiling_layer_links_and_says_that_it_is_not_checked() {
     let script = "printf '#include <mpi.h>\\nint MPI_Barrier(MPI_Comm c) { return PMPI_Barrier(c); }' > layer.c
         tracera-cc main.c meet.c layer.c";
+    let project = Project::new();
     assert_has(
-        &Project::new().shell(script).1,
+        &project.shell(script).1,
         "since the program defines MPI_Barrier itself",
     );
+    let shared = "mpicc -shared -fPIC layer.c -o liblayer.so; tracera-cc main.c meet.c -L. -llayer";
+    assert_has(&project.shell(shared).1, "liblayer.so defines MPI_Barrier");
 }

@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use crate::jobs::{Executable, run, tracera_cc};
-use crate::support::{feed, succeed};
+use super::jobs::{Executable, Mpich, run, tracera_cc};
+use crate::support::{assert_has, assert_lacks, feed, succeed};
 
 fn source(main: &str) -> String {
     let prelude = include_str!("programs/prelude.h");
@@ -20,6 +20,7 @@ fn build(files: &[(&str, &str)], commands: &[&str]) -> Executable {
     Executable {
         warnings: commands.iter().map(compile).collect(),
         folder,
+        mpi: Mpich,
     }
 }
 
@@ -35,7 +36,9 @@ fn the_report_says_who_reached_what_where() {
     ];
     assert_eq!(outcome.report(), expected);
     assert!(
-        outcome.errors.contains(&executable.warnings),
+        outcome
+            .errors
+            .contains(&executable.warnings.replace(" in `main`", "")),
         "{outcome:#?}"
     );
     assert_eq!(outcome.status, Some(1));
@@ -83,20 +86,66 @@ fn a_module_without_checks_takes_part_in_those_of_another() {
 }
 
 #[test]
-fn a_rank_that_fails_alone_is_not_held_up_and_keeps_its_status() {
-    let text = source(
-        "if (rank == 1) MPI_Abort(WORLD, 7);\nif (argc > 1) for (;;) sleep(1);\nMPI_Barrier(WORLD);",
+fn a_program_without_warnings_is_checked_unless_the_user_says_otherwise() {
+    let text = source("MPI_Allreduce(&rank, &size, 1, MPI_INT, rank ? MPI_MAX : MPI_SUM, WORLD);");
+    let checked = build(&[("a.c", &text)], &["a.c -o program"]);
+    assert_eq!(checked.warnings, "");
+    assert_has(run(&mut checked.mpiexec(2)).report()[1], "with MPI_MAX");
+    for checks in ["warned", "none"] {
+        let unchecked = build(
+            &[("a.c", &text)],
+            &[&format!("--tracera-checks={checks} a.c -o program")],
+        );
+        let outcome = run(&mut unchecked.mpiexec(2));
+        assert_eq!((outcome.status, &*outcome.errors), (Some(0), ""));
+    }
+}
+
+#[test]
+fn the_report_gives_the_callers_of_each_rank() {
+    let main = source("void share(int), step(void);\nif (rank == 0) share(0);\nelse step();");
+    let library = "#include <mpi.h>
+        __attribute__((noinline)) void share(int root) { MPI_Request request;
+          MPI_Ibcast(&root, 1, MPI_INT, root, MPI_COMM_WORLD, &request);
+          MPI_Wait(&request, MPI_STATUS_IGNORE); }
+        static void inlined(void) { MPI_Barrier(MPI_COMM_WORLD); MPI_Wtime(); }
+        void step(void) { inlined(); MPI_Wtime(); }";
+    let files = [("main.c", &*main), ("lib.c", library)];
+    let executable = build(&files, &["-O2 main.c lib.c -o program"]);
+    let folder = fs::canonicalize(&executable.folder).unwrap();
+    let expected = "  rank 0 reached MPI_Ibcast on MPI_COMM_WORLD at lib.c:3
+    called from main at /main.c:3
+  ranks 1-2 reached MPI_Barrier on MPI_COMM_WORLD at lib.c:5
+    called from step at /lib.c:6
+    called from main at /main.c:4
+";
+    let errors = run(&mut executable.mpiexec(3)).errors;
+    assert_has(&errors.replace(folder.to_str().unwrap(), ""), expected);
+
+    let stripped = build(&files, &["-s main.c lib.c -o program"]);
+    assert_has(&run(&mut stripped.mpiexec(2)).errors, "/program+0x");
+}
+
+#[test]
+fn a_rank_that_fails_ends_the_job_with_its_status_and_no_report() {
+    let text =
+        source("if (rank == 1) argc > 1 ? exit(7) : MPI_Abort(WORLD, 7);\nMPI_Barrier(WORLD);");
+    let executable = build(&[("a.c", &text)], &["a.c -o program"]);
+    let [aborted, exited] = [None, Some("exit")].map(|way| run(executable.mpiexec(2).args(way)));
+    assert_eq!(aborted.status, Some(7));
+    assert_ne!(exited.status, Some(0));
+    assert_lacks(
+        &(executable.warnings + &aborted.errors + &exited.errors),
+        "tracera",
     );
+}
+
+#[test]
+fn a_rank_that_quits_alone_is_not_held_up() {
+    let text = source("if (rank == 1) exit(0);\nfor (;;) sleep(1);");
     let executable = build(&[("a.c", &text)], &["-include unistd.h a.c -o program"]);
-    let alone = run(executable.mpiexec(2).arg("busy"));
-    assert!(
-        alone.status == Some(7)
-            && alone
-                .errors
-                .contains("rank 1 leaves alone: it reached MPI_Abort at a.c:2"),
-        "{alone:#?}"
-    );
-    assert_eq!(run(&mut executable.mpiexec(2)).status, Some(7));
+    let errors = run(&mut executable.mpiexec(2)).errors;
+    assert_has(&errors, "rank 1 leaves alone: it reached exit at a.c:2");
 }
 
 #[test]
@@ -123,6 +172,16 @@ fn a_failed_build_names_its_cause_and_writes_nothing() {
         ("broken.c -o", None, "argument to '-o' is missing"),
         ("broken.c --tracera-checks=al", None, "did you mean `all`?"),
         ("broken.c --tracera-dump=x", None, "unknown stage `x`"),
+        (
+            "broken.c --tracera-werror=yes",
+            None,
+            "`yes` is neither 1 nor 0",
+        ),
+        (
+            "broken.c --tracera-sarif",
+            None,
+            "it needs a file or a folder",
+        ),
         ("missing.c", None, "missing.c"),
         ("broken.c", None, "broken.c:1"),
         (

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::jobs::mpi_includes;
+use super::jobs::mpi_includes;
 use crate::support::{command, succeed};
 
 const TABLE: &str = include_str!("../../src/collectives/lower/mpi_functions.txt");
@@ -56,7 +56,7 @@ fn every_function_of_the_header_is_listed_with_what_it_writes() {
                 }
                 'i' | 'I' | 'j' | 'R' | 'Z' => is_of(&["int *"]),
                 'l' | 'L' => is_pointer && is_of(&["MPI_Aint", "MPI_Count", "MPI_Offset"]),
-                'N' | 'W' | 'F' => is_of(&["MPI_Comm *"]),
+                'N' | 'O' | 'W' | 'F' => is_of(&["MPI_Comm *"]),
                 'S' => is_of(&["MPI_Status *"]),
                 'Q' => is_of(&["MPI_Request *"]),
                 _ => is_pointer && !is_const && "hHaAbBoGmMEPek".contains(letter),

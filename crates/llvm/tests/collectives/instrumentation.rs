@@ -1,8 +1,10 @@
 //! What `instrument-collectives` puts into a module. UPC has no compiler here, so it is tested on
-//! IR alone; so are Open MPI's handles.
+//! IR alone.
 
-use crate::jobs::mpi_includes;
-use crate::support::{assert_passes_refused, c_to_ir, run_passes, transform, transform_and_warn};
+use super::jobs::mpi_includes;
+use crate::support::{
+    UNOPTIMISED, assert_passes_refused, c_to_ir, run_passes, transform, transform_and_warn,
+};
 
 const INSTRUMENT: &str = "--passes instrument-collectives";
 
@@ -143,6 +145,32 @@ fn invokes_and_every_way_out_get_a_check_with_a_debug_location() {
                 .iter()
                 .any(|(check, next)| next.contains(call) && check.contains("!dbg")),
             "{call}: {checks:#?}"
+        );
+    }
+}
+
+#[test]
+fn only_a_loop_that_does_nothing_but_test_counts_as_a_wait() {
+    for (body, spins) in [
+        ("while (!done) TEST;", true),
+        ("do { TEST; usleep(10); } while (done == 0);", true),
+        ("for (;;) { int done = 0; TEST; if (done) break; }", true),
+        ("TEST;", false),
+        ("while (!done) { TEST; work(); }", false),
+        ("for (int i = 0; !done && i < 9; i++) TEST;", false),
+        ("while (!done && !stop) TEST;", false),
+        ("do TEST; while (done);", false),
+    ] {
+        let source = format!(
+            "#include <mpi.h>\n#include <unistd.h>\n#define TEST MPI_Test(request, &done, MPI_STATUS_IGNORE)
+            int stop; void work(void); void f(MPI_Request *request) {{ int done = 0; {body} }}"
+        );
+        let ir = c_to_ir(&source, &format!("{UNOPTIMISED} {}", mpi_includes()));
+        let prepared = run_passes(&ir, "prepare-collectives");
+        assert_eq!(
+            prepared.contains("call void @check_collective_spin"),
+            spins,
+            "{body}"
         );
     }
 }

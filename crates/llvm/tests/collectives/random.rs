@@ -1,7 +1,7 @@
 //! Random programs against an interpreter: if two ranks call different collectives when it runs
 //! one, the analysis must warn; and if nothing depends on the rank, it must not.
 
-use crate::analysis::{has_warning, warnings};
+use super::analysis::{has_warning, warnings};
 
 const PROGRAMS: usize = 300;
 /// Where the variables live. Each program has globals of its own.

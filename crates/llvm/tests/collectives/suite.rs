@@ -2,15 +2,22 @@
 //! threads. They are model-labelled: `// warning` marks a collective that must get a warning, and
 //! `// cause` the condition that the warning must name.
 
-use crate::runtime::assert_alike;
 use std::fs;
 use std::process::Command;
 
-use crate::jobs::{Executable, mpi_includes, programs, run, tracera_cc};
+use super::jobs::{
+    Executable, Mpi, Mpich, Open, assert_alike, is_long, mpi_includes, programs, run,
+};
 use crate::support::{command, succeed, transform_and_warn};
 
 /// Each build runs once, which covers both levels and both sizes in half the time.
-const RUNS: [(&str, u32); 2] = [("-O0", 2), ("-O2", 4)];
+fn runs() -> Vec<(Mpi, &'static str, u32)> {
+    let mut runs = vec![(Mpich, "-O0", 2), (Mpich, "-O2", 4)];
+    if is_long() {
+        runs.extend([(Open, "-O0", 4), (Open, "-O2", 2)]);
+    }
+    runs
+}
 
 fn uses_mpi(path: &str) -> bool {
     !path.contains("/omp_")
@@ -54,22 +61,23 @@ fn faulty(path: &str) {
         "{optimised}"
     );
 
-    for (level, count) in RUNS {
-        let executable = Executable::build(&mut tracera_cc(&format!("{level} -fopenmp {path}")));
+    for (mpi, level, count) in runs() {
+        let executable = mpi.checked(&format!("{level} -fopenmp {path}"));
+        let (mut has_cause, mut named) = (false, Vec::new());
+        for line in executable.warnings.lines() {
+            if line.contains(": warning: ") {
+                has_cause = line.contains(&format!("condition at {} in `", causes[0]));
+            }
+            named.extend(line.split(": ").next().filter(|_| has_cause));
+        }
         for place in &collectives {
-            let names_both = |line: &str| {
-                line.starts_with(&format!("{place}: warning: "))
-                    && line.split([' ', ',']).any(|word| word == causes[0])
-            };
             assert!(
-                executable.warnings.lines().any(names_both),
+                named.contains(&&**place),
                 "{place}:\n{}",
                 executable.warnings
             );
         }
-        let outcome = run(job(&executable, path, count)
-            .env("TRACERA_COLLECTIVES_UNCERTAIN", "abort")
-            .env("TRACERA_COLLECTIVES_PATIENCE", "2"));
+        let outcome = run(&mut job(&executable, path, count));
         let report = outcome.report();
         let names_a_place = |line: &&str| collectives.iter().any(|place| line.ends_with(place));
         assert!(
@@ -81,20 +89,9 @@ fn faulty(path: &str) {
 
 /// With checks put in, the program prints what it does without them.
 fn runs_as_before(path: &str) {
-    let libraries = succeed(&mut command("pkg-config", "--cflags --libs mpich"), "").0;
-    let compiler = if path.ends_with(".cpp") {
-        "clang++-22"
-    } else {
-        "clang-22"
-    };
-    let plain = Executable::build(&mut command(
-        compiler,
-        &format!("-fopenmp {path} {libraries}"),
-    ));
-    for (level, count) in RUNS {
-        let checked = Executable::build(&mut tracera_cc(&format!(
-            "{level} -fopenmp --tracera-checks=all {path}"
-        )));
+    for (mpi, level, count) in runs() {
+        let plain = mpi.plain(&format!("-fopenmp {path}"));
+        let checked = mpi.checked(&format!("{level} -fopenmp {path}"));
         let [before, after] =
             [&plain, &checked].map(|executable| run(&mut job(executable, path, count)));
         assert_alike(before, after);
@@ -137,7 +134,6 @@ macro_rules! folder {
 
 folder! {
     faulty,
-    abort: "c",
     agreed_in_a_half_only: "c",
     alltoall_is_not_uniform: "c",
     blocking_against_non_blocking: "c",
@@ -150,6 +146,7 @@ folder! {
     heap_and_global: "c",
     inside_a_half: "c",
     local_convergence: "c",
+    lone_fence: "c",
     long_loops: "c",
     loop_to_rank: "c",
     non_blocking_order: "c",
@@ -176,6 +173,7 @@ folder! {
     classes: "cpp",
     colour_from_branch: "c",
     complementary_tests: "c",
+    ends_the_job: "c",
     error_handling: "c",
     fields: "c",
     finalize_at_exit: "c",

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use crate::pipeline::PROGRAM;
+use super::pipeline::PROGRAM;
 use crate::support::*;
 
 const TINY: &str = "define i32 @f(i32 %x) {\n  %y = add i32 %x, 0\n  ret i32 %y\n}\n";

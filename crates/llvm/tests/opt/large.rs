@@ -1,6 +1,6 @@
 //! The passes on modules of 50,000 functions. `benches/scaling.rs` times the same modules.
 
-use crate::shapes::SHAPES;
+use super::shapes::SHAPES;
 use crate::support::*;
 
 #[test]

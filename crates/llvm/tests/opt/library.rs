@@ -6,9 +6,9 @@ use tracera_llvm::{
     ArgUsage, Error, NativeMath, Pipeline, PipelineOptions, RemoveArgs, parse_module,
 };
 
-use crate::pipeline::PROGRAM;
+use super::pipeline::PROGRAM;
+use super::{native_math, remove_args_kernels};
 use crate::support::*;
-use crate::{native_math, remove_args_kernels};
 
 fn parse<'ctx>(context: &'ctx Context, ir: &str) -> Module<'ctx> {
     parse_module(context, ir.as_bytes(), "<stdin>").unwrap()

@@ -2,7 +2,7 @@
 
 use std::env;
 
-use crate::pipeline::{PROGRAM, SOURCE};
+use super::pipeline::{PROGRAM, SOURCE};
 use crate::support::*;
 
 /// Our switches, and those of `opt`, whose vectorisers are on by default and whose thresholds differ.

@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
+use super::{native_math, remove_args_kernels};
 use crate::support::*;
-use crate::{native_math, remove_args_kernels};
 
 /// Cargo builds the plugin beside the test.
 fn plugin() -> String {

@@ -5,12 +5,13 @@
 
 mod joins;
 mod loads;
+mod makers;
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 
-use super::catalog::{Form, Members, Output};
+use super::catalog::{Members, Output};
 use super::cells::Cells;
 use super::flow::Flow;
 use super::graph::Edges;
@@ -19,9 +20,6 @@ use super::op::{Binary, Op, Relation};
 use super::program::*;
 use super::sample::Formula;
 use super::terms::{Term, Terms};
-
-/// How many conditions around the making of an intercommunicator are taken to pick its members.
-const MAX_BRIDGE_GUARDS: usize = 4;
 
 /// What a block does that bears on the order of collectives.
 #[derive(Clone, Debug)]
@@ -282,65 +280,13 @@ impl Evaluator<'_> {
             } => {
                 let (comm, colour) = (self.node(comm), self.node(colour));
                 let collective = self.program.sites[site].collective;
-                let output = match collective.output {
-                    _ if collective.form() == Form::Persistent => {
-                        self.out
-                            .terms
-                            .make(Op::Created(Members::Reordered), 0, &[comm, colour])
-                    }
-                    Output::Comm(_, Members::Wider) => {
-                        let colour = self.callers();
-                        self.out
-                            .terms
-                            .make(Op::Created(Members::Wider), 0, &[comm, colour])
-                    }
-                    Output::Comm(_, members) => {
-                        self.out
-                            .terms
-                            .make(Op::Created(members), 0, &[comm, colour])
-                    }
-                    _ => self
-                        .out
-                        .terms
-                        .intern(Op::Agreed(collective.colour), 0, &[comm]),
-                };
+                let output = self.output(collective, comm, colour);
                 self.out.made_in.insert(output, self.block);
                 self.vars[to] = Some(output);
                 self.out.steps[self.block].push(Step::Collective { site, comm, output });
             }
             Inst::Call(ref call) => self.call(call),
         }
-    }
-
-    /// A colour that is negative for the ranks that cannot be making an intercommunicator now, since
-    /// they went another way at a branch whose other arms make none.
-    fn callers(&mut self) -> Node {
-        let (mut colour, left_out) = (self.out.terms.int(0), self.out.terms.int(-1));
-        for (branch, arm) in self.flow.guards(self.block).take(MAX_BRIDGE_GUARDS) {
-            let (Some(test), Some(switch)) = (self.out.tests[branch], self.program.switch(branch))
-            else {
-                continue;
-            };
-            let tree = &self.flow.dominators;
-            let makes_one = |&other: &Block| {
-                other != arm
-                    && self
-                        .bridges
-                        .iter()
-                        .any(|&bridge| tree.dominates(other, bridge))
-            };
-            if matches!(switch.cases[..], [(0, _)])
-                && !self.out.successors[branch].iter().any(makes_one)
-            {
-                let [a, b] = if arm == switch.default {
-                    [colour, left_out]
-                } else {
-                    [left_out, colour]
-                };
-                colour = self.out.terms.make(Op::Select, 0, &[test, a, b]);
-            }
-        }
-        colour
     }
 
     fn select(&mut self, test: Node, a: Node, b: Node, bits: u32, at: (Block, &Place)) -> Node {
@@ -436,10 +382,10 @@ impl Evaluator<'_> {
             });
         }
         let Flow {
-            survives, may_fail, ..
+            survives, may_exit, ..
         } = self.flow;
         if targets.iter().any(|&to| survives[to]) {
-            targets.retain(|&mut to| survives[to] || may_fail[to] && self.is_planned(test));
+            targets.retain(|&mut to| survives[to] || may_exit[to] && self.is_planned(switch, test));
         }
         targets
     }
@@ -473,8 +419,13 @@ impl Evaluator<'_> {
     }
 
     /// Whether a test picks out ranks, or one turn of a loop, rather than looking for an error.
-    /// A failure behind such a test happens on every run.
-    fn is_planned(&self, test: Node) -> bool {
+    /// A rank that exits with success behind such a test means the others to go on.
+    fn is_planned(&self, switch: &Switch, test: Node) -> bool {
+        // The callee has made the choice, and kept only the exits that count.
+        let mut calls = self.program.blocks[self.block].calls();
+        if calls.any(|call| switch.value == Operand::Var(call.outcome)) {
+            return true;
+        }
         let terms = &self.out.terms;
         let Some(formula) = Formula::new(terms, &[test]) else {
             return false;

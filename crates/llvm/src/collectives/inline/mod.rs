@@ -132,6 +132,7 @@ impl Copier<'_> {
                 let place = Place {
                     file: "".into(),
                     line: -1,
+                    folder: "".into(),
                 };
                 copier.invoke(callee, args, from, next, context, &place);
             },
@@ -304,7 +305,7 @@ impl Copier<'_> {
                 End::Return(value, _) => End::Jump(next, vec![self.operand(value)]),
                 End::Throw => context.leave(THROWS),
                 End::Exit(status) => {
-                    let fails = matches!(self.operand(status), Operand::Int(status) if status != 0);
+                    let fails = self.operand(status) != Operand::Int(0);
                     context.leave(if fails { FAILS } else { EXITS })
                 }
                 End::Unreachable => End::Unreachable,

@@ -8,7 +8,7 @@ use inkwell::llvm_sys::LLVMTypeKind::LLVMIntegerTypeKind;
 use inkwell::llvm_sys::core::*;
 use rustc_hash::FxHashMap;
 
-use super::{Lowering, library};
+use super::{Lowering, library, returns};
 use crate::collectives::catalog::forked_argument;
 use crate::collectives::op::{Binary, Op, Relation};
 use crate::collectives::program::*;
@@ -57,7 +57,10 @@ impl Lowering {
             LLVMResume => self.end(End::Throw),
             LLVMBr | LLVMSwitch | LLVMIndirectBr | LLVMCallBr | LLVMCatchSwitch | LLVMCatchRet
             | LLVMCleanupRet => self.branch(block, inst, values[0]),
-            LLVMCall | LLVMInvoke => self.call(block, inst),
+            LLVMCall | LLVMInvoke => {
+                let result = self.var(inst);
+                self.call(block, inst, result);
+            }
             LLVMAlloca => {
                 let data = match values[0].as_int() {
                     Some(1) => self
@@ -199,20 +202,35 @@ impl Lowering {
         }
     }
 
-    fn jump(&self, from: Value, to: Value) -> End {
-        End::Jump(
-            self.blocks[&to],
-            self.phi_inputs
-                .get(&(from, to))
-                .cloned()
-                .unwrap_or_default(),
-        )
+    /// Ends the current block with the edge between two of LLVM's.
+    fn jump(&mut self, from: Value, to: Value) {
+        let is_main = self.program.main == Some(self.function);
+        let early = is_main.then(|| returns::along(from, to, &self.phi_inputs));
+        let end = match early.flatten() {
+            Some(early) => {
+                for destructor in early.destructors {
+                    let result = self.program.vars.push(());
+                    self.call(from, destructor, result);
+                }
+                End::Exit(self.operand(early.status))
+            }
+            None => {
+                let inputs = self.phi_inputs.get(&(from, to)).cloned();
+                End::Jump(
+                    self.blocks[&to],
+                    self.operand_list(&inputs.unwrap_or_default()),
+                )
+            }
+        };
+        self.end(end);
     }
 
     /// A block of its own for the edge.
     fn edge(&mut self, from: Value, to: Value) -> Block {
-        let block = self.add_block();
-        self.program.blocks[block].end = self.jump(from, to);
+        let (current, block) = (self.block, self.add_block());
+        self.block = block;
+        self.jump(from, to);
+        self.block = current;
         block
     }
 
@@ -220,7 +238,7 @@ impl Lowering {
         let targets = inst.successors();
         let end = match targets[..] {
             [] => End::Throw,
-            [only] => self.jump(block, only),
+            [only] => return self.jump(block, only),
             [first, ref rest @ ..] => {
                 let mut edges = FxHashMap::default();
                 let mut edge = |to| *edges.entry(to).or_insert_with(|| self.edge(block, to));
@@ -254,9 +272,9 @@ impl Lowering {
         self.end(end);
     }
 
-    fn call(&mut self, block: Value, inst: Value) {
+    fn call(&mut self, block: Value, inst: Value, result: Var) {
         let Some(callee) = inst.called() else { return };
-        let (values, result, targets) = (inst.arguments(), self.var(inst), inst.successors());
+        let (values, targets) = (inst.arguments(), inst.successors());
         let unwind = targets.get(1).map(|&pad| self.edge(block, pad));
         let name = &*inst.callee_name().unwrap_or_default();
 
@@ -272,7 +290,7 @@ impl Lowering {
             self.library_call(Some((inst, unwind)), None, &values, result);
         }
         if let Some(&next) = targets.first() {
-            self.end(self.jump(block, next));
+            self.jump(block, next);
         }
     }
 

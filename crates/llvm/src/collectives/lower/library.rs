@@ -4,12 +4,13 @@
 //! This is where dependence on the rank starts. An argument that a call lacks counts as 0.
 
 use std::hash::BuildHasher;
+use std::ops::Range;
 
 use inkwell::llvm_sys::LLVMAttributeFunctionIndex as FUNCTION;
 use rustc_hash::FxBuildHasher;
 
 use super::{Lowering, mpi};
-use crate::collectives::catalog::Collective;
+use crate::collectives::catalog::{Collective, GROUP_EMPTY};
 use crate::collectives::op::{Binary, Op};
 use crate::collectives::program::*;
 use crate::ir::Value;
@@ -28,8 +29,8 @@ enum Effect {
     Pure,
     /// As `Pure`, but two calls may differ.
     Reads,
-    /// As `Reads`, and it may write through its pointers from this index on.
-    Writes(usize),
+    /// As `Reads`, and it may write through those of its pointers that have these indices.
+    Writes(Range<usize>),
     Returns(Op),
     ReturnsArgument,
     Binary(Binary),
@@ -70,6 +71,7 @@ pub fn open_mpi_handle(name: &str) -> Option<i64> {
     let size = match name.strip_prefix("ompi_mpi_")? {
         "comm_world" => return Some(COMM_WORLD),
         "comm_null" => return Some(COMM_NULL),
+        "group_empty" => return Some(GROUP_EMPTY),
         "comm_self" => return Some(COMM_SELF),
         "byte" | "char" | "unsigned_char" | "c_bool" | "cxx_bool" => 1,
         "short" | "unsigned_short" => 2,
@@ -95,7 +97,7 @@ fn openmp_effect(name: &str) -> Effect {
         "threadprivate_cached" | "alloc" | "omp_task_alloc" => Effect::Allocates,
         _ if name.starts_with("for_static_init") => Effect::SharesLoop(&[3, 4, 5]),
         _ if name.starts_with("dispatch_next") => Effect::SharesLoop(&[2, 3, 4]),
-        // The runtime does not check a program that may cancel, so neither do we warn of it.
+        // A thread that cancels skips barriers by right, so only the runtime can judge that path.
         "cancel" | "cancellationpoint" | "cancel_barrier" => Effect::Returns(Op::Int(0)),
         _ => Effect::Nothing,
     }
@@ -110,7 +112,7 @@ fn intrinsic_effect(name: &str) -> Effect {
         "smax" => Effect::Binary(Binary::Max),
         "lifetime" | "dbg" | "assume" | "invariant" | "stacksave" | "stackrestore" | "prefetch"
         | "va_start" | "va_end" | "objectsize" => Effect::Nothing,
-        "masked" | "vp" => Effect::Writes(0),
+        "masked" | "vp" => Effect::Writes(0..usize::MAX),
         _ => Effect::Pure,
     }
 }
@@ -162,9 +164,12 @@ fn effect(name: &str) -> Effect {
         "atoi" | "atol" | "atof" | "strtol" | "strtoul" | "strtod" | "strlen" | "strcmp"
         | "strncmp" | "memcmp" | "getenv" | "abs" | "sqrt" | "pow" | "log2" => Effect::Pure,
         "fopen" | "access" => Effect::Reads,
-        "sscanf" | "fscanf" => Effect::Writes(2),
+        "sscanf" | "fscanf" => Effect::Writes(2..usize::MAX),
+        "sprintf" | "snprintf" | "strcpy" | "strncpy" | "strcat" | "strncat" => {
+            Effect::Writes(0..1)
+        }
         _ if is_upc_thread(name) => Effect::Returns(Op::Rank),
-        _ => Effect::Writes(0),
+        _ => Effect::Writes(0..usize::MAX),
     }
 }
 
@@ -329,8 +334,11 @@ impl Lowering {
                 .collect::<Vec<_>>()
         };
 
-        if let (Effect::Writes(first), false) = (effect, only_reads) {
-            for &(index, _) in pointees.iter().filter(|pointee| pointee.0 >= *first) {
+        if let (Effect::Writes(written), false) = (effect, only_reads) {
+            for &(index, _) in pointees
+                .iter()
+                .filter(|pointee| written.contains(&pointee.0))
+            {
                 if attribute(index as u32 + 1, "readonly").is_none() {
                     // A structure that holds the rank does not thereby pass it to its other fields.
                     let value = self.compute(Op::Unknown, 0, &inputs(Some(index)));

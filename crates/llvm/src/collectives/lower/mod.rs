@@ -8,6 +8,7 @@ mod instructions;
 mod layout;
 mod library;
 mod mpi;
+mod returns;
 
 use std::ffi::CStr;
 
@@ -42,6 +43,7 @@ pub fn lower(module: &Module<'_>, cuts: &mut Cuts) -> Program {
         } else {
             4
         },
+        is_open_mpi,
         layout,
         places: Places::new(module),
         attributes: Operand::Int(0),
@@ -101,14 +103,15 @@ struct Lowering {
     /// Where each block of the current function starts.
     blocks: FxHashMap<Value, Block>,
     /// The values of the phis along each edge of the current function.
-    phi_inputs: FxHashMap<(Value, Value), Vec<Operand>>,
+    phi_inputs: FxHashMap<(Value, Value), Vec<Value>>,
     /// The functions that run before `main`.
     constructors: Vec<Operand>,
     /// Stands for the seed that the C library keeps for `rand`.
     random_state: Operand,
     /// Stands for the values that MPI keeps as attributes.
     attributes: Operand,
-    /// The bytes in a communicator or any other handle of MPI.
+    is_open_mpi: bool,
+    /// The bytes in a communicator or any other handle of MPI but a file.
     handle_size: i64,
     /// How many direct calls of collectives have been met.
     direct_sites: usize,
@@ -131,7 +134,7 @@ impl Lowering {
                 functions.push((value, function));
                 self.places.visit(value);
                 self.program.sources.push(Source {
-                    name: name.into(),
+                    symbol: name.into(),
                     place: self.places.here(),
                 });
                 if name == "main" {
@@ -268,7 +271,6 @@ impl Lowering {
                             index as u32,
                         )))
                     };
-                    let input = self.operand(input);
                     let inputs = self
                         .phi_inputs
                         .entry((from.unwrap_or(block), block))

@@ -10,8 +10,8 @@ use std::sync::LazyLock;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Lowering;
-use crate::collectives::catalog::{Buffer, Collective, Form, Members, Output};
-use crate::collectives::op::Op;
+use crate::collectives::catalog::{Buffer, Collective, Form, Members, Output, Subject};
+use crate::collectives::op::{Binary, Op};
 use crate::collectives::program::*;
 use crate::ir::Value;
 
@@ -19,6 +19,8 @@ use crate::ir::Value;
 const STATUS_BYTES: i64 = 20;
 /// Up to this many requests of one `MPI_Startall` are followed one by one.
 const MAX_STARTED: i64 = 16;
+/// Up to this many dimensions of a grid are followed one by one.
+const MAX_DIMENSIONS: i64 = 8;
 /// A count or a datatype that is not known.
 const UNKNOWN: Operand = Operand::Constant(u32::MAX);
 
@@ -73,6 +75,7 @@ impl Lowering {
         // What has no inputs reports the state of MPI, which may change from call to call.
         let op = match inputs.is_empty() || letters.contains('k') {
             true => Op::Unknown,
+            false if name == "MPI_Dims_create" => Op::Factors,
             false => Op::Function(FxBuildHasher.hash_one(name)),
         };
         for (index, letter) in letters.chars().enumerate() {
@@ -104,7 +107,7 @@ impl Lowering {
         let (extent, write) = match letter {
             'i' | 'I' | 'j' | 'R' | 'Z' => (bytes(4), Write::Plain),
             'l' | 'L' => (bytes(8), Write::Plain),
-            'h' | 'N' | 'W' | 'F' | 'G' | 'Q' => (handle, Write::Plain),
+            'h' | 'N' | 'O' | 'W' | 'F' | 'G' | 'Q' => (handle, Write::Plain),
             'H' => (handle, Write::Maybe),
             'a' | 'A' => (Extent::Pointee, Write::Maybe),
             'b' | 'B' => (
@@ -125,7 +128,8 @@ impl Lowering {
         let value = match letter {
             'R' => self.compute(Op::Rank, 32, &[arg(0)]),
             'Z' => self.compute(Op::Size, 32, &[arg(0)]),
-            'N' => self.compute(Op::Created(Members::Callers), 0, &[arg(0), Operand::Int(0)]),
+            'N' => self.compute(Op::Created(Members::Callers), 0, &[arg(0), arg(1)]),
+            'O' => self.compute(Op::Created(Members::Callers), 0, &[arg(0), arg(0)]),
             'W' => self.compute(
                 Op::Created(Members::Wider),
                 0,
@@ -169,9 +173,20 @@ impl Lowering {
             return self.start(site, &args);
         }
 
-        let comm = collective.comm.and_then(|index| args.get(index).copied());
+        let mut comm = collective.comm.and_then(|index| args.get(index).copied());
+        if collective.frees {
+            comm = comm.map(|address| self.load(address, self.extent_of(collective.subject)));
+        }
         let colour = match collective.output {
-            Output::Comm(_, Members::ByColour | Members::Subset) => argument(&args, 1),
+            Output::Comm(_, Members::Subset) if name.contains("split_type") => {
+                self.colour_of_type(argument(&args, 1))
+            }
+            Output::Comm(_, Members::ByColour | Members::Subset | Members::Graph) => {
+                argument(&args, 1)
+            }
+            Output::Comm(_, Members::Grid) => {
+                self.nodes_of_grid(argument(&args, 1), argument(&args, 2))
+            }
             _ => Operand::Int(0),
         };
         let output = self.emit_collective(site, comm.unwrap_or(Operand::Int(COMM_WORLD)), colour);
@@ -205,6 +220,14 @@ impl Lowering {
                     Write::Plain,
                 );
             }
+            Output::Handle(index, subject) => {
+                self.store(
+                    argument(&args, index),
+                    self.extent_of(subject),
+                    output,
+                    Write::Plain,
+                );
+            }
         }
         if let Some(comm) = collective.comm.filter(|_| is_persistent) {
             // The communicator is followed by an info object and then by the request.
@@ -215,6 +238,47 @@ impl Lowering {
                 Write::Plain,
             );
         }
+    }
+
+    fn extent_of(&self, subject: Subject) -> Extent {
+        match subject {
+            Subject::Communicator | Subject::Window => bytes(self.handle_size),
+            Subject::File => bytes(self.layout.pointer_size()),
+        }
+    }
+
+    /// A split by hardware leaves out the ranks that are not bound to a part of that kind.
+    fn colour_of_type(&mut self, split_type: Operand) -> Operand {
+        // MPI_COMM_TYPE_HW_GUIDED and MPI_COMM_TYPE_HW_UNGUIDED.
+        let by_hardware = if self.is_open_mpi { [13, 12] } else { [2, 3] };
+        if !by_hardware.map(Operand::Int).contains(&split_type) {
+            return split_type;
+        }
+        let is_bound = self.compute(Op::PerRank, 1, &[]);
+        self.compute(
+            Op::Select,
+            32,
+            &[is_bound, split_type, Operand::Int(UNDEFINED)],
+        )
+    }
+
+    /// The product of the `count` sizes at `base`.
+    fn nodes_of_grid(&mut self, count: Operand, base: Operand) -> Operand {
+        let Operand::Int(count @ 0..=MAX_DIMENSIONS) = count else {
+            let sizes = self.load(base, Extent::Pointee);
+            return self.compute(Op::Mix, 0, &[sizes, count]);
+        };
+        (0..count).fold(Operand::Int(1), |product, index| {
+            let to = self.program.vars.push(());
+            self.emit(Inst::Offset {
+                to,
+                base,
+                bytes: 4 * index,
+                indices: Operands::new(),
+            });
+            let size = self.load(Operand::Var(to), bytes(4));
+            self.compute(Op::Binary(Binary::Mul), 32, &[product, size])
+        })
     }
 
     /// A persistent request counts as a communicator of its own, and a start as a collective on it.

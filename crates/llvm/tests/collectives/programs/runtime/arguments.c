@@ -3,6 +3,12 @@
 
 #include "../prelude.h"
 
+/* Open MPI 5 has no large counts. */
+#if MPI_VERSION < 4
+#define MPI_Type_contiguous_c MPI_Type_contiguous
+#define MPI_Bcast_c MPI_Bcast
+#endif
+
 static void add(void *in, void *out, int *count, MPI_Datatype *type) {}
 
 static MPI_Datatype record(MPI_Datatype first, MPI_Datatype second) {

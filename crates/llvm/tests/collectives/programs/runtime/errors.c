@@ -36,6 +36,19 @@ static void messages(MPI_Comm comm) {
   printf("rank %d: tag %d from %d\n", rank, status.MPI_TAG, status.MPI_SOURCE);
   SHOW(MPI_Recv(out, 1, MPI_INT, MPI_PROC_NULL, 0, comm, &status));
   printf("rank %d: tag %d from %d\n", rank, status.MPI_TAG, status.MPI_SOURCE);
+
+  MPI_Datatype strided;
+  MPI_Type_vector(2, 1, 2, MPI_INT, &strided);
+  in[0] = in[1] = in[2] = 10 + rank;
+  SHOW(MPI_Sendrecv_replace(in, 1, strided, other, 4, other, 4, comm, &status));
+  MPI_Type_commit(&strided);
+  SHOW(MPI_Sendrecv_replace(in, -1, strided, other, 4, other, 4, comm, &status));
+  SHOW(MPI_Sendrecv_replace(in, 1, strided, 7, 4, other, 4, comm, &status));
+  SHOW(MPI_Sendrecv_replace(in, 0, strided, other, 4, other, 4, comm, &status));
+  SHOW(MPI_Sendrecv_replace(in, 1, strided, other, 5, MPI_ANY_SOURCE, MPI_ANY_TAG, comm, &status));
+  MPI_Get_count(&status, MPI_INT, out);
+  printf("rank %d: %d with tag %d: %d %d %d\n", rank, *out, status.MPI_TAG, in[0], in[1], in[2]);
+  MPI_Type_free(&strided);
 }
 
 static void collectives(MPI_Comm comm) {
@@ -53,7 +66,10 @@ static void collectives(MPI_Comm comm) {
     SHOW(MPI_Reduce_init(in, out, 1, MPI_INT, MPI_SUM, -7, comm, MPI_INFO_NULL, &request));
   }
   SHOW(MPI_Allreduce(in, out, 1, MPI_DOUBLE, MPI_BAND, comm));
+  /* Open MPI does not look for these mistakes, and crashes. */
+#ifndef OPEN_MPI
   SHOW(MPI_Ibarrier(comm, NULL));
+#endif
   SHOW(MPI_Cart_create(comm, 1, (int[]){9}, in, 0, &made));
   SHOW(MPI_Barrier(comm));
 }
@@ -75,6 +91,8 @@ static void requests(void) {
       SHOW(MPI_Waitsome(2, pair, &count, in, statuses));
     MPI_Barrier(WORLD);
     MPI_Send(in, 1, MPI_INT, other, 0, WORLD);
+    /* Whether the first is still pending must not depend on timing. */
+    MPI_Barrier(WORLD);
     statuses[0].MPI_ERROR = statuses[1].MPI_ERROR = MPI_ERR_OTHER;
     SHOW(MPI_Waitall(2, pair, statuses));
     printf("rank %d, way %d: %d %d\n", rank, way, class_of(statuses[0].MPI_ERROR),
@@ -90,7 +108,9 @@ static void requests(void) {
   SHOW(MPI_Startall(1, &null));
   SHOW(MPI_Request_free(&null));
   SHOW(MPI_Barrier(MPI_COMM_NULL));
+#ifndef OPEN_MPI
   SHOW(MPI_Barrier((MPI_Comm)MPI_INT));
+#endif
 }
 
 int main(int argc, char **argv) {
@@ -106,6 +126,10 @@ int main(int argc, char **argv) {
   messages(comm);
   collectives(comm);
   MPI_Comm_set_errhandler(WORLD, handler);
+#ifdef OPEN_MPI
+  /* Errors without a communicator go here, as MPI 4 has it. */
+  MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
+#endif
   requests();
   MPI_Comm_free(&comm);
   MPI_Finalize();

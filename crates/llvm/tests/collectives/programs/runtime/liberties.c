@@ -30,7 +30,8 @@ int main(int argc, char **argv) {
   MPI_Request_free(&requests[0]);
   MPI_Request_free(&requests[1]);
 
-  /* Freeing a communicator does not wait for its collectives. */
+  /* Freeing a communicator does not wait for its collectives. Open MPI 5.0 itself crashes here. */
+#ifndef OPEN_MPI
   MPI_Comm copy;
   MPI_Comm_dup(WORLD, &copy);
   if (rank == 1)
@@ -40,6 +41,7 @@ int main(int argc, char **argv) {
   if (rank == 0)
     MPI_Send(&token, 1, MPI_INT, 1, 0, WORLD);
   MPI_Wait(requests, MPI_STATUS_IGNORE);
+#endif
 
   /* MPI_Finalize runs callbacks, whose collectives match those that others call before it. */
   MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, meet_at_the_end, &key, NULL);
