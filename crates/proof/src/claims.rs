@@ -1,11 +1,11 @@
 //! Settles claims, by turning each into claims about earlier points.
 
 use crate::error::{CheckError, Fault};
-use crate::graph::{Graph, NONE};
+use crate::graph::{Edge, Graph, NONE};
 use crate::marks::Marks;
 use crate::spans::Spans;
 use crate::state::{State, place_of};
-use crate::terms::{Claim, Source, Term, Terms};
+use crate::terms::{Claim, Param, Source, Term, Terms};
 use alloc::vec::Vec;
 use regalloc2::{Allocation, Block, Function, Inst, Output, VReg};
 
@@ -40,13 +40,13 @@ impl Failure {
             }
             Self::TooCostly => return Fault::TooCostly.anywhere(),
         };
-        let mut uses = (0..)
+        let mut insts = (0..)
             .map(Block)
             .zip(&graph.blocks)
             .flat_map(|(block, data)| {
                 (data.insts[0]..data.insts[1]).map(move |inst| (block, Inst(inst)))
             });
-        let fault = uses.find_map(|(block, inst)| {
+        let fault = insts.find_map(|(block, inst)| {
             let index = origin.checked_sub(output.inst_alloc_offsets[inst.0 as usize])?;
             let value = function.inst_operands(inst).get(index as usize)?.vreg();
             let through = self.through().unwrap_or(block);
@@ -56,12 +56,11 @@ impl Failure {
     }
 }
 
-/// That `unit` holds `value` at the head of `block`, or at its end.
+/// That `unit` holds `value`, at the head or the end of some block.
 #[derive(Clone, Copy, Debug)]
 struct UnitClaim {
     unit: u32,
     value: VReg,
-    block: u32,
     origin: u32,
 }
 
@@ -69,7 +68,7 @@ struct UnitClaim {
 pub(crate) struct Claims {
     spans: Spans,
     /// The claims about heads that one skip has not settled.
-    waiting: Vec<UnitClaim>,
+    waiting: Vec<(u32, UnitClaim)>,
     /// Those of one unit and value are one *search*. By block: the last one that came to its head.
     reached: Vec<u64>,
     search: u64,
@@ -123,6 +122,13 @@ impl Claims {
             settler.search()?;
         }
     }
+
+    #[inline(always)]
+    fn reach(&mut self, head: u32) {
+        if core::mem::replace(&mut self.reached[head as usize], self.search) != self.search {
+            self.heads.push(head);
+        }
+    }
 }
 
 impl<M: Marks> Settler<'_, M> {
@@ -145,144 +151,106 @@ impl<M: Marks> Settler<'_, M> {
     }
 
     #[inline(always)]
-    fn follow(
-        &mut self,
-        Claim {
-            term,
-            value,
-            origin,
-        }: Claim,
-    ) -> Result<(), Failure> {
-        let Some(source) = self.terms.source(term) else {
-            return self.follow_input(term, value, origin);
-        };
-        let earlier = match source {
-            Source::Unit { block, unit } => {
-                return self.skip_from_head(UnitClaim {
-                    unit,
-                    value,
+    fn follow(&mut self, claim: Claim) -> Result<(), Failure> {
+        let (value, origin) = (claim.value, claim.origin);
+        let earlier = match self.terms.source(claim.term) {
+            None => return self.follow_input(claim),
+            Some(Source::Unit(block, unit)) => {
+                return self.skip_from(
                     block,
-                    origin,
-                });
-            }
-            Source::Param {
-                block,
-                index,
-                value: param,
-            } => {
-                let (unit, graph) = (value.vreg() as u32, self.graph);
-                return graph.edges_to(block).try_for_each(|edge| {
-                    let value =
-                        self.argument(param, graph.argument(edge, index), origin, edge.from)?;
-                    let claim = UnitClaim {
+                    UnitClaim {
                         unit,
                         value,
-                        block: edge.from,
                         origin,
-                    };
-                    if self.meets_write(claim)? {
-                        Ok(())
-                    } else {
-                        self.skip_from_head(claim)
-                    }
-                });
+                    },
+                );
             }
-            Source::Made => return Err(Failure::False(origin, NONE)),
-            Source::Both(first, second) => {
+            Some(Source::Param(param)) => return self.follow_param(param, claim),
+            Some(Source::Made) => return Err(Failure::False(origin, NONE)),
+            Some(Source::Both(first, second)) => {
                 self.claim(first, value, origin, NONE)?;
                 second
             }
-            Source::Copied(earlier, edit) => {
+            Some(Source::Copied(earlier, edit)) => {
                 self.marks.carries(edit as usize, value);
                 earlier
             }
-            Source::Listed(earlier, listing) => {
+            Some(Source::Listed(earlier, listing)) => {
                 self.own.is_listing_used[listing as usize] |= self.marks.is_reference(value);
                 earlier
             }
-            Source::Unlisted(_, inst, place) if self.marks.is_reference(value) => {
+            Some(Source::Unlisted(_, inst, place)) if self.marks.is_reference(value) => {
                 return Err(Failure::Unlisted(value, inst, place));
             }
-            Source::Unlisted(earlier, ..) => earlier,
+            Some(Source::Unlisted(earlier, ..)) => earlier,
         };
         self.claim(earlier, value, origin, NONE)
     }
 
     /// Takes a claim about a register at the head of a root to the end of each predecessor.
     #[inline(always)]
-    fn follow_input(&mut self, term: Term, value: VReg, origin: u32) -> Result<(), Failure> {
-        let (number, width) = (term.0 - self.terms.first_input, self.state.width() as u32);
-        let (root, position) = (
-            self.graph.roots[(number / width) as usize],
-            (number % width) as usize,
-        );
+    fn follow_input(&mut self, claim: Claim) -> Result<(), Failure> {
+        let number = claim.term.0 - self.terms.first_input;
+        let width = self.state.width() as u32;
+        let root = self.graph.roots[(number / width) as usize];
         if root == self.graph.entry {
-            return Err(Failure::False(origin, root));
+            return Err(Failure::False(claim.origin, root));
         }
-        let param = self
-            .terms
-            .param(value)
-            .filter(|&(_, block, _)| block == root);
+        let param = self.terms.param(claim.value);
         for edge in self.graph.edges_to(root) {
             let value = match param {
-                Some((.., index)) => {
-                    self.argument(value, self.graph.argument(edge, index), origin, edge.from)?
-                }
-                None => value,
+                Some((_, param)) if param.block == root => self.argument(param, edge, claim)?,
+                _ => claim.value,
             };
-            self.claim(
-                self.state.reg_at_end(edge.from, position),
-                value,
-                origin,
-                edge.from,
-            )?;
+            let term = self.state.reg_at_end(edge.from, (number % width) as usize);
+            self.claim(term, value, claim.origin, edge.from)?;
         }
         Ok(())
     }
 
-    /// `argument`, if it can be passed for `param`.
-    #[inline]
-    fn argument(
-        &self,
-        param: VReg,
-        argument: VReg,
-        origin: u32,
-        block: u32,
-    ) -> Result<VReg, Failure> {
-        let is_alike = self.marks.is_reference(param) == self.marks.is_reference(argument)
-            || self.marks.is_constant(argument);
-        let fits = is_alike && argument.class() == param.class();
-        fits.then_some(argument)
-            .ok_or(Failure::False(origin, block))
+    /// Takes the claim that a unit holds `param` to the end of each predecessor.
+    fn follow_param(&mut self, param: Param, claim: Claim) -> Result<(), Failure> {
+        let (unit, origin) = (claim.value.vreg() as u32, claim.origin);
+        for edge in self.graph.edges_to(param.block) {
+            let value = self.argument(param, edge, claim)?;
+            let claim = UnitClaim {
+                unit,
+                value,
+                origin,
+            };
+            if !self.meets_write(edge.from, claim)? {
+                self.skip_from(edge.from, claim)?;
+            }
+        }
+        Ok(())
     }
 
-    /// Takes a claim about the end of a block to that block's write. False if there is none, so that
+    /// What `edge` passes for `param`, if that is of the same kind.
+    #[inline]
+    fn argument(&self, param: Param, edge: Edge, claim: Claim) -> Result<VReg, Failure> {
+        let argument = self.graph.argument(edge, param.index);
+        let is_alike = self.marks.is_reference(param.value) == self.marks.is_reference(argument)
+            || self.marks.is_constant(argument);
+        match is_alike && argument.class() == param.value.class() {
+            true => Ok(argument),
+            false => Err(Failure::False(claim.origin, edge.from)),
+        }
+    }
+
+    /// Takes a claim about the end of `block` to that block's write. False if there is none, so that
     /// the claim is one about the head.
     #[inline(always)]
-    fn meets_write(
-        &mut self,
-        UnitClaim {
-            unit,
-            value,
-            block,
-            origin,
-        }: UnitClaim,
-    ) -> Result<bool, Failure> {
+    fn meets_write(&mut self, block: u32, claim: UnitClaim) -> Result<bool, Failure> {
         self.step()?;
+        let (value, origin) = (claim.value, claim.origin);
         let exit = &self.state.exits[block as usize];
         let writes = self.state.writes_of(exit);
-        let write = writes
-            .binary_search_by_key(&unit, |write| write.unit)
-            .ok()
-            .map(|index| writes[index]);
-        if write.map_or(NONE, |write| write.safepoint) != exit.safepoint
-            && self.marks.is_reference(value)
-        {
-            return Err(Failure::Unlisted(
-                value,
-                Inst(exit.safepoint),
-                place_of(unit),
-            ));
+        let found = writes.binary_search_by_key(&claim.unit, |write| write.unit);
+        let write = found.ok().map(|index| writes[index]);
+        let is_collected = write.map_or(NONE, |write| write.safepoint) != exit.safepoint;
+        if is_collected && self.marks.is_reference(value) {
+            let inst = Inst(exit.safepoint);
+            return Err(Failure::Unlisted(value, inst, place_of(claim.unit)));
         }
         match write {
             Some(write) if write.class != value.class() => Err(Failure::False(origin, block)),
@@ -291,101 +259,87 @@ impl<M: Marks> Settler<'_, M> {
         }
     }
 
-    /// A block at whose end the unit holds what it holds at this head.
-    #[inline]
-    fn skip(&self, claim: UnitClaim) -> Option<u32> {
-        let home = self.terms.param(claim.value).map(|(_, block, _)| block);
-        let is_reference = self.marks.is_reference(claim.value);
-        (self.own.spans).skip(claim.block, claim.unit, home, is_reference)
-    }
-
-    /// Takes a claim about a head as far back as one skip goes, and leaves the rest to a search.
-    #[inline]
-    fn skip_from_head(&mut self, mut claim: UnitClaim) -> Result<(), Failure> {
-        if let Some(block) = self.skip(claim) {
-            claim.block = block;
-            if self.meets_write(claim)? {
-                return Ok(());
-            }
-        }
-        if !self.meets_param(claim)? {
-            self.own.waiting.push(claim);
-        }
-        Ok(())
-    }
-
-    /// Takes a claim about a head to the parameter's term, if it is about a parameter of that block.
+    /// Takes a claim about `head` to the parameter's term, if it is about a parameter of that block.
     #[inline(always)]
-    fn meets_param(
-        &mut self,
-        UnitClaim {
-            unit,
-            value,
-            block,
-            origin,
-        }: UnitClaim,
-    ) -> Result<bool, Failure> {
-        if block == self.graph.entry {
-            return Err(Failure::False(origin, block));
-        }
-        match self.terms.param(value) {
-            Some((term, home, _)) if home == block => {
-                let unit = VReg::new(unit as usize, value.class());
-                self.claim(term, unit, origin, block).map(|()| true)
+    fn meets_param(&mut self, head: u32, claim: UnitClaim) -> Result<bool, Failure> {
+        match self.terms.param(claim.value) {
+            _ if head == self.graph.entry => Err(Failure::False(claim.origin, head)),
+            Some((term, param)) if param.block == head => {
+                let unit = VReg::new(claim.unit as usize, claim.value.class());
+                self.claim(term, unit, claim.origin, head).map(|()| true)
             }
             _ => Ok(false),
         }
     }
 
-    /// Follows the waiting claims, by skips or else edge by edge, until each meets a write or its parameter.
+    /// A block at whose end the unit holds what it holds at `head`.
+    #[inline]
+    fn skip(&self, head: u32, claim: UnitClaim) -> Option<u32> {
+        let home = self.terms.param(claim.value).map(|(_, param)| param.block);
+        let is_reference = self.marks.is_reference(claim.value);
+        self.own.spans.skip(head, claim.unit, home, is_reference)
+    }
+
+    /// Takes a claim about `head` as far back as one skip goes, and leaves the rest to a search.
+    #[inline]
+    fn skip_from(&mut self, mut head: u32, claim: UnitClaim) -> Result<(), Failure> {
+        if let Some(block) = self.skip(head, claim) {
+            if self.meets_write(block, claim)? {
+                return Ok(());
+            }
+            head = block;
+        }
+        if !self.meets_param(head, claim)? {
+            self.own.waiting.push((head, claim));
+        }
+        Ok(())
+    }
+
+    /// Follows the waiting claims until each meets a write or its parameter.
     fn search(&mut self) -> Result<(), Failure> {
         let mut waiting = core::mem::take(&mut self.own.waiting);
-        let key = |claim: &UnitClaim| u64::from(claim.unit) << 32 | claim.value.bits() as u64;
+        let key = |(_, claim): &(u32, UnitClaim)| (claim.unit, claim.value);
         waiting.sort_unstable_by_key(key);
-        let result = waiting
-            .chunk_by(|a, b| key(a) == key(b))
-            .try_for_each(|alike| {
-                self.own.search += 1;
-                alike.iter().try_for_each(|&claim| self.search_from(claim))
-            });
+        for alike in waiting.chunk_by(|a, b| key(a) == key(b)) {
+            self.own.search += 1;
+            for &(head, claim) in alike {
+                self.search_from(head, claim)?;
+            }
+        }
         waiting.clear();
         self.own.waiting = waiting;
-        result
+        Ok(())
     }
 
     #[inline]
-    fn search_from(&mut self, mut claim: UnitClaim) -> Result<(), Failure> {
+    fn search_from(&mut self, head: u32, claim: UnitClaim) -> Result<(), Failure> {
         self.own.heads.clear();
-        self.reach(claim.block);
+        self.own.reach(head);
+        // The heads since the last skip. Where skips fail, ever fewer are tried.
+        let mut walked = 0u32;
         while let Some(head) = self.own.heads.pop() {
-            claim.block = head;
-            if self.meets_param(claim)? {
+            if self.meets_param(head, claim)? {
                 continue;
             }
-            let go_to = |this: &mut Self, block| {
-                if !this.meets_write(UnitClaim { block, ..claim })? {
-                    this.reach(block);
+            let skipped = walked.is_power_of_two().then(|| self.skip(head, claim));
+            if let Some(Some(block)) = skipped {
+                walked = 0;
+                self.reach_end(block, claim)?;
+            } else {
+                walked += 1;
+                for edge in self.graph.edges_to(head) {
+                    self.reach_end(edge.from, claim)?;
                 }
-                Ok(())
-            };
-            match self.skip(claim) {
-                Some(block) => go_to(self, block)?,
-                None => (self.graph.edges_to(head)).try_for_each(|edge| go_to(self, edge.from))?,
             }
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn reach(&mut self, head: u32) {
-        let Claims {
-            reached,
-            search,
-            heads,
-            ..
-        } = self.own;
-        if core::mem::replace(&mut reached[head as usize], *search) != *search {
-            heads.push(head);
+    fn reach_end(&mut self, block: u32, claim: UnitClaim) -> Result<(), Failure> {
+        if !self.meets_write(block, claim)? {
+            self.own.reach(block);
         }
+        Ok(())
     }
 }

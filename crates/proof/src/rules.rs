@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 use core::ops::Range;
 use regalloc2::{
     Allocation, Function, Inst, MachineEnv, Operand, OperandConstraint, OperandKind, OperandPos,
-    Output, PReg, PRegSet, RegClass,
+    Output, PReg, PRegSet, RegClass, VReg,
 };
 
 /// A place that may hold a value of its class.
@@ -120,27 +120,31 @@ impl<'a, F: Function + ?Sized> Rules<'a, F> {
         place.is_stack() || is_among(place, &self.fixed_stack)
     }
 
-    /// The usual case of [`Self::constraints`]: the register, if `place` is an allocatable one that
-    /// the value's constraint allows.
-    #[inline]
-    pub fn plain_register(
+    /// The usual case of [`Self::constraints`]: an early use or a late def of `class`, in an allocatable
+    /// register that its constraint allows. It guesses and compares, which is quicker than decoding.
+    #[inline(always)]
+    pub fn plain(
         &self,
         operand: Operand,
         place: Allocation,
         places: &[Allocation],
-    ) -> Option<PReg> {
-        let reg = place
-            .as_reg()
-            .filter(|&reg| self.allocatable.contains(reg))?;
-        let is_met = match operand.constraint() {
-            OperandConstraint::Reg => true,
-            OperandConstraint::Reuse(input) => places.get(input) == Some(&place),
-            OperandConstraint::FixedReg(fixed) => {
-                fixed == reg && operand.as_fixed_nonallocatable().is_none()
-            }
-            _ => false,
-        };
-        (is_met && reg.class() == operand.class()).then_some(reg)
+        class: RegClass,
+    ) -> Option<(OperandKind, VReg, PReg)> {
+        let value = VReg::new(operand.bits() as usize & VReg::MAX, class);
+        let reg = PReg::new(place.index() & PReg::MAX, class);
+        let is_fixed = |fixed| operand == fixed && value.vreg() != VReg::MAX;
+        if place != Allocation::reg(reg) || !self.allocatable.contains(reg) {
+            return None;
+        } else if operand == Operand::reg_use(value) || is_fixed(Operand::reg_fixed_use(value, reg))
+        {
+            return Some((OperandKind::Use, value, reg));
+        }
+        let reuses =
+            |(input, &other)| operand == Operand::reg_reuse_def(value, input) && other == place;
+        let is_def = operand == Operand::reg_def(value)
+            || is_fixed(Operand::reg_fixed_def(value, reg))
+            || places.iter().enumerate().take(4).any(reuses);
+        is_def.then_some((OperandKind::Def, value, reg))
     }
 
     /// Tests the places of one instruction, but for the operands that `needs_no_place` and have none.

@@ -8,7 +8,7 @@ use crate::terms::{NOTHING, Source, Term, Terms};
 use alloc::vec::Vec;
 use regalloc2::{Allocation, Edit, Inst, Output, PReg, PRegSet, RegClass, SpillSlot};
 
-/// A row has only the groups of this many registers of which the output names one.
+/// A row has only the groups of this many registers of which the output may name one.
 const GROUP: usize = 16;
 const GROUPS: usize = PReg::NUM_INDEX / GROUP;
 
@@ -58,19 +58,21 @@ pub(crate) fn place_of(unit: u32) -> Allocation {
 
 impl State {
     pub fn start(&mut self, output: &Output, num_blocks: usize) {
-        let group =
-            |place: Allocation| u32::from(place.is_reg()) << (place.index() / GROUP % GROUPS);
+        // Every bit of a named register's index is among these.
+        let bits = |place: Allocation| {
+            if place < place_of(0) {
+                place.index() as u32
+            } else {
+                0
+            }
+        };
         let edits = output.edits.iter();
         let used = edits.fold(0, |all, &(_, Edit::Move { from, to })| {
-            all | group(from) | group(to)
+            all | bits(from) | bits(to)
         });
-        let used = output
-            .allocs
-            .iter()
-            .fold(used, |all, &place| all | group(place));
+        let used = (output.allocs.iter()).fold(used, |all, &place| all | bits(place)) as usize;
         self.groups.clear();
-        self.groups
-            .extend((0..GROUPS).filter(|group| used >> group & 1 != 0));
+        (self.groups).extend((0..GROUPS).filter(|group| (group * GROUP) & !used == 0));
         self.regs = Default::default();
         self.rows.clear();
         self.writes.clear();
@@ -151,8 +153,9 @@ impl State {
     #[inline]
     pub fn wipe(&mut self, regs: &PRegSet) {
         for &group in &self.groups {
+            let first = group % GROUPS * GROUP;
             for (index, term) in self.regs[group].iter_mut().enumerate() {
-                let is_lost = regs.contains(PReg::from_index(group * GROUP + index));
+                let is_lost = regs.contains(PReg::from_index(first + index));
                 *term = if is_lost { NOTHING } else { *term };
             }
         }
@@ -177,13 +180,7 @@ impl State {
             let (mut term, safepoint) = match self.written(unit).map(|index| self.writes[index]) {
                 Some(write) if write.class == class => (write.term, write.safepoint),
                 Some(_) => return NOTHING,
-                None => (
-                    terms.add(Source::Unit {
-                        block: self.block,
-                        unit,
-                    }),
-                    NONE,
-                ),
+                None => (terms.add(Source::Unit(self.block, unit)), NONE),
             };
             if safepoint != self.safepoint {
                 term = terms.add(Source::Unlisted(term, Inst(self.safepoint), place_of(unit)));

@@ -16,8 +16,8 @@ pub(crate) const NOTHING: Term = Term(0);
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Source {
-    /// A unit of the frame at the head of a block.
-    Unit { block: u32, unit: u32 },
+    /// At the head of this block, that unit of the frame.
+    Unit(u32, u32),
     /// Both units of a slot, or one and all the others.
     Both(Term, Term),
     /// That term, as copied by the edit with this index.
@@ -29,7 +29,14 @@ pub(crate) enum Source {
     /// A constant that an edit makes.
     Made,
     /// A parameter. No place holds this term: what is claimed of it is a unit that holds the value.
-    Param { block: u32, index: u32, value: VReg },
+    Param(Param),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Param {
+    pub block: u32,
+    pub index: u32,
+    pub value: VReg,
 }
 
 /// That `term` is `value`, for the sake of the operand at `origin` in `Output::allocs`.
@@ -124,29 +131,23 @@ impl Terms {
     }
 
     #[inline]
-    pub fn define_param(&mut self, block: u32, index: u32, value: VReg) -> Result<(), Fault> {
-        self.expect_new(value)?;
-        self.names[Self::def(value).0 as usize] =
-            VReg::from_bits(PARAM | self.sources.len() as u32);
-        self.add(Source::Param {
-            block,
-            index,
-            value,
-        });
+    pub fn define_param(&mut self, param: Param) -> Result<(), Fault> {
+        self.expect_new(param.value)?;
+        let entry = VReg::from_bits(PARAM + self.sources.len() as u32);
+        self.names[Self::def(param.value).0 as usize] = entry;
+        self.add(Source::Param(param));
         Ok(())
     }
 
-    /// If `value` is a parameter: its term, its block and its index there.
+    /// If `value` is a parameter: that, and its term.
     #[inline]
-    pub fn param(&self, value: VReg) -> Option<(Term, u32, u32)> {
+    pub fn param(&self, value: VReg) -> Option<(Term, Param)> {
         let names = &self.names[..self.first_input as usize];
         let number = (names.get(Self::def(value).0 as usize)?.bits() as u32).checked_sub(PARAM)?;
         match *self.sources.get(number as usize)? {
-            Source::Param {
-                block,
-                index,
-                value: param,
-            } if param == value => Some((Term(self.first_source + number), block, index)),
+            Source::Param(param) if param.value == value => {
+                Some((Term(self.first_source + number), param))
+            }
             _ => None,
         }
     }
@@ -155,22 +156,21 @@ impl Terms {
     #[inline(always)]
     #[must_use]
     pub fn claim(&mut self, term: Term, value: VReg, origin: u32) -> bool {
-        let name = &mut self.names[term.0 as usize];
-        if *name == value {
-            return true;
-        } else if *name != UNNAMED {
-            return self.claim_again(Claim {
+        let (name, claim) = (
+            &mut self.names[term.0 as usize],
+            Claim {
                 term,
                 value,
                 origin,
-            });
+            },
+        );
+        if *name == value {
+            return true;
+        } else if *name != UNNAMED {
+            return self.claim_again(claim);
         }
         *name = value;
-        self.open.push(Claim {
-            term,
-            value,
-            origin,
-        });
+        self.open.push(claim);
         true
     }
 

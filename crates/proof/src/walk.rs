@@ -5,7 +5,7 @@ use crate::graph::{BlockData, Graph, NONE};
 use crate::marks::Marks;
 use crate::rules::{Rules, placed};
 use crate::state::State;
-use crate::terms::{Source, Terms};
+use crate::terms::{Param, Source, Terms};
 use regalloc2::OperandKind::{Def, Use};
 use regalloc2::OperandPos::{Early, Late};
 use regalloc2::{Block, Edit, Function, Inst, OperandConstraint, PRegSet, ProgPoint, RegClass};
@@ -17,8 +17,9 @@ struct Walk<'a, F: ?Sized, M> {
     marks: &'a mut M,
     block: Block,
     inst: Inst,
-    /// The index of the next edit, and how many have been made.
+    /// The index of the next edit, its point, and how many have been made.
     next_edit: usize,
+    due: ProgPoint,
     edits_made: usize,
 }
 
@@ -43,12 +44,14 @@ pub(crate) fn walk<'a, F: Function + ?Sized>(
         block,
         inst,
         next_edit: 0,
+        due: ProgPoint::before(inst),
         edits_made: 0,
     };
+    walk.go_to_edit(0);
     for (block, data) in (0..).zip(&graph.blocks) {
         (walk.block, walk.inst) = (Block(block), Inst(data.insts[0]));
         if core::mem::replace(&mut next_inst, data.insts[1]) != data.insts[0] {
-            walk.next_edit = edits.partition_point(|edit| edit.0 < ProgPoint::before(walk.inst));
+            walk.go_to_edit(edits.partition_point(|edit| edit.0 < ProgPoint::before(walk.inst)));
         }
         if data.parent != NONE {
             walk.state.enter_from(block, data.parent);
@@ -73,27 +76,40 @@ pub(crate) fn walk<'a, F: Function + ?Sized>(
 }
 
 impl<F: Function + ?Sized, M: Marks> Walk<'_, F, M> {
+    #[inline]
+    fn go_to_edit(&mut self, index: usize) {
+        let edit = self.rules.output.edits.get(index);
+        (self.next_edit, self.due) = (
+            index,
+            edit.map_or(ProgPoint::from_index(NONE), |edit| edit.0),
+        );
+    }
+
     /// An unreachable block has only its constraints and the form of its edits tested.
     #[inline]
     fn run_block(&mut self, data: &BlockData) -> Result<(), Fault> {
         if data.num_params != 0 && data.is_reachable {
-            for (index, &param) in (0..).zip(self.rules.function.block_params(self.block)) {
-                self.terms.define_param(self.block.0, index, param)?;
+            let block = self.block.0;
+            for (index, &value) in (0..).zip(self.rules.function.block_params(self.block)) {
+                self.terms.define_param(Param {
+                    block,
+                    index,
+                    value,
+                })?;
             }
         }
-        let edits = &self.rules.output.edits[..];
-        let is_due = |next: usize, point| edits.get(next).is_some_and(|edit| edit.0 <= point);
         for inst in (data.insts[0]..data.insts[1]).map(Inst) {
             self.inst = inst;
-            while is_due(self.next_edit, ProgPoint::before(inst)) {
+            while self.due <= ProgPoint::before(inst) {
                 self.edit(self.next_edit, data.is_reachable)?;
-                (self.next_edit, self.edits_made) = (self.next_edit + 1, self.edits_made + 1);
+                self.edits_made += 1;
+                self.go_to_edit(self.next_edit + 1);
             }
             if !(data.is_reachable && self.run_if_plain()?) {
                 self.run_any(data.is_reachable)?;
             }
         }
-        if is_due(self.next_edit, ProgPoint::after(self.inst)) {
+        if self.due <= ProgPoint::after(self.inst) {
             return Err(Fault::EditAfterTerminator);
         } else if data.num_succs != 0 {
             self.state.leave();
@@ -136,15 +152,12 @@ impl<F: Function + ?Sized, M: Marks> Walk<'_, F, M> {
         let (operands, places, first) = self.rules.operands(self.inst)?;
         let mut result = None;
         for (origin, (&operand, &place)) in (first..).zip(operands.iter().zip(places)) {
-            let Some(reg) = self.rules.plain_register(operand, place, places) else {
-                return Ok(false);
-            };
-            match (operand.kind(), operand.pos()) {
-                (Use, Early)
-                    if self
-                        .terms
-                        .claim(self.state.reg(reg), operand.vreg(), origin) => {}
-                (Def, Late) if result.is_none() => result = Some((operand.vreg(), reg)),
+            let plain = (self.rules.plain(operand, place, places, RegClass::Int))
+                .or_else(|| self.rules.plain(operand, place, places, operand.class()));
+            match plain {
+                Some((Use, value, reg)) if self.terms.claim(self.state.reg(reg), value, origin) => {
+                }
+                Some((Def, value, reg)) if result.is_none() => result = Some((value, reg)),
                 _ => return Ok(false),
             }
         }
