@@ -53,7 +53,7 @@ pub fn for_each_large_function(insts: usize, mut visit: impl FnMut(&str, &Proble
 
 /// At this size a proof that took a step per value and block would take hundreds per element.
 #[test]
-fn memory_and_the_steps_of_the_proof_are_in_proportion_to_the_function() {
+fn large_functions_take_memory_and_steps_of_proof_in_proportion() {
     let (mut over, mut most) = (Vec::new(), [0; 3]);
     for_each_large_function(20_000, |name, problem| {
         for options in SETTINGS {

@@ -46,7 +46,7 @@ fn the_second_try_takes_whatever_the_first_does() {
 }
 
 #[test]
-fn the_second_try_is_proved_in_linear_time_too() {
+fn the_second_try_of_large_functions_is_proved_in_linear_time() {
     let mut allocator = broken(Phase::Blocks, "");
     crate::resources::for_each_large_function(20_000, |name, problem| {
         let result = caught(|| Ok(allocator.run(problem, problem.env()).map(drop)));
