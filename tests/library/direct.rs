@@ -1,16 +1,27 @@
 //! The short way, which small functions take. The other random tests reach it only now and then.
 
 use std::collections::BTreeSet;
-use tracera::regalloc2::{Function, Inst, OperandKind, ProgPoint};
-use tracera::{Allocator, check};
+use tracera::regalloc2::{Function, Inst, OperandKind, Output, ProgPoint};
+use tracera::{Allocator, Error, check};
 use tracera_testing::damage::damage;
 use tracera_testing::dice::Dice;
 use tracera_testing::generate::{self, Style};
 use tracera_testing::raw::Raw;
-use tracera_testing::{case::parse, peer, seeds};
+use tracera_testing::{case::parse, judge, peer, seeds};
 
 fn allocator(policy: &str) -> Allocator {
     Allocator::new(format!("TraceRAPolicy={policy}").parse().unwrap())
+}
+
+/// Without the function's profile, which would turn the short way off.
+fn run(allocator: &mut Allocator, raw: &Raw) -> Result<Output, Error> {
+    judge::first_try(allocator, raw, &raw.env, None).cloned()
+}
+
+/// Fails unless the short way was taken for one seed in `share`.
+#[track_caller]
+fn expect_taken(times: usize, quick: u64, share: usize) {
+    assert!(times >= seeds(quick).count() / share, "taken {times} times");
 }
 
 fn function(dice: &mut Dice) -> Raw {
@@ -28,7 +39,7 @@ fn both_checkers_accept_it() {
         let raw = function(&mut Dice::seeded(seed));
         for allocator in &mut allocators {
             allocator.record_reasons(seed % 2 == 0);
-            let output = allocator.run(&raw, &raw.env).unwrap().clone();
+            let output = run(allocator, &raw).unwrap();
             if allocator.is_direct() {
                 let verdict = peer::check_both(&raw, &output);
                 assert_eq!(verdict, Ok(()), "seed {seed}\n{}", raw.problem());
@@ -37,25 +48,24 @@ fn both_checkers_accept_it() {
             }
         }
     }
-    assert!(direct > seeds(6000).count() / 3, "{direct}");
+    expect_taken(direct, 6000, 3);
     assert!(direct < 1000 || kinds.len() >= 6, "{kinds:?}");
 }
 
 #[test]
 fn it_accepts_nothing_that_the_long_way_refuses() {
     let (mut short, mut long) = (allocator("BottomUpOnly"), allocator("LinearScanOnly"));
+    let mut direct = 0;
     for seed in seeds(20_000) {
         let dice = &mut Dice::seeded(seed);
         let size = dice.pick(&[2, 4, 10]);
         let mut raw = generate::function(dice, Style::Plain, size);
         damage(dice, &mut raw);
-        let result = short.run(&raw, &raw.env).cloned();
+        let result = run(&mut short, &raw);
         if short.is_direct() {
             let problem = || raw.problem();
-            let refusal = long
-                .run(&raw, &raw.env)
-                .err()
-                .map(|error| error.to_string());
+            direct += 1;
+            let refusal = run(&mut long, &raw).err().map(|error| error.to_string());
             // The size of a slot matters only if one is needed.
             let refusal = refusal.filter(|text| !text.contains("slot takes"));
             assert_eq!(refusal, None, "seed {seed}\n{}", problem());
@@ -63,6 +73,7 @@ fn it_accepts_nothing_that_the_long_way_refuses() {
             assert!(verdict.is_ok(), "seed {seed}\n{}", problem());
         }
     }
+    expect_taken(direct, 20_000, 50);
 }
 
 #[test]
@@ -80,13 +91,16 @@ fn its_traces_are_those_of_the_long_way() {
             strategies.to_vec(),
         )
     };
+    let mut direct = 0;
     for seed in seeds(1000) {
         let raw = function(&mut Dice::seeded(seed));
-        short.run(&raw, &raw.env).unwrap();
-        long.run(&raw, &raw.env).unwrap();
+        run(&mut short, &raw).unwrap();
+        run(&mut long, &raw).unwrap();
+        direct += usize::from(short.is_direct());
         assert!(!long.is_direct());
         assert_eq!(traces(&short), traces(&long), "seed {seed}");
     }
+    expect_taken(direct, 1000, 20);
 }
 
 /// More values pass between blocks than there are bits, so bits are taken back.
@@ -114,7 +128,7 @@ fn bits_serve_one_value_after_another_but_hide_no_fault() {
 
 #[test]
 fn a_labelled_value_has_a_location_at_each_use() {
-    let mut allocator = allocator("BottomUpOnly");
+    let (mut allocator, mut direct) = (allocator("BottomUpOnly"), 0);
     for seed in seeds(1500) {
         let mut raw = function(&mut Dice::seeded(seed));
         let insts = || (0..raw.num_insts()).map(Inst::new);
@@ -131,8 +145,9 @@ fn a_labelled_value_has_a_location_at_each_use() {
             .zip(&uses)
             .map(|(label, (inst, operand))| (operand.vreg(), *inst, inst.next(), label))
             .collect();
-        let output = allocator.run(&raw, &raw.env).unwrap().clone();
+        let output = run(&mut allocator, &raw).unwrap();
         if allocator.is_direct() {
+            direct += 1;
             let located: Vec<_> = output
                 .debug_locations
                 .iter()
@@ -146,4 +161,5 @@ fn a_labelled_value_has_a_location_at_each_use() {
             check::check(&raw, &raw.env, &output).unwrap();
         }
     }
+    expect_taken(direct, 1500, 20);
 }
