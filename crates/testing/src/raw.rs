@@ -234,8 +234,12 @@ impl Function for Raw {
     fn is_branch(&self, inst: Inst) -> bool {
         self.insts[inst.index()].is_branch
     }
-    fn branch_blockparams(&self, block: Block, _: Inst, succ: usize) -> &[VReg] {
-        &self.blocks[block.index()].args[succ]
+    fn branch_blockparams(&self, block: Block, branch: Inst, succ: usize) -> &[VReg] {
+        let block = &self.blocks[block.index()];
+        match branch.0 + 1 == block.insts.end {
+            true => &block.args[succ],
+            false => &[],
+        }
     }
     fn inst_operands(&self, inst: Inst) -> &[Operand] {
         &self.insts[inst.index()].operands

@@ -24,7 +24,7 @@ fn steps(problem: &Problem, output: &Output, hint: &[Block]) -> usize {
 fn with_a_hint_claims_skip_what_does_not_write_their_slot() {
     let shapes = SHAPES
         .iter()
-        .filter(|shape| shape.0.starts_with("live across"));
+        .filter(|shape| shape.0.starts_with("live across") || shape.0.starts_with("loops around"));
     let shapes = shapes.map(|shape| {
         (
             shape.0.to_owned(),
@@ -63,6 +63,7 @@ fn without_a_hint_the_prover_gives_up_at_its_bound_unless_it_is_patient() {
         .map(|block| problem.block_succs(Block::new(block)).len())
         .sum();
     let size = elements(&problem) - problem.num_insts() + edges + output.edits.len();
+    assert_eq!((STEPS_PER_ELEMENT, SPARE_STEPS), (128, 4_194_304));
     assert_eq!(prover.steps(), size * STEPS_PER_ELEMENT + SPARE_STEPS + 1);
     assert_eq!(
         Prover::patient().prove(&problem, problem.env(), &output, &mut (), &[]),
@@ -80,4 +81,11 @@ fn a_second_name_for_a_term_costs_more_than_a_step() {
         steps(&problem, &output, &[])
     };
     assert_eq!(["v1, v1, v1", "v0, v1, v2"].map(steps_for), [1, 3 + 2 * 64]);
+}
+
+#[test]
+fn a_block_with_one_way_in_takes_no_step() {
+    let (problem, output) =
+        allocated("block0:\n v0 = op ; p0\n jump block1 ;\nblock1:\n ret v0 ; p0");
+    assert_eq!(steps(&problem, &output, &[]), 0);
 }

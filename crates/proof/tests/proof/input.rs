@@ -101,3 +101,14 @@ fn a_value_with_two_names() {
         "s1 does not hold v1".replace("s1", "stack1").as_str(),
     );
 }
+
+#[test]
+fn arguments_are_asked_of_the_branch() {
+    let text = "block0:\n v0 = op ; p0\n op ;\n jump block1(v0) ;\nblock1(v1):\n ret v1 ; p0";
+    let (problem, output) = allocated(text);
+    let raw = Raw::of(&problem);
+    assert_eq!(
+        Prover::default().prove(&raw, &raw.env, &output, &mut (), &[]),
+        Ok(())
+    );
+}

@@ -204,3 +204,15 @@ fn a_question_after_the_proof_leaves_no_trace_if_the_answer_is_no() {
         );
     }
 }
+
+#[test]
+fn only_what_is_marked_is_a_reference() {
+    struct AllSafepoints;
+    impl Marks for AllSafepoints {
+        fn safepoint(&self, _: Inst) -> Option<&[(Inst, Allocation)]> {
+            Some(&[])
+        }
+    }
+    let case = allocated("block0:\n v0 = op ; p0\n op ;\n ret v0 ; p0");
+    assert_eq!(marked_verdict(&case, &mut AllSafepoints), Ok(()));
+}

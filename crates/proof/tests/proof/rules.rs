@@ -179,3 +179,19 @@ fn a_malformed_function_is_an_error() {
         assert!(matches!(error.fault(), Fault::Malformed(_)), "{error}");
     }
 }
+
+#[test]
+fn a_move_from_nowhere() {
+    rejects_block(
+        "v0@any = op ; s0\n op v0 ; {s0|none}>p0 p0",
+        "not allocatable",
+    );
+}
+
+#[test]
+fn a_copy_through_a_register_of_another_class() {
+    let text = "block0:\n v0 = op ; p0\n jump block1 ; p0>s0 p0>s1
+        block1:\n jump block2 ; {s0>p1 p1>s2|s0>p0f p0f>s2}
+        block2:\n ret v0@any ; s2";
+    rejects(text, "does not hold v0");
+}
