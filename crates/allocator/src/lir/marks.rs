@@ -6,7 +6,7 @@
 use super::{BuildError, Problem};
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::string::String;
-use alloc::{format, vec::Vec};
+use alloc::{format, vec, vec::Vec};
 use regalloc2::{
     Block, Function, Inst, Operand, OperandConstraint, OperandKind, OperandPos, PRegSet, RegClass,
     VReg,
@@ -128,21 +128,31 @@ impl Problem {
                 .resize(kinds.0.len().max(value.vreg() + 1), Kind::Plain);
             kinds.0[value.vreg()] = kind;
         }
-        let results = (0..self.num_insts()).map(Inst::new).flat_map(|inst| {
-            let operands = self.inst_operands(inst).iter();
-            let defs = operands.filter(|operand| operand.kind() == OperandKind::Def);
-            defs.map(move |def| (def.vreg(), Some(inst)))
-        });
-        let params = (0..self.num_blocks()).flat_map(|block| self.block_params(Block::new(block)));
-        let defs = results.chain(params.map(|&param| (param, None)));
-        let defs: BTreeMap<_, _> = defs.filter(|def| kinds.of(def.0) != Kind::Plain).collect();
+        // By number: the marked value as it is defined, and the instruction unless it is a parameter.
+        let mut defs = vec![None; kinds.0.len()];
+        let mut define = |value: VReg, inst: Option<Inst>| {
+            if kinds.of(value) != Kind::Plain {
+                defs[value.vreg()] = Some((value, inst));
+            }
+        };
+        for inst in (0..self.num_insts()).map(Inst::new) {
+            for operand in self.inst_operands(inst) {
+                if operand.kind() == OperandKind::Def {
+                    define(operand.vreg(), Some(inst));
+                }
+            }
+        }
+        for block in (0..self.num_blocks()).map(Block::new) {
+            (self.block_params(block).iter()).for_each(|&param| define(param, None));
+        }
         for (value, kind) in marked {
-            let fault = match defs.get(&value) {
+            let def = defs.get(value.vreg()).copied().flatten();
+            let fault = match def.filter(|def| def.0 == value) {
                 _ if kind == Kind::Reference && value.class() != RegClass::Int => {
                     "is a reference, so it cannot be in a float or vector register"
                 }
                 None => "is marked, but nothing defines it with that class",
-                Some(&inst) if kind == Kind::Constant && !self.only_makes(inst, value) => {
+                Some((_, inst)) if kind == Kind::Constant && !self.only_makes(inst, value) => {
                     "is a constant, so an instruction must do nothing but define it in any register"
                 }
                 Some(_) => continue,

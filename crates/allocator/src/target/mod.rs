@@ -66,7 +66,10 @@ impl Target {
     /// The target of `triple`.
     pub fn from_triple(triple: &Triple) -> Result<Self, TargetError> {
         let system = triple.operating_system;
-        let windows = matches!(system, OperatingSystem::Windows | OperatingSystem::Uefi);
+        let windows = matches!(
+            system,
+            OperatingSystem::Windows | OperatingSystem::Uefi | OperatingSystem::Cygwin
+        );
         let apple = triple.vendor == Vendor::Apple || system.is_like_darwin();
         match triple.architecture {
             Architecture::X86_64 | Architecture::X86_64h if windows => Ok(Self::X86_64Windows),

@@ -11,6 +11,7 @@ fn a_triple_picks_the_convention() {
         ("x86_64-unknown-linux-gnu", Target::X86_64SystemV),
         ("x86_64-apple-darwin", Target::X86_64SystemV),
         ("X86_64-PC-Windows-MSVC", Target::X86_64Windows),
+        ("x86_64-pc-cygwin", Target::X86_64Windows),
         ("aarch64-unknown-linux-musl", Target::Aarch64),
         ("aarch64-pc-windows-msvc", Target::Aarch64),
         ("aarch64-apple-darwin", Target::Aarch64Apple),

@@ -48,7 +48,11 @@ impl Frequencies {
             self.estimate(graph);
             return Ok(());
         };
-        self.reset(graph.blocks.len());
+        if profile::has_gaps(graph.blocks, profile) {
+            self.estimate(graph);
+        } else {
+            self.reset(graph.blocks.len());
+        }
         (self.solver).follow(graph.blocks, graph.cfg, profile, &mut self.of)?;
         for (cost, frequency) in self.cost.iter_mut().zip(self.of.iter()) {
             *cost = frequency + tuning::PROFILED_SPACE;

@@ -37,8 +37,21 @@ fn bounded(frequency: f64) -> f32 {
     (frequency as f32).clamp(LEAST, GREATEST)
 }
 
+/// Whether some branch has nothing but zeros, and so needs an estimate.
+pub(super) fn has_gaps(blocks: &Blocks, profile: &Profile) -> bool {
+    let Profile::EdgeProbabilities(chances) = profile else {
+        return false;
+    };
+    let mut rest = &chances[..];
+    blocks.all().any(|block| {
+        let own = rest.split_off(..blocks.succs(block).len());
+        own.is_some_and(|own| own.len() > 1 && own.iter().all(|&chance| chance == 0.0))
+    })
+}
+
 impl Solver {
-    /// Sets the `frequencies` of the reachable blocks.
+    /// Sets the `frequencies` of the reachable blocks. They must hold estimates if the profile
+    /// [`has_gaps`].
     #[inline(never)]
     pub fn follow(
         &mut self,
@@ -64,7 +77,7 @@ impl Solver {
                     edges.nth(edge).unwrap_or(blocks.entry)
                 };
                 validate(chances, blocks.num_edges, "edge", source)?;
-                self.read_chances(blocks, chances);
+                self.read_chances(blocks, chances, frequencies);
                 self.count_trips(blocks, cfg);
                 self.propagate(blocks, cfg, frequencies);
             }
@@ -72,23 +85,24 @@ impl Solver {
         Ok(())
     }
 
-    fn read_chances(&mut self, blocks: &Blocks, mut rest: &[f64]) {
+    fn read_chances(&mut self, blocks: &Blocks, mut rest: &[f64], estimates: &Table<Block, f32>) {
         self.chance.refill(blocks.len(), 1.0);
         for block in blocks.all() {
             let chances;
             (chances, rest) = rest.split_at(blocks.succs(block).len());
             // Dividing by the greatest first keeps the sum finite.
             let greatest = chances.iter().copied().fold(0.0, f64::max);
-            let share = |chance: f64| {
+            let share = |(&succ, &chance): (&Block, &f64)| {
                 if greatest > 0.0 {
                     chance / greatest
                 } else {
-                    1.0
+                    f64::from(estimates[succ].max(LEAST))
                 }
             };
-            let total: f64 = chances.iter().copied().map(share).sum();
-            for (&succ, &chance) in blocks.succs(block).iter().zip(chances) {
-                self.chance[succ] = share(chance) / total;
+            let edges = blocks.succs(block).iter().zip(chances);
+            let total: f64 = edges.clone().map(share).sum();
+            for edge in edges {
+                self.chance[*edge.0] = share(edge) / total;
             }
         }
     }
