@@ -22,6 +22,5 @@ pub mod settings;
 pub mod socket;
 pub mod subjects;
 pub mod tally;
-pub mod testbed;
 pub mod unit;
 pub mod wasm;

@@ -1,6 +1,6 @@
-//! What the runner is asked to do. The tests share this file, to do the same on their own machine.
+//! What the runner is asked to do. The tests do the same on their own machine.
 
-use super::run::{self, Call, Outcome};
+use crate::run::{self, Call, Outcome};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
@@ -9,9 +9,11 @@ use wasmtime::{Engine, Module};
 /// Calls into one artifact, each on a new instance.
 #[derive(Serialize, Deserialize)]
 pub struct Job {
+    /// The file that Wasmtime has serialised.
     pub artifact: PathBuf,
     /// Whether it was compiled with epoch interruption on.
     pub epochs: bool,
+    /// In order.
     pub calls: Vec<Call>,
 }
 
@@ -19,6 +21,7 @@ pub struct Job {
 pub type Ending = Result<Outcome, String>;
 
 impl Job {
+    /// How each call ends.
     pub fn execute(&self) -> Result<Vec<Ending>> {
         let engine = Engine::new(run::config().epoch_interruption(self.epochs))?;
         // SAFETY: whoever writes the job vouches for the artifact.

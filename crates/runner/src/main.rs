@@ -1,9 +1,7 @@
 //! Wasmtime without a compiler, small enough to cross-build. It reads a JSON list of jobs from
 //! standard input, and prints a JSON list of how each ended.
 
-mod job;
-#[path = "../../cli/src/wasm/run.rs"]
-mod run;
+use tracera_runner::job;
 
 fn main() -> anyhow::Result<()> {
     let jobs: Vec<job::Job> = serde_json::from_reader(std::io::stdin().lock())?;

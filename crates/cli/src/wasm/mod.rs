@@ -2,7 +2,6 @@
 
 mod binary;
 mod bodies;
-pub mod run;
 pub mod script;
 
 use anyhow::{Result, ensure};
@@ -11,6 +10,7 @@ pub use bodies::Bodies;
 use run::{Call, Outcome};
 use std::time::Duration;
 use target_lexicon::{Architecture, Triple};
+pub use tracera_runner::run;
 use wasmtime::component::Component;
 use wasmtime::{Config, Engine, Module, Precompiled};
 

@@ -5,6 +5,7 @@ mod code;
 mod functions;
 mod listing;
 mod page;
+mod real;
 mod reduce;
 mod traces;
 
