@@ -1,4 +1,4 @@
-//! The short way, which small functions take. The other random tests reach it only now and then.
+//! The fast path, which small functions take. The other random tests reach it only now and then.
 
 use std::collections::BTreeSet;
 use tracera::regalloc2::{Function, Inst, OperandKind, Output, ProgPoint};
@@ -13,12 +13,12 @@ fn allocator(policy: &str) -> Allocator {
     Allocator::new(format!("TraceRAPolicy={policy}").parse().unwrap())
 }
 
-/// Without the function's profile, which would turn the short way off.
+/// Without the function's profile, which would turn the fast path off.
 fn run(allocator: &mut Allocator, raw: &Raw) -> Result<Output, Error> {
     judge::first_try(allocator, raw, &raw.env, None).cloned()
 }
 
-/// Fails unless the short way was taken for one seed in `share`.
+/// Fails unless the fast path was taken for one seed in `share`.
 #[track_caller]
 fn expect_taken(times: usize, quick: u64, share: usize) {
     assert!(times >= seeds(quick).count() / share, "taken {times} times");

@@ -18,7 +18,7 @@ fn reasons_under(policy: &str, text: &str) -> Vec<String> {
     (allocator.reasons().iter().map(Reason::to_string)).collect()
 }
 
-/// Those of the traces. For all but an eviction, `Default` would take the short way.
+/// Those of the traces. For all but an eviction, `Default` would take the fast path.
 fn reasons(text: &str) -> Vec<String> {
     reasons_under("LinearScanOnly", text)
 }
@@ -35,7 +35,7 @@ fn a_reload_names_the_call_on_its_own_path() {
         block1:|op clobbers(all)|ret v0|block2:|op|op clobbers(all)|ret v0";
     let expected = [2, 5].map(|call| format!("clobbered by the call at inst{call}"));
     assert_eq!(reasons(text)[1..], expected);
-    // The short way stores at each call.
+    // The fast path stores at each call.
     let twice = [0, 0, 1, 1].map(|index| expected[index].clone());
     assert_eq!(reasons_under("Default", text), twice);
 }

@@ -1,4 +1,4 @@
-//! The traces of a function that went the [short way](crate::direct). That needs none, so they are
+//! The traces of a function that took the [fast path](crate::direct). That needs none, so they are
 //! made only if somebody asks.
 
 use crate::analysis::Facts;

@@ -43,7 +43,7 @@ pub(crate) struct Settings {
 pub(crate) struct Phases {
     pub settings: Settings,
     direct: Direct,
-    /// If the last function went the short way: the options then, and its traces once they are asked for.
+    /// If the last function took the fast path: the options then, and its traces once they are asked for.
     went_direct: Option<(Options, OnceCell<Box<Outline>>)>,
     reader: Reader,
     facts: Facts,
@@ -264,7 +264,7 @@ impl Phases {
         done(phase.name());
     }
 
-    /// Tries the short way, unless the caller has a say in the traces or knows which are hot.
+    /// Tries the fast path, unless the caller has a say in the traces or knows which are hot.
     #[inline]
     fn go_direct<F: Function + ?Sized>(&mut self, function: &F, profile: Option<&Profile>) {
         let (
@@ -282,14 +282,14 @@ impl Phases {
             & (profile.is_none()
                 & self.settings.custom_builder.is_none()
                 & self.settings.custom_policy.is_none());
-        let (is_hasty, results) = (
+        let (is_lenient, results) = (
             options.policy == PolicyKind::BottomUpOnly,
             (&mut self.output, &mut self.reasons),
         );
         if may
             && self
                 .direct
-                .run(function, (blocks, machine, calls), is_hasty, results)
+                .run(function, (blocks, machine, calls), is_lenient, results)
                 .is_some()
         {
             self.went_direct = Some((options.clone(), OnceCell::new()));

@@ -121,7 +121,7 @@ pub const SEVERAL_STORES: f32 = 1.5;
 /// What that grows by, per eviction and instruction of the function.
 pub const DENSE_STORES: f32 = 5.0;
 
-// The short way. Within these bounds its code is as good as that of the traces.
+// The fast path. Within these bounds its code is as good as that of the traces.
 
 /// The most instructions of a function that tries it, per integer register. Larger ones seldom fit.
 pub const DIRECT_INSTS_PER_REG: u32 = 9;
@@ -131,6 +131,6 @@ pub const DIRECT_SLOTS: u32 = 2;
 pub const DIRECT_MOVES: u32 = 5;
 pub const DIRECT_INSTS_PER_MOVE: u32 = 20;
 /// The same under `BottomUpOnly`, where it has less to beat. Cold blocks may always spill that many.
-pub const HASTY_INSTS_PER_REG: u32 = 18;
-pub const HASTY_SLOTS: u32 = 6;
-pub const HASTY_INSTS_PER_MOVE: u32 = 4;
+pub const LENIENT_INSTS_PER_REG: u32 = 18;
+pub const LENIENT_SLOTS: u32 = 6;
+pub const LENIENT_INSTS_PER_MOVE: u32 = 4;

@@ -4,7 +4,7 @@
 
 use super::Context;
 use super::assignment::Home;
-use super::lookahead::{Lookahead, Wish};
+use super::lookahead::{Lookahead, Preference};
 use super::state::State;
 use crate::analysis::Facts;
 use crate::lir::op::{Shape, Value};
@@ -27,10 +27,10 @@ impl View<'_> {
     /// How long `value` can do without a register, if it is now in a callee-saved one or not.
     #[inline]
     pub fn distance(self, value: Value, is_callee_saved: bool) -> u32 {
-        let wish = self.ahead.wish(value);
-        if self.ahead.is_used(wish) {
-            let past_call = self.ahead.is_past_call(wish) & !is_callee_saved;
-            return self.ahead.distance(wish).min(FAR / 4)
+        let preference = self.ahead.preference(value);
+        if self.ahead.is_used(preference) {
+            let past_call = self.ahead.is_past_call(preference) & !is_callee_saved;
+            return self.ahead.distance(preference).min(FAR / 4)
                 + tuning::NEAR
                 + u32::from(past_call) * tuning::PAST_CALL;
         }
@@ -77,7 +77,7 @@ pub(super) struct Chooser {
     /// The registers that the prologue never has to save.
     unsaved: RegSet,
     /// The cost of the spills that one more callee-saved register might have avoided.
-    regret: f32,
+    avoidable_cost: f32,
     stress: Stress,
 }
 
@@ -94,7 +94,7 @@ impl Chooser {
             cheap: machine.preferred - callee_saved,
             unsaved: (machine.scratch.into_iter())
                 .fold(unsaved, |unsaved, scratch| unsaved | scratch),
-            regret: 0.0,
+            avoidable_cost: 0.0,
             stress,
         };
         if stress.is_on() {
@@ -135,19 +135,19 @@ impl Chooser {
 
     /// The callee-saved registers that a value deserves.
     #[inline]
-    pub fn deserved(&self, view: View<'_>, wish: Wish) -> RegSet {
+    pub fn deserved(&self, view: View<'_>, preference: Preference) -> RegSet {
         view.cx.calls.callee_saved
-            & (self.paid_for(view.state).when(wish.crosses_call())
-                | RegSet::ALL.when(wish.crosses_often()))
+            & (self.paid_for(view.state).when(preference.crosses_call())
+                | RegSet::ALL.when(preference.crosses_often()))
     }
 
     /// Notes a spill around a call, of this cost. Tells whether such spills have by now cost
     /// as much as another callee-saved register does.
-    pub fn regrets(&mut self, cost: f32) -> bool {
-        self.regret += cost;
-        let enough = self.regret >= tuning::WORTH_SAVING;
+    pub fn note_avoidable_spill(&mut self, cost: f32) -> bool {
+        self.avoidable_cost += cost;
+        let enough = self.avoidable_cost >= tuning::WORTH_SAVING;
         if enough {
-            self.regret = 0.0;
+            self.avoidable_cost = 0.0;
         }
         enough
     }
@@ -165,11 +165,11 @@ impl Chooser {
         if self.stress.is_on() {
             return self.at_random(free);
         }
-        let (ahead, wish) = (view.ahead, view.ahead.wish(value));
+        let (ahead, preference) = (view.ahead, view.ahead.preference(value));
         // With no call left before the merge, being where the merge wants it is all that matters.
-        let hint = free & wish.hint.set();
-        let suitable = (hint.when(wish.is_awaited & !ahead.has_call()))
-            .or(free.prefer(self.deserved(view, wish)));
+        let hint = free & preference.hint.set();
+        let suitable = (hint.when(preference.is_awaited & !ahead.has_call()))
+            .or(free.prefer(self.deserved(view, preference)));
         let usual = (view.cx.advice.webs.of(value))
             .map_or(RegSet::EMPTY, |web| ahead.web_regs.of(web).set());
         let ordinary = suitable

@@ -10,13 +10,10 @@
 //!
 //! That is at most a store per def, a load per use and a few moves per edge and argument.
 
-use super::choose::View;
 use super::journal::{Cause, Subject};
-use super::merge::Draft;
 use super::state::State;
 use crate::analysis::Facts;
 use crate::machine::{ROW, Reg, RegSet};
-use regalloc2::Block;
 
 /// The bytes that the walk may spend for each instruction, operand and branch argument.
 const BYTES_PER_ELEMENT: usize = 56;
@@ -27,9 +24,7 @@ const BYTES_PER_BLOCK: usize = 32;
 const LEAST_BUDGET: usize = 1 << 20;
 /// Under stress, some functions get less than this.
 pub(super) const STRESSED_BUDGET: u32 = 2000;
-/// In a frugal walk, so many elements pay for one reload on an edge.
-const ELEMENTS_PER_RELOAD: usize = 2;
-/// And so many for one more row in the saved state of a block.
+/// In a frugal walk, so many elements pay for one more row in the saved state of a block.
 const ELEMENTS_PER_ROW: usize = 2;
 
 /// The bytes that the records of the first walk may take.
@@ -63,27 +58,4 @@ pub(super) fn store_globals(facts: &Facts, state: &mut State) {
 pub(super) fn affordable_regs(facts: &Facts) -> RegSet {
     let rows = facts.code.size() / ELEMENTS_PER_ROW / facts.blocks.len();
     RegSet(u64::MAX >> (Reg::COUNT - (rows * ROW).clamp(ROW, Reg::COUNT)))
-}
-
-/// Leaves in `draft` the parameters, which their arguments pay for, and the most needed others.
-#[cold]
-pub(super) fn thin_out(view: View<'_>, draft: &mut Draft, merge: Block) {
-    let facts = view.cx.facts;
-    let affordable = facts.code.size() / ELEMENTS_PER_RELOAD / facts.blocks.num_merge_edges();
-    draft.remove(RegSet::ALL - affordable_regs(facts));
-    let mut ranked = [(0, 0); Reg::COUNT];
-    let mut count = 0;
-    for reg in draft.occupied().iter() {
-        let value = draft.holder(&view.state.regs, reg);
-        if facts.code.values[value].def.block != merge {
-            ranked[count] = (view.distance(value, true), reg.0);
-            count += 1;
-        }
-    }
-    if count > affordable {
-        ranked[..count].select_nth_unstable(affordable);
-        for &(_, reg) in &ranked[affordable..count] {
-            draft.remove(Reg(reg).set());
-        }
-    }
 }

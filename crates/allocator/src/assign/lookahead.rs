@@ -22,7 +22,7 @@ pub(super) struct Position(u32);
 
 /// What a value asks of its register.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Wish {
+pub(super) struct Preference {
     pub next_use: Position,
     /// The register that would save a move later.
     pub hint: MaybeReg,
@@ -31,7 +31,7 @@ pub(super) struct Wish {
     flags: u16,
 }
 
-impl Wish {
+impl Preference {
     /// It, or a value that takes over its register, is live across a call.
     const CROSSES_CALL: u16 = 1;
     /// It crosses calls often enough to pay for saving a callee-saved register.
@@ -48,11 +48,11 @@ impl Wish {
         self.flags & Self::CROSSES_OFTEN != 0
     }
 
-    /// Takes on the wishes of `heir`, which will take over its register.
+    /// Takes on the preferences of `successor`, which will take over its register.
     #[inline]
-    fn inherit(&mut self, heir: Wish) {
-        (self.hint, self.is_awaited) = (heir.hint, heir.is_awaited);
-        self.flags |= heir.flags & (Self::CROSSES_CALL | Self::CROSSES_OFTEN);
+    fn inherit(&mut self, successor: Preference) {
+        (self.hint, self.is_awaited) = (successor.hint, successor.is_awaited);
+        self.flags |= successor.flags & (Self::CROSSES_CALL | Self::CROSSES_OFTEN);
     }
 }
 
@@ -60,7 +60,7 @@ impl Wish {
 pub(super) struct Lookahead {
     /// Whether the current segment has been swept.
     pub is_swept: bool,
-    wishes: Table<Value, Wish>,
+    preferences: Table<Value, Preference>,
     /// By operand: where the segment next mentions its value.
     next_uses: Vec<Position>,
     /// The latest position given out, and the latest before this segment.
@@ -84,45 +84,47 @@ impl Lookahead {
         let (weights, webs) = (&cx.advice.weights, &cx.advice.webs);
         self.latest = Position::default();
         self.web_regs.reset(webs.len());
-        self.wishes.refill(cx.code.num_values(), Wish::default());
+        self.preferences
+            .refill(cx.code.num_values(), Preference::default());
         let crossing = |calls: f32| {
-            u16::from(calls > 0.0) * Wish::CROSSES_CALL
-                + u16::from(calls >= tuning::WORTH_SAVING) * Wish::CROSSES_OFTEN
+            u16::from(calls > 0.0) * Preference::CROSSES_CALL
+                + u16::from(calls >= tuning::WORTH_SAVING) * Preference::CROSSES_OFTEN
         };
         for &value in &weights.crossing {
-            self.wishes[value].flags = crossing(weights.of(value));
+            self.preferences[value].flags = crossing(weights.of(value));
         }
         // One register for a whole web saves the moves between its members.
         for &value in &webs.members {
             let calls = webs.of(value).map_or(0.0, |web| weights.of_web(web));
             let follows = calls >= tuning::WEB_CALLS * cx.cost(cx.code.values[value].def.block);
-            self.wishes[value].flags |= Wish::IN_WEB | crossing(calls * f32::from(follows));
+            self.preferences[value].flags |=
+                Preference::IN_WEB | crossing(calls * f32::from(follows));
         }
     }
 
     #[inline]
-    pub fn wish(&self, value: Value) -> Wish {
-        self.wishes[value]
+    pub fn preference(&self, value: Value) -> Preference {
+        self.preferences[value]
     }
 
-    /// The hint of `value`, if nothing else bears on the choice. Loading the whole wish would stall, as
-    /// its next use has just been stored.
+    /// The hint of `value`, if nothing else bears on the choice. Loading the whole preference would
+    /// stall, as its next use has just been stored.
     #[inline]
     pub fn simple_hint(&self, value: Value) -> Option<MaybeReg> {
-        let wish = &self.wishes[value];
-        (wish.flags == 0).then_some(wish.hint)
+        let preference = &self.preferences[value];
+        (preference.flags == 0).then_some(preference.hint)
     }
 
     /// Whether the segment is known to use the value again.
     #[inline]
-    pub fn is_used(&self, wish: Wish) -> bool {
-        wish.next_use > self.end
+    pub fn is_used(&self, preference: Preference) -> bool {
+        preference.next_use > self.end
     }
 
     /// The operands from here to the next use, which must be in the segment.
     #[inline]
-    pub fn distance(&self, wish: Wish) -> u32 {
-        self.now.0.saturating_sub(wish.next_use.0)
+    pub fn distance(&self, preference: Preference) -> u32 {
+        self.now.0.saturating_sub(preference.next_use.0)
     }
 
     #[inline]
@@ -132,17 +134,17 @@ impl Lookahead {
 
     /// Whether a call comes before the next use, which must be in the segment.
     #[inline]
-    pub fn is_past_call(&self, wish: Wish) -> bool {
-        wish.next_use < self.next_call
+    pub fn is_past_call(&self, preference: Preference) -> bool {
+        preference.next_use < self.next_call
     }
 
     /// The summed exposure of the merges between the one being entered and the next use.
-    pub fn exposure_before(&self, wish: Wish) -> f32 {
+    pub fn exposure_before(&self, preference: Preference) -> f32 {
         let beyond = |position: Position| {
             let count = self.merges.partition_point(|merge| merge.0 < position);
             count.checked_sub(1).map_or(0.0, |last| self.merges[last].1)
         };
-        (beyond(self.now) - beyond(wish.next_use)).max(0.0) as f32
+        (beyond(self.now) - beyond(preference.next_use)).max(0.0) as f32
     }
 
     /// Starts a block, which is the segment's first or follows the last one.
@@ -168,7 +170,7 @@ impl Lookahead {
     pub fn pass(&mut self, ops: &[Op], first: usize) {
         if self.is_swept {
             for (op, &next_use) in ops.iter().zip(&self.next_uses[first..first + ops.len()]) {
-                self.wishes[op.value].next_use = next_use;
+                self.preferences[op.value].next_use = next_use;
             }
         }
     }
@@ -223,16 +225,17 @@ impl Lookahead {
             let holders = record.rows.holders(contents);
             self.awaited = contents.occupied;
             for reg in contents.occupied.iter() {
-                let wish = &mut self.wishes[passed(holders[reg.index()])];
-                (wish.next_use, wish.hint, wish.is_awaited) = (self.latest, reg.into(), true);
+                let preference = &mut self.preferences[passed(holders[reg.index()])];
+                (preference.next_use, preference.hint, preference.is_awaited) =
+                    (self.latest, reg.into(), true);
             }
         } else if let Some(summary) = cx.planned_loop(merge) {
             let ranked = cx.advice.loops.ranked(summary).iter();
             for &(value, _) in ranked.take(tuning::KEPT_FOR_LOOP as usize) {
-                let wanted = self.wishes[value];
-                let wish = &mut self.wishes[passed(value)];
-                wish.next_use = self.latest;
-                wish.inherit(wanted);
+                let wanted = self.preferences[value];
+                let preference = &mut self.preferences[passed(value)];
+                preference.next_use = self.latest;
+                preference.inherit(wanted);
             }
         }
     }
@@ -247,14 +250,14 @@ impl Lookahead {
         }
         let args = &cx.code.ops[body.args().range()];
         for (saved, arg) in self.next_uses[body.args().range()].iter_mut().zip(args) {
-            *saved = self.wishes[arg.value].next_use;
+            *saved = self.preferences[arg.value].next_use;
         }
         for (param, arg) in (cx.code.bodies[merge].first_value.0..).map(Value).zip(args) {
-            let heir = self.wishes[param];
-            let wish = &mut self.wishes[arg.value];
-            if wish.next_use <= self.end {
-                wish.next_use = heir.next_use;
-                wish.inherit(heir);
+            let successor = self.preferences[param];
+            let preference = &mut self.preferences[arg.value];
+            if preference.next_use <= self.end {
+                preference.next_use = successor.next_use;
+                preference.inherit(successor);
             }
         }
     }
@@ -276,31 +279,33 @@ impl Lookahead {
             &cx.code.ops[range.clone()],
             &cx.liveness.kills[range.clone()],
         );
-        let (next_uses, wishes) = (&mut self.next_uses[range], self.wishes.as_mut_slice());
+        let (next_uses, preferences) =
+            (&mut self.next_uses[range], self.preferences.as_mut_slice());
         // The latest def. With several, an input may get the hint of another than its own.
-        let (mut heir, mut position) = (Value::NOTHING, self.latest);
+        let (mut successor, mut position) = (Value::NOTHING, self.latest);
         for ((op, next_use), &dies) in ops.iter().zip(next_uses).zip(kills).rev() {
             position.0 += 1;
-            *next_use = core::mem::replace(&mut wishes[op.value.0 as usize].next_use, position);
-            heir = core::hint::select_unpredictable(op.is_use(), heir, op.value);
+            *next_use =
+                core::mem::replace(&mut preferences[op.value.0 as usize].next_use, position);
+            successor = core::hint::select_unpredictable(op.is_use(), successor, op.value);
             if op.hints() & dies {
                 if op.is_fixed() {
-                    let wish = &mut wishes[op.value.0 as usize];
+                    let preference = &mut preferences[op.value.0 as usize];
                     let reg = cx.machine.reg(op.fixed_index());
                     self.awaited |= reg.set();
-                    (wish.hint, wish.is_awaited) = (reg.into(), false);
+                    (preference.hint, preference.is_awaited) = (reg.into(), false);
                 } else {
-                    let Wish {
+                    let Preference {
                         hint,
                         is_awaited,
                         flags,
                         ..
-                    } = wishes[heir.0 as usize];
-                    wishes[op.value.0 as usize].inherit(Wish {
+                    } = preferences[successor.0 as usize];
+                    preferences[op.value.0 as usize].inherit(Preference {
                         hint,
                         is_awaited,
                         flags,
-                        ..Wish::default()
+                        ..Preference::default()
                     });
                 }
             }

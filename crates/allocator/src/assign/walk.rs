@@ -292,7 +292,7 @@ impl Assigner {
         // Past a terminator there is no instruction to put moves before.
         if inst < cx.blocks[step.state.block].insts.last() {
             if step.ahead.is_swept & calls.is_empty() & results.any() & !cx.is_frugal {
-                step.shelter_results(results & cx.machine.allocatable);
+                step.move_results_to_callee_saved(results & cx.machine.allocatable);
             }
             if self.holds_unallocatable(cx) | cx.is_frugal {
                 self.tidy(cx)?;

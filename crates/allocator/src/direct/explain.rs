@@ -27,8 +27,8 @@ impl<F: Function + ?Sized> Finished<'_, F> {
                 block,
                 decided_by: self.placer.starts[block].first_from,
             },
-            (Purpose::Shelter { from_calls: true }, _) => Reason::CallsAhead,
-            (Purpose::Shelter { .. }, _) => Reason::Fixed(at.prev()),
+            (Purpose::FixedDef { from_calls: true }, _) => Reason::CallsAhead,
+            (Purpose::FixedDef { .. }, _) => Reason::Fixed(at.prev()),
             (Purpose::Spill(_), _) => self.displacing(at, step.from.regs().first()),
             (Purpose::Operands, Some(home)) => self.latest_spill(note.block, at, Reg(home.0 as u8)),
             (Purpose::Operands, None) => match self.claimant(at, step.to.regs().first()) {

@@ -1,12 +1,12 @@
-//! The short way, for a small function whose values all fit in registers.
+//! The fast path, for a small function whose values all fit in registers.
 //!
-//! Most functions are like that, and on them the many passes of the long way cost more than their
+//! Most functions are like that, and on them the many passes of the general path cost more than their
 //! work does. Here each value gets one *home* register for its whole life, so that paths never
 //! disagree and no trace has to go first. A value whose home is overwritten, as by a call, waits in
 //! that register's slot until it is next used.
 //!
 //! Whatever is too large, too crowded, unusual or malformed makes a pass give up, with `None`. The
-//! function then goes the long way, which alone reports errors.
+//! function then takes the general path, which alone reports errors.
 //!
 //! | Pass | Direction | Makes |
 //! |---|---|---|
@@ -33,7 +33,7 @@ use alloc::vec::Vec;
 use regalloc2::{Allocation, Block, Function, Output, PRegSet};
 use sketch::{Bit, Kind};
 
-/// How much worse than the long way the result may look before the attempt is given up.
+/// How much worse than the general path the result may look before the attempt is given up.
 #[derive(Clone, Copy)]
 struct Tolerance {
     /// How many registers may have their values spilled, outside loops and cold blocks.
@@ -46,12 +46,12 @@ struct Tolerance {
 impl Tolerance {
     /// None if the function is too large for an attempt to be worth its time.
     #[inline]
-    fn new(num_insts: usize, machine: &Machine, is_hasty: bool) -> Option<Self> {
-        let (slots, insts_per_move, insts_per_reg) = if is_hasty {
+    fn new(num_insts: usize, machine: &Machine, is_lenient: bool) -> Option<Self> {
+        let (slots, insts_per_move, insts_per_reg) = if is_lenient {
             (
-                tuning::HASTY_SLOTS,
-                tuning::HASTY_INSTS_PER_MOVE,
-                tuning::HASTY_INSTS_PER_REG,
+                tuning::LENIENT_SLOTS,
+                tuning::LENIENT_INSTS_PER_MOVE,
+                tuning::LENIENT_INSTS_PER_REG,
             )
         } else {
             (
@@ -82,7 +82,7 @@ pub(crate) struct Direct {
     pub records_reasons: bool,
 }
 
-/// A function that has gone the short way.
+/// A function that has taken the fast path.
 struct Finished<'a, F: ?Sized> {
     function: &'a F,
     blocks: &'a Blocks,
@@ -108,16 +108,16 @@ impl<F: ?Sized> Finished<'_, F> {
 }
 
 impl Direct {
-    /// Fills `output`, unless the function has to go the long way.
+    /// Fills `output`, unless the function has to take the general path.
     pub fn run<F: Function + ?Sized>(
         &mut self,
         function: &F,
         (blocks, machine, calls): (&Blocks, &mut Machine, &mut Calls),
-        is_hasty: bool,
+        is_lenient: bool,
         (output, reasons): (&mut Output, &mut Vec<Reason>),
     ) -> Option<()> {
         (!blocks.has_gaps && machine.number([true; 3], [0; 3])).then_some(())?;
-        let tolerance = Tolerance::new(blocks.num_insts, machine, is_hasty)?;
+        let tolerance = Tolerance::new(blocks.num_insts, machine, is_lenient)?;
         let Output {
             inst_alloc_offsets: offsets,
             allocs,

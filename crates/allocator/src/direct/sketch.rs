@@ -54,7 +54,7 @@ impl<T> IndexMut<Bit> for PerBit<T> {
 
 /// What a value asks of its home.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Wish {
+pub(super) struct Preference {
     /// The registers that are overwritten while it lives, outside cold blocks.
     pub lost: RegSet,
     /// The same for the values that would take over its register.
@@ -63,20 +63,20 @@ pub(super) struct Wish {
     pub shunned: RegSet,
     /// The parameter that it is passed to, and the one that it ends up in, which stands for their
     /// whole web. The first parameter stands for none.
-    pub heir: u16,
+    pub param: u16,
     pub web: u16,
     /// The first link of the list of all the parameters that take over from it, or zero.
-    pub heirs: u16,
+    pub params: u16,
     /// The fixed register that it is used in.
     pub hint: MaybeReg,
 }
 
-impl Wish {
-    /// Takes on the wishes of `successor`, which will take over its register.
+impl Preference {
+    /// Takes on the preferences of `successor`, which will take over its register.
     #[inline]
-    pub fn inherit(&mut self, successor: &Wish) {
+    pub fn inherit(&mut self, successor: &Preference) {
         self.unfit |= successor.lost | successor.unfit;
-        (self.hint, self.heir, self.web) = (successor.hint, successor.heir, successor.web);
+        (self.hint, self.param, self.web) = (successor.hint, successor.param, successor.web);
     }
 
     #[inline]
@@ -118,7 +118,7 @@ pub(super) struct Step {
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Def {
-    pub wish: Wish,
+    pub preference: Preference,
     pub bit: Bit,
     pub class: u8,
     pub is_used: bool,

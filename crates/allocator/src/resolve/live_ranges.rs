@@ -1,6 +1,6 @@
 //! Replays the finished allocation, to find when each labelled value is in which register.
 
-use super::locations::{Labels, Resolved};
+use super::resolved::{Labels, Resolved};
 use crate::assign::{Contents, Origin};
 use crate::lir::op::{Op, Value};
 use crate::machine::{Reg, RegSet};

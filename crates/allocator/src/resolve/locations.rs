@@ -4,18 +4,13 @@
 //! slot. A debugger shows a value without a location as optimised out, so leaving one out is always
 //! safe.
 
-use super::demand::Demand;
-use super::frame::Frame;
 use super::live_ranges::{LiveRange, LiveRanges, Whereabouts};
-use super::stores::Stores;
-use crate::analysis::Facts;
-use crate::analysis::code::Reader;
-use crate::assign::Assignment;
+use super::resolved::{Labels, Resolved};
 use crate::lir::op::Value;
-use crate::moves::{Move, Place};
+use crate::moves::Place;
 use crate::table::{Buffer, Span};
 use alloc::vec::Vec;
-use regalloc2::{Allocation, Block, Inst, Output, ProgPoint, VReg};
+use regalloc2::{Allocation, Block, Inst, Output, ProgPoint};
 
 pub(crate) type Location = (u32, ProgPoint, ProgPoint, Allocation);
 
@@ -26,24 +21,6 @@ const STEPS_PER_ELEMENT: usize = 32;
 const BYTES_PER_LOCATION: usize = 56;
 /// It gets this many in any case.
 pub(crate) const LEAST_LOCATIONS: usize = 1 << 14;
-
-/// What the caller wants to find: for each label its value, its instructions and its number.
-#[derive(Clone, Copy)]
-pub(crate) struct Labels<'a> {
-    pub requests: &'a [(VReg, Inst, Inst, u32)],
-    pub names: &'a Reader,
-}
-
-/// A function whose allocation is complete.
-#[derive(Clone, Copy)]
-pub(super) struct Resolved<'a> {
-    pub facts: &'a Facts,
-    pub assignment: &'a Assignment,
-    pub demand: &'a Demand,
-    pub stores: &'a Stores,
-    pub frame: &'a Frame,
-    pub edge_moves: &'a [Move],
-}
 
 #[derive(Debug, Default)]
 pub(super) struct Locations {

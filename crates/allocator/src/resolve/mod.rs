@@ -12,13 +12,15 @@ mod frame;
 mod live_ranges;
 mod locations;
 mod reasons;
+mod resolved;
 mod slots;
 mod stores;
 
 pub(crate) use frame::SlotSizes;
 pub(crate) use locations::{
-    LEAST_LOCATIONS, Labels, Location as DebugLocation, tidy as tidy_debug_locations,
+    LEAST_LOCATIONS, Location as DebugLocation, tidy as tidy_debug_locations,
 };
+pub(crate) use resolved::Labels;
 
 use crate::Reason;
 use crate::analysis::{Advice, Facts};
@@ -89,7 +91,7 @@ impl Resolver {
         labels: Labels<'_>,
         output: &mut Output,
     ) {
-        let resolved = locations::Resolved {
+        let resolved = resolved::Resolved {
             facts,
             assignment,
             demand: &self.demand,

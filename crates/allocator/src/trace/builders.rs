@@ -166,7 +166,7 @@ impl TraceBuilder for BiDirectional {
     }
 }
 
-/// Makes one trace of each block, in reverse postorder.
+/// Makes one trace of each block, in the order of their ranks.
 #[derive(Debug, Default)]
 pub struct SingleBlock;
 

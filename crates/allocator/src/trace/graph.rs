@@ -21,8 +21,8 @@ impl<'a> Graph<'a> {
         self.facts.blocks.entry
     }
 
-    /// The reachable blocks, each after all its predecessors except over back edges. The order
-    /// depends on the graph alone, not on the blocks' numbers.
+    /// The reachable blocks, each after all its predecessors except over back edges. Strictly, this is
+    /// a preorder of the dominator tree. It depends on the graph alone, not on the blocks' numbers.
     pub fn reverse_postorder(&self) -> &'a [Block] {
         &self.facts.cfg.order
     }

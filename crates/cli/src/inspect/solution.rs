@@ -56,7 +56,7 @@ pub fn allocate_timed(
     .map(|output| (output, start.elapsed()))
 }
 
-/// By trace: how tracera allocated its last function. On the short way no strategy runs.
+/// By trace: how tracera allocated its last function. On the fast path no strategy runs.
 pub fn strategies(allocator: &Allocator) -> Vec<String> {
     let name = |strategy: &Strategy| match allocator.is_direct() {
         true => "direct".into(),

@@ -147,7 +147,7 @@ fn note_fixed(ops: &mut [Op], fixed: &mut [u64; 3]) -> bool {
 /// Ties each `Reuse` to its input's new position. The defs are not yet numbered.
 fn link_reuses(ops: &mut [Op]) -> Result<(), ErrorKind> {
     // By input, the virtual register that reuses it. It may be defined more than once.
-    let mut heirs = [Value::NOTHING; REUSABLE];
+    let mut reusers = [Value::NOTHING; REUSABLE];
     for i in 0..ops.len() {
         let op = ops[i];
         let invalid = |why| Err(ErrorKind::InvalidOperand(op.position(), why));
@@ -169,10 +169,10 @@ fn link_reuses(ops: &mut [Op]) -> Result<(), ErrorKind> {
             return invalid("reuses an input that is still needed after the def is written");
         } else if input.constraint() == Constraint::Stack || input.is_inert() {
             return invalid("reuses an input that is not in an allocatable register");
-        } else if input.is_reused() && heirs[index] != op.value {
+        } else if input.is_reused() && reusers[index] != op.value {
             return invalid("reuses an input that another def reuses");
         }
-        heirs[index] = op.value;
+        reusers[index] = op.value;
         ops[index].set_reused_by(op);
         ops[i].set_constraint(Constraint::Reuse(index));
     }

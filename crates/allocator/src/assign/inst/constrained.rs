@@ -5,8 +5,8 @@
 
 use super::Step;
 use super::constraints::{Halves, Plan};
+use super::displaced::{Relocated, relocate_displaced};
 use super::explain::explain;
-use super::rescue::{Rescued, rescue};
 use crate::assign::journal::{Cause, Subject};
 use crate::error::ErrorKind;
 use crate::lir::op::{CLASSES, Op};
@@ -200,10 +200,10 @@ impl Constrained {
         let displaced =
             (step.state.regs.occupied() - dying) & (halves.written | (halves.early - in_place));
         step.state.regs.free(dying | displaced);
-        let rescued = if displaced.any() {
-            rescue(step, &mut self.plan, &mut self.parallel, displaced)
+        let relocated = if displaced.any() {
+            relocate_displaced(step, &mut self.plan, &mut self.parallel, displaced)
         } else {
-            Rescued::default()
+            Relocated::default()
         };
 
         let spare = step.chooser.paid_for(step.state) - step.state.regs.occupied() - in_place;
@@ -214,14 +214,14 @@ impl Constrained {
                 step,
                 &self.plan,
                 (inst.ops, inst.clobbers),
-                (displaced, rescued.to),
+                (displaced, relocated.to),
             );
         }
         let state = &mut *step.state;
-        for reg in rescued.to.iter() {
+        for reg in relocated.to.iter() {
             state
                 .regs
-                .take(reg, self.plan.values[reg.index()], rescued.clean.has(reg));
+                .take(reg, self.plan.values[reg.index()], relocated.clean.has(reg));
         }
         let inputs = halves.inputs & machine.allocatable;
         state.regs.note_written(inputs);
@@ -256,18 +256,20 @@ impl Step<'_> {
 
     /// Moves the values in the fixed `regs` to callee-saved ones now, if otherwise each of several
     /// paths to a call would have to. No call may follow in this block.
-    pub fn shelter_results(&mut self, regs: RegSet) {
+    pub fn move_results_to_callee_saved(&mut self, regs: RegSet) {
         let (cx, occupied) = (self.cx, self.state.regs.occupied());
         for from in ((regs & occupied) - cx.calls.callee_saved).iter() {
             let value = self.state.regs.holder(from);
             if cx.advice.weights.of(value) < tuning::MOVE_AT_ONCE * cx.cost(self.state.block) {
                 continue;
             }
-            let deserved = self.chooser.deserved(self.view(), self.ahead.wish(value));
+            let deserved = self
+                .chooser
+                .deserved(self.view(), self.ahead.preference(value));
             let free = (deserved & self.chooser.class(cx.machine.class_of(from)))
                 - self.state.regs.occupied();
-            let wish = self.ahead.wish(value);
-            let is_settled = wish.is_awaited & !self.ahead.has_call();
+            let preference = self.ahead.preference(value);
+            let is_settled = preference.is_awaited & !self.ahead.has_call();
             if free.any() && !is_settled {
                 let to = self.pick(value, free);
                 self.state.relocate(from, to, Cause::CallsAhead);

@@ -7,13 +7,13 @@ use crate::lir::op::{Op, Value};
 use crate::machine::{Reg, RegSet};
 use alloc::vec::Vec;
 
-/// The values of the `displaced` registers are now in the `rescued` ones, or else in their slots.
+/// The values of the `displaced` registers are now in the `relocated` ones, or else in their slots.
 #[cold]
 pub(super) fn explain(
     step: &mut Step<'_>,
     plan: &Plan,
     (ops, clobbers): (&[Op], RegSet),
-    (displaced, rescued): (RegSet, RegSet),
+    (displaced, relocated): (RegSet, RegSet),
 ) {
     let (machine, state) = (&step.cx.facts.machine, &mut *step.state);
     let place = |index: usize| match ops[index] {
@@ -34,13 +34,13 @@ pub(super) fn explain(
     for from in displaced.iter() {
         let value = state.regs.holder(from);
         let cause = displacing(from, value);
-        match rescued.iter().find(|to| plan.values[to.index()] == value) {
+        match relocated.iter().find(|to| plan.values[to.index()] == value) {
             Some(to) => moved[to.index()] = Some(cause),
             None => state.note(Subject::Loss(value), cause),
         }
     }
     // Only the last move into a register brings what belongs there.
-    let (mut unfilled, mut causes) = (plan.halves.inputs | rescued, Vec::new());
+    let (mut unfilled, mut causes) = (plan.halves.inputs | relocated, Vec::new());
     let first = state.record.journal.num_moves.min(state.record.moves.len());
     for step in state.record.moves[first..].iter().rev() {
         let to = (step.to.regs() & unfilled).iter().next();

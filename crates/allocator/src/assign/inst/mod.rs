@@ -2,9 +2,9 @@
 
 mod constrained;
 mod constraints;
+mod displaced;
 mod explain;
 mod plain;
-mod rescue;
 
 pub(super) use constrained::Constrained;
 pub(crate) use constraints::Plan;
@@ -13,7 +13,7 @@ pub(super) use plain::run as plain_run;
 use super::Context;
 use super::choose::{Chooser, View};
 use super::journal::Cause;
-use super::lookahead::{Lookahead, Wish};
+use super::lookahead::{Lookahead, Preference};
 use super::state::State;
 use crate::lir::op::Value;
 use crate::machine::{Reg, RegSet};
@@ -72,14 +72,15 @@ impl Step<'_> {
     /// makes that move now. Left to the edge, the two would form a chain or a cycle.
     #[inline]
     fn vacate_hint(&mut self, value: Value, regs: RegSet) {
-        let (wish, occupied) = (self.ahead.wish(value), self.state.regs.occupied());
-        let is_settled = |wish: Wish| wish.is_awaited & self.ahead.is_used(wish);
-        if let Some(hint) = wish
+        let (preference, occupied) = (self.ahead.preference(value), self.state.regs.occupied());
+        let is_settled =
+            |preference: Preference| preference.is_awaited & self.ahead.is_used(preference);
+        if let Some(hint) = preference
             .hint
             .get()
-            .filter(|&hint| occupied.has(hint) & is_settled(wish))
+            .filter(|&hint| occupied.has(hint) & is_settled(preference))
         {
-            let other = self.ahead.wish(self.state.regs.holder(hint));
+            let other = self.ahead.preference(self.state.regs.holder(hint));
             let survives = self.cx.calls.callee_saved | RegSet::ALL.when(!self.ahead.has_call());
             let target = (other.hint.set() & regs & survives) - occupied;
             if target.any() && is_settled(other) && survives.has(hint) {

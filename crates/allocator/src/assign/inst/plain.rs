@@ -193,7 +193,7 @@ fn reload(
 fn copy_reused(mut step: Step<'_>, reg: Reg, def: Op, inputs: RegSet) -> Reg {
     let regs = step.chooser.class(def.class());
     let free = regs - step.state.regs.occupied();
-    if free.any() && step.ahead.wish(def.value).hint == reg.into() {
+    if free.any() && step.ahead.preference(def.value).hint == reg.into() {
         let other = step.pick(step.state.regs.holder(reg), free);
         step.state.relocate(reg, other, Cause::Reused(def.value));
         return reg;

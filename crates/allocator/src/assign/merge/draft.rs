@@ -7,7 +7,7 @@ use crate::machine::{Reg, RegSet};
 use crate::table::{Buffer, Table};
 
 #[derive(Debug)]
-pub(in crate::assign) struct Draft {
+pub(super) struct Draft {
     /// The registers whose value stays where it is, and those that get another.
     kept: RegSet,
     placed: RegSet,
@@ -102,9 +102,14 @@ impl Draft {
     }
 
     /// Puts `value` in a vacant callee-saved register, if it deserves one.
-    pub(super) fn shelter(&mut self, step: &mut Step<'_>, value: Value) -> bool {
+    pub(super) fn put_in_callee_saved(&mut self, step: &mut Step<'_>, value: Value) -> bool {
         let class = step.chooser.class(step.cx.code.values[value].class());
-        let free = self.vacant(class & step.chooser.deserved(step.view(), step.ahead.wish(value)));
+        let free = self.vacant(
+            class
+                & step
+                    .chooser
+                    .deserved(step.view(), step.ahead.preference(value)),
+        );
         if free.any() {
             self.put(step.pick(value, free), value);
         }

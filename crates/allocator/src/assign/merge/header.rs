@@ -120,7 +120,7 @@ fn keep_idle(
     }
     for reg in (idle - undisturbed).iter() {
         let room = &mut room[machine.class_of(reg)];
-        if *room > 0 && draft.shelter(step, step.state.regs.holder(reg)) {
+        if *room > 0 && draft.put_in_callee_saved(step, step.state.regs.holder(reg)) {
             *room -= 1;
         }
     }
@@ -146,15 +146,15 @@ fn admit(
     for &(value, weight) in cx.advice.loops.ranked(summary) {
         let info = &cx.code.values[value];
         let (class, is_param) = (info.class(), info.def.block == header);
-        let crosses = calls > 0.0 && (!is_param || step.ahead.wish(value).crosses_call());
-        let is_sheltered = crosses && callee_saved_left[class] > 0;
+        let crosses = calls > 0.0 && (!is_param || step.ahead.preference(value).crosses_call());
+        let gets_callee_saved = crosses && callee_saved_left[class] > 0;
         let is_rationed = left[class] <= tuning::RATIONED && room[class] == 0;
         let ration = || {
             (1..left[class]).fold(tuning::LAST_REGISTER, |uses, _| {
                 uses * tuning::EARLIER_REGISTER
             })
         };
-        let reloads = calls * f32::from(crosses && !is_sheltered);
+        let reloads = calls * f32::from(crosses && !gets_callee_saved);
         if left[class] == 0
             || (is_rationed && weight < ration() * cx.cost(header))
             || weight < tuning::USES_PER_RELOAD * reloads
@@ -162,9 +162,9 @@ fn admit(
             continue;
         }
         left[class] -= 1;
-        callee_saved_left[class] -= u32::from(is_sheltered);
+        callee_saved_left[class] -= u32::from(gets_callee_saved);
         room[class] = room[class].saturating_sub(u32::from(!is_param));
-        let suitable = match (is_sheltered, calls > 0.0) {
+        let suitable = match (gets_callee_saved, calls > 0.0) {
             (true, _) => regs[class] & callee_saved,
             (false, true) => (regs[class] - cx.calls.callee_saved).or(regs[class]),
             (false, false) => regs[class],

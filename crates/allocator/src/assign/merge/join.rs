@@ -39,17 +39,20 @@ impl Join {
             .params(&cx.blocks, merge)
             .zip(cx.code.args(step.state.block))
         {
-            let (current, wish) = (step.state.regs.regs_of(arg.value), step.ahead.wish(param));
+            let (current, preference) = (
+                step.state.regs.regs_of(arg.value),
+                step.ahead.preference(param),
+            );
             // A variable that the surrounding code keeps in memory is best left there until it is used.
             let lives_in_slot = || {
                 (cx.advice.webs.of(param)).is_some_and(|web| step.ahead.web_regs.is_in_slot(web))
             };
-            let is_idle = !step.ahead.is_used(wish)
+            let is_idle = !step.ahead.is_used(preference)
                 && (current.is_empty()
                     || !cx.code.values[param].is_used()
                     || (step.ahead.is_swept && lives_in_slot()));
             // One that will cross calls moves to a callee-saved register now, not on each path to a call.
-            let moves = wish.crosses_often()
+            let moves = preference.crosses_often()
                 && (current & callee_saved).is_empty()
                 && draft
                     .vacant(
@@ -79,11 +82,11 @@ fn place_elsewhere(
     param: Value,
     is_in_reg: bool,
 ) {
-    let wish = step.ahead.wish(param);
+    let preference = step.ahead.preference(param);
     let regs = step.chooser.class(step.cx.code.values[param].class());
     let free = draft.vacant(regs);
-    let is_sheltered = (free & step.chooser.deserved(step.view(), wish)).any();
-    if !is_in_reg && !pays_to_load(step.view(), merge, param, is_sheltered) {
+    let gets_callee_saved = (free & step.chooser.deserved(step.view(), preference)).any();
+    if !is_in_reg && !pays_to_load(step.view(), merge, param, gets_callee_saved) {
         return;
     } else if free.any() {
         return draft.put(step.pick(param, free), param);
@@ -91,7 +94,7 @@ fn place_elsewhere(
     let view = step.view();
     let is_idle = |reg| view.distance(view.state.regs.holder(reg), true) >= FAR;
     let idle = (regs & draft.kept())
-        .when(view.ahead.is_used(wish))
+        .when(view.ahead.is_used(preference))
         .filter(is_idle);
     if idle.any() {
         let reg = step.victim(idle);
@@ -102,9 +105,9 @@ fn place_elsewhere(
 
 /// Whether a parameter that is used ahead should be in a register, though its argument is in memory.
 /// Each edge with that argument then loads it, and the others are spared a store.
-fn pays_to_load(view: View<'_>, merge: Block, param: Value, is_sheltered: bool) -> bool {
+fn pays_to_load(view: View<'_>, merge: Block, param: Value, gets_callee_saved: bool) -> bool {
     let cx = view.cx;
-    if !is_sheltered && view.ahead.is_past_call(view.ahead.wish(param)) {
+    if !gets_callee_saved && view.ahead.is_past_call(view.ahead.preference(param)) {
         return false;
     }
     let index = (param.0 - cx.code.bodies[merge].first_value.0) as usize;
@@ -145,16 +148,19 @@ fn drop_exposed(step: &mut Step<'_>, draft: &mut Draft, merge: Block) {
         } else {
             (exposure.of(merge), 0.0)
         };
-        let wish = view.ahead.wish(value);
-        let (later, chance) = if !view.ahead.is_used(wish) {
+        let preference = view.ahead.preference(value);
+        let (later, chance) = if !view.ahead.is_used(preference) {
             (
                 cx.cost(merge) * cx.advice.weights.of(value) / cx.usage(value).max(cx.cost(merge)),
                 tuning::USED_ELSEWHERE,
             )
-        } else if view.ahead.is_past_call(wish) {
+        } else if view.ahead.is_past_call(preference) {
             (cx.cost(merge), tuning::RELOAD_AT_USE)
         } else {
-            (view.ahead.exposure_before(wish), tuning::RELOAD_AT_USE)
+            (
+                view.ahead.exposure_before(preference),
+                tuning::RELOAD_AT_USE,
+            )
         };
         here > 0.0
             && (here + later) * crowding > chance * cx.cost(merge) + tuning::PARAM_STORE * stores
@@ -163,6 +169,6 @@ fn drop_exposed(step: &mut Step<'_>, draft: &mut Draft, merge: Block) {
     for reg in exposed.iter() {
         let value = draft.holder(&step.state.regs, reg);
         draft.remove(reg.set());
-        draft.shelter(step, value);
+        draft.put_in_callee_saved(step, value);
     }
 }

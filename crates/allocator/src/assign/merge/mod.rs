@@ -6,12 +6,12 @@ mod edge;
 mod header;
 mod join;
 mod recount;
+mod thin;
 
-pub(super) use draft::Draft;
+use draft::Draft;
 pub(super) use edge::pass_through;
 pub(super) use recount::recount;
 
-use super::frugal;
 use super::inst::Step;
 use super::state::State;
 use crate::analysis::Facts;
@@ -42,7 +42,7 @@ impl Merges {
             self.join.plan(step, draft, merge);
         }
         if cx.is_frugal {
-            frugal::thin_out(step.view(), draft, merge);
+            thin::thin_out(step.view(), draft, merge);
         }
         edge::decide(step, draft, merge, surviving);
     }

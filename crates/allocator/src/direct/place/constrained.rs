@@ -86,7 +86,7 @@ impl Walk<'_> {
         Some(reg)
     }
 
-    /// Sends the values of the `homes` to their slots, unless the long way would do much better.
+    /// Sends the values of the `homes` to their slots, unless the general path would do much better.
     #[inline(never)]
     fn spill(&mut self, homes: RegSet, inst: u32) -> Option<()> {
         let before = self.placer.moves.len();
@@ -95,7 +95,7 @@ impl Walk<'_> {
         self.path.absent |= homes;
 
         let most = match self.blocks[self.block].is_cold {
-            true => tuning::HASTY_SLOTS,
+            true => tuning::LENIENT_SLOTS,
             false => self.tolerance.slots(&self.sketch.nodes[self.block]),
         };
         (self.placer.slots.count() <= most).then_some(())?;
@@ -129,21 +129,21 @@ impl Walk<'_> {
             self.allocs[offset + op.position()] = self.machine.allocations[reg.index()];
             taken |= reg.set();
             self.paid_for |= reg.set();
-            if (self.occupied | def.wish.lost.when(op.is_fixed())).has(reg) {
+            if (self.occupied | def.preference.lost.when(op.is_fixed())).has(reg) {
                 arriving |= reg.set().when(def.is_used);
             } else {
                 self.settle(def, reg);
             }
         }
         if arriving.any() {
-            self.shelter(results, arriving, inst)?;
+            self.rehome_results(results, arriving, inst)?;
         }
         Some(())
     }
 
     /// Finds homes for the results of `inst` that have arrived in `regs`, which do not suit them.
     #[inline]
-    fn shelter(&mut self, results: &[Outcome], regs: RegSet, inst: u32) -> Option<()> {
+    fn rehome_results(&mut self, results: &[Outcome], regs: RegSet, inst: u32) -> Option<()> {
         // No move can follow a terminator.
         let others = (RegSet::ALL - regs).when(inst < self.blocks[self.block].insts.last());
         for Outcome { def, reg, .. } in results
@@ -157,9 +157,9 @@ impl Walk<'_> {
             if home != from {
                 self.emit(inst + 1, Place::reg(from), Place::reg(home));
                 let from_calls = (self.machine.class(def.class.into()) & self.machine.preferred)
-                    - def.wish.lost
+                    - def.preference.lost
                     == RegSet::EMPTY;
-                self.note(Purpose::Shelter { from_calls });
+                self.note(Purpose::FixedDef { from_calls });
                 (
                     self.placer.homes[def.bit].origin,
                     self.placer.copied[Bit(from.0)],

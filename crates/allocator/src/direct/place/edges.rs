@@ -112,9 +112,9 @@ impl<'a> Walk<'a> {
         for ((index, param), &arg) in self.params(block).zip(args) {
             let (mut def, own) = (*param, self.placer.homes[arg].set);
             wanted -= own;
-            def.wish.shunned |= wanted;
+            def.preference.shunned |= wanted;
             if self.placer.params[index].get().is_some() {
-                def.wish.heir = index as u16;
+                def.preference.param = index as u16;
             }
             if def.is_used {
                 let home = self
@@ -122,7 +122,7 @@ impl<'a> Walk<'a> {
                     .iter()
                     .next()?;
                 self.placer.params[index] = home.into();
-                let usual = &mut self.placer.webs[usize::from(def.wish.web)];
+                let usual = &mut self.placer.webs[usize::from(def.preference.web)];
                 *usual = usual.get().unwrap_or(home).into();
                 self.paid_for |= home.set();
                 homes |= home.set();

@@ -64,7 +64,7 @@ pub(super) enum Purpose {
     /// This instruction overwrites these homes.
     Spill((u32, RegSet)),
     /// A fixed def goes to its home.
-    Shelter {
+    FixedDef {
         from_calls: bool,
     },
     Edge(Block),
@@ -256,7 +256,7 @@ impl Walk<'_> {
                 self.placer.homes[step.values[usize::from(step.reused) % Shape::MAX_OPS]].set;
             if step.kind == Kind::Def {
                 home = self.choices(&step.def, RegSet::ALL - self.occupied, RegSet::EMPTY);
-            } else if ((home & dying) - step.def.wish.lost).is_empty() {
+            } else if ((home & dying) - step.def.preference.lost).is_empty() {
                 return self.copy_reused(step, inst, dying);
             }
             self.settle(&step.def, home.iter().next()?);
@@ -288,18 +288,18 @@ impl Walk<'_> {
     /// The best of the `free` registers for a value that can be in `near` without a move.
     #[inline(always)]
     fn choices(&self, def: &Def, free: RegSet, near: RegSet) -> RegSet {
-        let wish = &def.wish;
-        let safe = (free & self.machine.class(def.class.into())).sparing(wish.lost);
-        let fit = safe.sparing(wish.unfit);
+        let preference = &def.preference;
+        let safe = (free & self.machine.class(def.class.into())).sparing(preference.lost);
+        let fit = safe.sparing(preference.unfit);
         let ordinary = (fit.prefer(self.paid_for))
             .sparing(self.promised | self.path.copies)
-            .sparing(wish.shunned);
-        let usual = self.placer.params[usize::from(wish.heir)]
+            .sparing(preference.shunned);
+        let usual = self.placer.params[usize::from(preference.param)]
             .set()
-            .or(self.placer.webs[usize::from(wish.web)].set());
+            .or(self.placer.webs[usize::from(preference.web)].set());
         (safe & usual)
             .or(fit & near)
-            .or(fit & wish.hint.set())
+            .or(fit & preference.hint.set())
             .or(ordinary)
     }
 
@@ -317,7 +317,7 @@ impl Walk<'_> {
         self.path.absent -= set;
         self.path.stored -= set;
         self.path.copies -= set;
-        if def.wish.heirs != 0 {
+        if def.preference.params != 0 {
             self.suggest(def, home);
         }
     }
@@ -325,12 +325,12 @@ impl Walk<'_> {
     /// A parameter would like its web's register, or else the home of the first of its arguments to get one.
     #[inline(never)]
     fn suggest(&mut self, def: &Def, home: Reg) {
-        let mut link = def.wish.heirs;
+        let mut link = def.preference.params;
         while link != 0 {
             let param;
             (param, link) = self.sketch.links[usize::from(link)];
             let wanted = &mut self.placer.params[usize::from(param)];
-            let web = self.sketch.params[usize::from(param)].wish.web;
+            let web = self.sketch.params[usize::from(param)].preference.web;
             *wanted = wanted
                 .get()
                 .or(self.placer.webs[usize::from(web)].get())
@@ -393,7 +393,7 @@ impl Walk<'_> {
         self.placer.slots |= homes;
     }
 
-    /// Counts the moves from this one on as such that the long way might have spared.
+    /// Counts the moves from this one on as such that the general path might have spared.
     #[inline]
     fn charge(&mut self, first: usize) -> Option<()> {
         let count =

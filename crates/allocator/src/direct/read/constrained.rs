@@ -8,7 +8,7 @@ use crate::machine::{MaybeReg, RegSet};
 use crate::table::Span;
 use regalloc2::{PReg, PRegSet};
 
-/// An instruction with more operands goes the long way.
+/// An instruction with more operands takes the general path.
 const MOST_OPERANDS: usize = 64;
 
 impl Pass<'_> {
@@ -51,7 +51,7 @@ impl Pass<'_> {
                 continue;
             }
             if op.is_fixed() {
-                (scope.wishes[bit].hint, in_fixed) = (reg, in_fixed | bit.mask());
+                (scope.preferences[bit].hint, in_fixed) = (reg, in_fixed | bit.mask());
             }
             (fixed, repeated, used) = (
                 fixed | reg.set(),
@@ -63,7 +63,7 @@ impl Pass<'_> {
         }
         for Outcome { op, def, .. } in &mut sketch.results[firsts.1..] {
             *def = scope.define(&mut at, (op.value.0 as usize, op.class()), def.bit);
-            at.awaited -= def.wish.hint.set();
+            at.awaited -= def.preference.hint.set();
             at.faults |= used & def.bit.mask();
         }
         let own = Constrained {
@@ -78,7 +78,7 @@ impl Pass<'_> {
         sketch.constrained.push(own);
 
         let through = at.live;
-        Bit::all_in(in_fixed & !through).for_each(|bit| scope.wishes[bit].shunned |= fixed);
+        Bit::all_in(in_fixed & !through).for_each(|bit| scope.preferences[bit].shunned |= fixed);
         (at.live, at.awaited) = (through | used, at.awaited | fixed);
         self.at = at;
         if !is_simple {
@@ -90,13 +90,13 @@ impl Pass<'_> {
     /// Checks the operands that are not fixed, and ties each reused use to its def.
     #[inline]
     fn link(&mut self, own: &Constrained) -> Option<()> {
-        let (inputs, wishes) = (
+        let (inputs, preferences) = (
             &mut self.sketch.inputs[own.inputs.range()],
-            &mut *self.scope.wishes,
+            &mut *self.scope.preferences,
         );
         for input in inputs.iter().filter(|input| !input.op.is_fixed()) {
             matches!(input.op.constraint(), Constraint::Any | Constraint::Reg).then_some(())?;
-            wishes[input.bit].lost |= own.fixed | own.written.when(input.op.is_late());
+            preferences[input.bit].lost |= own.fixed | own.written.when(input.op.is_late());
         }
         for result in &mut self.sketch.results[own.results.range()] {
             match result.op.constraint() {
@@ -111,7 +111,7 @@ impl Pass<'_> {
                     op.set_reused_by(result.op);
                     result.op.set_constraint(Constraint::Reuse(index));
                     if *dies {
-                        wishes[*bit].inherit(&result.def.wish);
+                        preferences[*bit].inherit(&result.def.preference);
                     }
                 }
                 Constraint::Stack | Constraint::Limit(_) => return None,
@@ -137,11 +137,11 @@ impl Pass<'_> {
         let immovable = results.when(own.inst == self.blocks[self.block].insts.last());
         let mut count = 0;
         for bit in Bit::all_in(through) {
-            let wish = &mut self.scope.wishes[bit];
-            wish.cross(overwritten(
-                own.fixed - wish.hint.set().when(in_fixed & bit.mask() != 0),
+            let preference = &mut self.scope.preferences[bit];
+            preference.cross(overwritten(
+                own.fixed - preference.hint.set().when(in_fixed & bit.mask() != 0),
             ));
-            wish.unfit |= immovable;
+            preference.unfit |= immovable;
             count += 1;
         }
         self.note_in_loops(overwritten(own.fixed));

@@ -52,7 +52,7 @@ impl Pass<'_> {
     pub(super) fn close_loop(&mut self) -> Option<()> {
         let node = self.sketch.nodes[self.block];
         let overwritten = self.loops[Bit(node.headed.trailing_zeros() as u8)];
-        Bit::all_in(node.live_in).for_each(|bit| self.scope.wishes[bit].cross(overwritten));
+        Bit::all_in(node.live_in).for_each(|bit| self.scope.preferences[bit].cross(overwritten));
         self.note_in_loops(overwritten);
         (node.live_in.count_ones() <= (self.machine.class(0) - overwritten.often).count())
             .then_some(())
@@ -98,17 +98,25 @@ impl Pass<'_> {
     /// Notes that the value with `bit` dies on the way to a parameter.
     #[inline]
     fn bequeath(&mut self, bit: Bit, param: usize) -> Option<()> {
-        let (wish, params) = (&mut self.scope.wishes[bit], &self.sketch.params);
+        let (preference, params) = (&mut self.scope.preferences[bit], &self.sketch.params);
         let link = u16::try_from(self.sketch.links.len()).ok()?;
-        self.sketch
-            .links
-            .push((param as u16, core::mem::replace(&mut wish.heirs, link)));
+        self.sketch.links.push((
+            param as u16,
+            core::mem::replace(&mut preference.params, link),
+        ));
         // The web of a loop that is still being read counts for more than one on the way out of it.
         let is_open = |param: usize| param != 0 && params[param].bit == Bit::NONE;
-        if !is_open(wish.web.into()) || is_open(param) || is_open(params[param].wish.web.into()) {
-            wish.inherit(&params[param].wish);
-            wish.heir = param as u16;
-            wish.web = if wish.web == 0 { wish.heir } else { wish.web };
+        if !is_open(preference.web.into())
+            || is_open(param)
+            || is_open(params[param].preference.web.into())
+        {
+            preference.inherit(&params[param].preference);
+            preference.param = param as u16;
+            preference.web = if preference.web == 0 {
+                preference.param
+            } else {
+                preference.web
+            };
         }
         Some(())
     }
@@ -120,8 +128,8 @@ impl Pass<'_> {
             let bit = self.scope.mention(&mut self.at, split(param))?;
             let mut def = self.scope.define(&mut self.at, split(param), bit);
             // A header's parameter has been the end of its web since the back edges were read.
-            if def.wish.web == 0 || self.sketch.nodes[self.block].headed != 0 {
-                def.wish.web = index as u16;
+            if def.preference.web == 0 || self.sketch.nodes[self.block].headed != 0 {
+                def.preference.web = index as u16;
             }
             self.sketch.params[index] = def;
         }

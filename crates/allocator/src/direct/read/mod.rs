@@ -221,17 +221,17 @@ fn plain(
         );
         step.dying[def_at % Shape::MAX_OPS] = Bit::NONE;
         step.kind = Kind::Def;
-        let (mut heir, fulfilled) = (Bit::NONE, scope.wishes[bit].hint);
+        let (mut reused, fulfilled) = (Bit::NONE, scope.preferences[bit].hint);
         if shape.0 >= Shape::REUSE {
             let input = Op::new(*operands.get(op.reused_input())?, 0);
             (input.is_use() & (input.class() == op.class())).then_some(())?;
             (step.kind, step.reused) = (Kind::Reuse, op.reused_input() as u8);
-            heir = step.dying[op.reused_input() % Shape::MAX_OPS];
-            let wish = scope.wishes[bit];
-            scope.wishes[heir].inherit(&wish);
+            reused = step.dying[op.reused_input() % Shape::MAX_OPS];
+            let preference = scope.preferences[bit];
+            scope.preferences[reused].inherit(&preference);
         }
         step.def = scope.define(at, (op.value.0 as usize, op.class()), bit);
-        at.awaited -= fulfilled.set().when(heir == Bit::NONE);
+        at.awaited -= fulfilled.set().when(reused == Bit::NONE);
         at.faults |= mentioned & bit.mask();
     }
     at.live |= mentioned;

@@ -3,7 +3,7 @@
 //! A use that its definition does not dominate shows in one of two ways: it is met after the
 //! definition, or its bit is still live at the entry.
 
-use crate::direct::sketch::{Bit, Def, PerBit, Wish};
+use crate::direct::sketch::{Bit, Def, PerBit, Preference};
 use crate::machine::RegSet;
 use crate::table::Buffer;
 use alloc::vec::Vec;
@@ -21,7 +21,7 @@ pub(super) struct Names {
     names: Vec<u32>,
     stamp: u32,
     /// Those of free bits are blank, but for what they shun.
-    pub wishes: PerBit<Wish>,
+    pub preferences: PerBit<Preference>,
 }
 
 /// The values at one point of the function.
@@ -42,7 +42,7 @@ pub(super) struct Point {
 pub(super) struct Scope<'a> {
     names: &'a mut [u32],
     stamp: u32,
-    pub wishes: &'a mut PerBit<Wish>,
+    pub preferences: &'a mut PerBit<Preference>,
 }
 
 /// The number and the class. The accessor panics on a fourth class.
@@ -54,7 +54,7 @@ pub(super) fn split(vreg: VReg) -> (usize, usize) {
 impl Names {
     /// Must follow a function that was given up half way.
     pub fn abandon(&mut self) {
-        self.wishes = PerBit::default();
+        self.preferences = PerBit::default();
     }
 
     #[inline]
@@ -68,7 +68,7 @@ impl Names {
         let scope = Scope {
             names: &mut self.names[..num_vregs],
             stamp: self.stamp,
-            wishes: &mut self.wishes,
+            preferences: &mut self.preferences,
         };
         let point = Point {
             live: 0,
@@ -88,7 +88,7 @@ impl Scope<'_> {
         Scope {
             names: self.names,
             stamp: self.stamp,
-            wishes: self.wishes,
+            preferences: self.preferences,
         }
     }
 
@@ -99,7 +99,7 @@ impl Scope<'_> {
         let name = self.names.get_mut(vreg)?;
         // Whether the value is new is too hard to predict for a branch.
         let (is_new, next) = (*name < self.stamp, at.free.trailing_zeros() % 64);
-        self.wishes[Bit(next as u8)].shunned = at.awaited;
+        self.preferences[Bit(next as u8)].shunned = at.awaited;
         *name = select_unpredictable(is_new, self.stamp | next << BIT_SHIFT | class as u32, *name);
         at.free &= at.free.wrapping_sub(is_new.into());
         at.faults |= u64::from((*name ^ class as u32) % (1 << BIT_SHIFT));
@@ -117,7 +117,7 @@ impl Scope<'_> {
         at.free |= mask & !at.global;
         at.retired |= mask & at.global;
         Def {
-            wish: core::mem::take(&mut self.wishes[bit]),
+            preference: core::mem::take(&mut self.preferences[bit]),
             bit,
             class: class as u8,
             is_used,

@@ -8,7 +8,6 @@ use crate::Profile;
 use crate::lir::problem::{Problem, default_slot_sizes};
 use alloc::format;
 use alloc::vec::Vec;
-use regalloc2::{MachineEnv, PRegSet};
 
 const DIRECTIVES: [&str; 15] = [
     "name",
@@ -32,15 +31,6 @@ const DIRECTIVES: [&str; 15] = [
 const REGISTER_LINES: core::ops::Range<usize> = 2..6;
 /// Those of the lines that version 2 adds.
 const MARK_LINES: core::ops::Range<usize> = 13..15;
-
-pub(super) fn no_registers() -> MachineEnv {
-    MachineEnv {
-        preferred_regs_by_class: [PRegSet::empty(); 3],
-        non_preferred_regs_by_class: [PRegSet::empty(); 3],
-        scratch_by_class: [None; 3],
-        fixed_stack_slots: Vec::new(),
-    }
-}
 
 impl Parser<'_> {
     /// Lines may come in any order, so they are found first and then read in the order of

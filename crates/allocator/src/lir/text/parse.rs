@@ -2,7 +2,6 @@
 //! predecessors and the profile.
 
 use super::cursor::{Cursor, Result};
-use super::header::no_registers;
 use super::registers::class_of_suffix;
 use super::{NEWEST_VERSION, ParseError};
 use crate::Profile;
@@ -10,7 +9,7 @@ use crate::lir::problem::{BlockData, CLASSES, Interner, Problem, Span};
 use alloc::format;
 use alloc::vec::Vec;
 use core::str::FromStr;
-use regalloc2::{Block, Inst, VReg};
+use regalloc2::{Block, Inst, MachineEnv, PRegSet, VReg};
 
 /// Keeps every index within 32 bits.
 const MAX_TEXT_BYTES: usize = u32::MAX as usize;
@@ -212,5 +211,14 @@ impl Parser<'_> {
             ));
         }
         Ok(())
+    }
+}
+
+fn no_registers() -> MachineEnv {
+    MachineEnv {
+        preferred_regs_by_class: [PRegSet::empty(); 3],
+        non_preferred_regs_by_class: [PRegSet::empty(); 3],
+        scratch_by_class: [None; 3],
+        fixed_stack_slots: Vec::new(),
     }
 }

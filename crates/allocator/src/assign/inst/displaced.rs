@@ -8,13 +8,13 @@ use crate::moves::{ParallelMove, Place};
 
 /// The live values that change register before an instruction.
 #[derive(Default)]
-pub(super) struct Rescued {
+pub(super) struct Relocated {
     pub to: RegSet,
     /// The part of `to` whose value is in its home slot too.
     pub clean: RegSet,
 }
 
-impl Rescued {
+impl Relocated {
     fn add(&mut self, to: Reg, is_clean: bool) {
         self.to |= to.set();
         self.clean |= to.set().when(is_clean);
@@ -24,20 +24,20 @@ impl Rescued {
 /// The `displaced` registers have been freed. Their values go into the plan, as if they were
 /// inputs, or are evicted.
 #[inline(never)]
-pub(super) fn rescue(
+pub(super) fn relocate_displaced(
     step: &mut Step<'_>,
     plan: &mut Plan,
     parallel: &mut ParallelMove,
     mut displaced: RegSet,
-) -> Rescued {
+) -> Relocated {
     let (halves, machine) = (plan.halves, &step.cx.facts.machine);
-    let mut rescued = Rescued::default();
+    let mut relocated = Relocated::default();
     // A value that is copied to an input which survives the instruction can stay there.
     for to in ((halves.inputs & machine.allocatable) - halves.written).iter() {
         let holds = |&from: &Reg| step.state.regs.holder(from) == plan.values[to.index()];
         if let Some(from) = displaced.iter().find(holds) {
             displaced -= from.set();
-            rescued.add(to, step.state.regs.clean().has(from));
+            relocated.add(to, step.state.regs.clean().has(from));
         }
     }
     let mut unused = machine.allocatable - halves.early - halves.late;
@@ -57,12 +57,12 @@ pub(super) fn rescue(
         parallel.push(Place::reg(from), Place::reg(to), machine.class_of(from));
         plan.values[to.index()] = step.state.regs.holder(from);
         unused -= to.set();
-        rescued.add(to, step.state.regs.clean().has(from));
+        relocated.add(to, step.state.regs.clean().has(from));
     }
     for from in (displaced - step.state.regs.clean()).iter() {
         step.state.store(from);
     }
-    rescued
+    relocated
 }
 
 /// One of `regs` for the value in `from`, if that is better than evicting it. The values come most
@@ -75,8 +75,8 @@ fn other_register(
     may_evict: &mut bool,
 ) -> Option<Reg> {
     let value = step.state.regs.holder(from);
-    let wish = step.ahead.wish(value);
-    let is_used = step.ahead.is_used(wish);
+    let preference = step.ahead.preference(value);
+    let is_used = step.ahead.is_used(preference);
     let regs = regs & step.chooser.class(step.cx.machine.class_of(from));
     if regs.is_empty() || (step.ahead.is_swept && !is_used && step.state.is_stored(from)) {
         return None;
@@ -92,13 +92,16 @@ fn other_register(
     if paid_for.any() {
         return Some(step.pick(value, paid_for));
     } else if free.any() {
-        let pays = wish.crosses_often() || step.chooser.regrets(step.cx.cost(step.state.block));
+        let pays = preference.crosses_often()
+            || step
+                .chooser
+                .note_avoidable_spill(step.cx.cost(step.state.block));
         return pays.then(|| step.pick(value, free));
     }
     let is_idle = |reg| {
         !step
             .ahead
-            .is_used(step.ahead.wish(step.state.regs.holder(reg)))
+            .is_used(step.ahead.preference(step.state.regs.holder(reg)))
     };
     let idle = regs.when(*may_evict && is_used).filter(is_idle);
     *may_evict = idle.any();
