@@ -61,7 +61,9 @@ fn a_second_try_is_reported_and_captured() {
         assert!(said.contains(part), "{said}");
     }
     let saved = Vec::from_iter(folder.texts().iter().map(|text| text.parse().ok()));
-    assert_eq!(saved, [Some(CHAIN.parse::<Problem>().unwrap())]);
+    // A `Function` does not tell the names of its instructions.
+    let nameless = CHAIN.replace("args", "op").replace("call", "op");
+    assert_eq!(saved, [Some(nameless.parse::<Problem>().unwrap())]);
 }
 
 /// `crates/cli/tests/huge.rs` shows what Cranelift makes of this.

@@ -18,7 +18,7 @@ fn separators_spaces_and_case_do_not_matter() {
         "TraceBuilding=SingleBlock;Check=false;",
         "-Djdk.graal.TraceBuilding=SingleBlock -Dgraal.Check=false",
         "jdk.graal.TraceBuilding=SingleBlock; -DCheck=false",
-        "tracebuilding = SINGLEBLOCK check =True",
+        "tracebuilding = SINGLEBLOCK check =False",
         "\u{feff} ,Check=true\tTraceBuilding= SingleBlock , Check=false,\r\n",
     ] {
         assert_eq!(text.parse(), Ok(expected.clone()), "{text}");
@@ -92,7 +92,7 @@ fn a_comma_before_a_digit_is_part_of_the_number() {
         .unwrap();
     assert_eq!(
         (options.bottom_up_ratio, options.stress, options.check),
-        (0.25, 1, true)
+        (0.25, 1, false)
     );
     assert!(error("TraceRABottomUpRatio=1,5").ends_with("from 0 to 1, not `1,5`"));
     assert!(error("TraceRANumVariables=1,000").ends_with("2^32 - 1, not `1,000`"));
