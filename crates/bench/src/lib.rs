@@ -164,19 +164,19 @@ impl Program {
     pub fn call(&self) -> Call {
         let (work, mut stdin) = (self.work.to_string(), String::new());
         let args: &[&str] = match self.module() {
-            "quickjs" => &[&work, include_str!("../../../../programs/scripts/mixed.js")],
+            "quickjs" => &[&work, include_str!("../../../programs/scripts/mixed.js")],
             "lua" => &[
                 &work,
-                include_str!("../../../../programs/scripts/mixed.lua"),
+                include_str!("../../../programs/scripts/mixed.lua"),
             ],
             "esbuild-wasi" => {
-                let sample = include_str!("../../../../programs/scripts/sample.ts");
+                let sample = include_str!("../../../programs/scripts/sample.ts");
                 stdin = format!("{{\n{sample}}}\n").repeat(self.work as usize);
                 &["--loader=ts", "--minify", "--target=es2017"]
             }
             _ => &[&work],
         };
-        let ruby = include_str!("../../../../programs/scripts/mixed.rb");
+        let ruby = include_str!("../../../programs/scripts/mixed.rb");
         Call {
             ruby_script: (self.module() == "ruby").then(|| {
                 format!(
