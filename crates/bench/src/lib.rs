@@ -165,10 +165,7 @@ impl Program {
         let (work, mut stdin) = (self.work.to_string(), String::new());
         let args: &[&str] = match self.module() {
             "quickjs" => &[&work, include_str!("../../../programs/scripts/mixed.js")],
-            "lua" => &[
-                &work,
-                include_str!("../../../programs/scripts/mixed.lua"),
-            ],
+            "lua" => &[&work, include_str!("../../../programs/scripts/mixed.lua")],
             "esbuild-wasi" => {
                 let sample = include_str!("../../../programs/scripts/sample.ts");
                 stdin = format!("{{\n{sample}}}\n").repeat(self.work as usize);

@@ -1,4 +1,4 @@
-//! Every function of the npm modules is allocated and checked.
+//! Every function of real modules is allocated and checked.
 
 use crate::{builders, checked, compile, is_long, policies};
 use anyhow::{Context, Result};
@@ -6,11 +6,18 @@ use regalloc2::socket::{Plug, Request};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use testbed::{NPM_MODULES, TARGETS};
+use tracera::cranelift::with_allocator;
+use tracera_cli::contender::{Contender, expect_first_try};
 use tracera_cli::{socket, wasm};
 use wasmtime::Config;
 
 const SMALL: &[&str] = NPM_MODULES.split_at(2).0;
 const LARGE: &[&str] = NPM_MODULES.split_at(2).1;
+const OTHER_ARCHITECTURES: [&str; 3] = [
+    "riscv64gc-unknown-linux-gnu",
+    "s390x-unknown-linux-gnu",
+    "pulley64",
+];
 
 fn config(target: &str) -> Result<Config> {
     wasm::config(Some(&target.parse().expect("a valid triple")))
@@ -86,13 +93,8 @@ fn small_modules_pass_the_checker_with_each_policy_and_under_stress() -> Result<
 
 #[test]
 fn other_targets_pass_the_checker() -> Result<()> {
-    for target in [
-        "riscv64gc-unknown-linux-gnu",
-        "s390x-unknown-linux-gnu",
-        "pulley64",
-        "x86_64-pc-windows-msvc",
-        "aarch64-apple-darwin",
-    ] {
+    let other_systems = ["x86_64-pc-windows-msvc", "aarch64-apple-darwin"];
+    for target in OTHER_ARCHITECTURES.into_iter().chain(other_systems) {
         for module in if is_long() { SMALL } else { &SMALL[..1] } {
             allocate_all(module, &config(target)?, each_of(builders())).context(target)?;
         }
@@ -115,6 +117,32 @@ fn large_modules_pass_the_checker() -> Result<()> {
     for &target in targets {
         for module in modules {
             allocate_all(module, &config(target)?, each_of(settings.clone())).context(target)?;
+        }
+    }
+    Ok(())
+}
+
+/// The proof alone is quick enough for the whole test bed.
+#[test]
+fn no_function_needs_a_second_try_on_any_target_builder_or_policy() -> Result<()> {
+    let contenders = [builders(), policies()].concat().into_iter();
+    let plugs =
+        Vec::from_iter(contenders.map(|options| Contender::Trace(options.parse().unwrap()).plug()));
+    let plug: Plug = Arc::new(move |request| {
+        plugs.iter().try_for_each(|plug| {
+            plug(request)?;
+            with_allocator(|allocator| expect_first_try(allocator)).unwrap();
+            Ok(())
+        })
+    });
+    let modules = match is_long() {
+        true => testbed::modules(),
+        false => vec!["zlib"],
+    };
+    for target in TARGETS.iter().chain(&OTHER_ARCHITECTURES) {
+        for module in &modules {
+            let functions = sum(module, &config(target)?, plug.clone(), |_| 1).context(*target)?;
+            assert!(functions > 0, "{module} on {target}");
         }
     }
     Ok(())
