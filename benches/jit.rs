@@ -10,7 +10,7 @@ use tracera::{Allocator, target::Target};
 type Shape = fn(&mut Builder<()>, usize) -> Vec<Variable>;
 
 /// Each repeats something `n` times, and returns the variables that stay live to the end.
-const SHAPES: [(&str, Shape); 7] = [
+const SHAPES: [(&str, Shape); 8] = [
     ("arithmetic in diamonds, with no marks", |f, n| {
         let all = set(f, Type::I64, 20);
         for index in 0..n {
@@ -27,9 +27,7 @@ const SHAPES: [(&str, Shape); 7] = [
             f.constant(b, index as u64);
             f.inst((), &[a.write(), a.read(), b.read()])
                 .state([a, to, objects[0]]);
-            maybe(f, |f| {
-                _ = f.call((), &[], &[to], &[objects[index % 6]]).safepoint()
-            });
+            maybe(f, |f| _ = f.call((), &[], &[to], &[objects[index % 6]]));
         }
         [all, objects].concat()
     }),
@@ -59,9 +57,18 @@ const SHAPES: [(&str, Shape); 7] = [
         }
         all
     }),
+    ("200 references across n / 90 guards", |f, n| {
+        let all = set(f, Type::Ref, 200);
+        let locals = f.locals(&all);
+        for index in 0..n / 90 {
+            f.inst((), &[all[index * 7 % 200].read()])
+                .live_state(locals);
+        }
+        all
+    }),
     ("8 references in loops nested n deep", |f, n| {
         let all = set(f, Type::Ref, 8);
-        nest(f, n, |f| _ = f.call((), &[], &[], &all[..1]).safepoint());
+        nest(f, n, |f| _ = f.call((), &[], &[], &all[..1]));
         all
     }),
     ("√n references in loops nested √n deep", |f, n| {
@@ -96,13 +103,13 @@ fn nest(f: &mut Builder<()>, depth: usize, body: impl FnOnce(&mut Builder<()>)) 
     }
 }
 
-/// The least of three runs, in nanoseconds, and the last result.
-fn time<T>(mut work: impl FnMut() -> T) -> (f64, T) {
+/// The least of three runs, or of more for a small `n`, in nanoseconds; and the last result.
+fn time<T>(n: usize, mut work: impl FnMut() -> T) -> (f64, T) {
     let mut run = || {
         let (start, result) = (Instant::now(), work());
         (start.elapsed().as_nanos() as f64, result)
     };
-    (1..3).fold(run(), |(least, _), _| {
+    (1..3 + 30_000 / n).fold(run(), |(least, _), _| {
         let (nanoseconds, result) = run();
         (least.min(nanoseconds), result)
     })
@@ -114,7 +121,7 @@ fn main() {
     let mut allocator = Allocator::default();
     for (name, shape) in SHAPES {
         let cells = [100, 3000, 90_000].map(|n| {
-            let (building, function) = time(|| {
+            let (building, function) = time(n, || {
                 let mut f = Builder::new(Target::X86_64SystemV);
                 for live in shape(&mut f, n) {
                     f.inst((), &[live.read()]);
@@ -123,9 +130,9 @@ fn main() {
                 f.finish().unwrap()
             });
             let problem = function.to_lir();
-            let (core, ()) = time(|| _ = allocator.run(&problem, problem.env()).unwrap());
-            let (whole, _) = time(|| function.compile(&mut allocator).unwrap());
-            tracera_testing::judge::expect_first_try(&allocator);
+            let (core, ()) = time(n, || _ = allocator.run(&problem, problem.env()).unwrap());
+            let (whole, _) = time(n, || function.compile(&mut allocator).unwrap());
+            assert!(allocator.second_try().is_none());
             let times = [building, core, whole - core];
             times
                 .map(|time| format!("{:.0}", time / problem.num_insts() as f64))

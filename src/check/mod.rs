@@ -47,7 +47,9 @@ pub fn check<F: Function + ?Sized>(
 ///   operand that must be on the stack.
 pub fn check_placement(problem: &Problem, placement: &Placement) -> Result<(), CheckError> {
     let (env, output) = (problem.env(), &placement.output);
-    let seen = check_marked(problem, env, output, Marked::new(problem, placement)?)?;
+    let kinds = Marked::kinds(problem)?;
+    let marks = Marked::new(problem, placement, &kinds)?;
+    let seen = check_marked(problem, env, output, marks)?;
     match problem.marks.constants.is_empty() {
         true => Ok(()),
         false => seen.check_constants(problem, output),

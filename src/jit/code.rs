@@ -1,107 +1,53 @@
-//! A compiled function, as the steps that an emitter takes.
+//! A compiled function, in the author's terms.
 
-use super::builder::Action;
-use super::layout::{Layout, Piece};
-use super::{Frame, Function, Placement};
-use alloc::{vec, vec::Vec};
+use super::draft::{Action, Home};
+use super::frame::Frame;
+use super::instruction::{Instruction, Step};
+use super::layout::{Ending, Layout};
+use super::lowered::{Attached, Lowered, Source, part};
+use super::place::{Derived, Move, Place};
+use super::placement::Placement;
+use crate::trace::Traces;
+use alloc::vec::Vec;
 use core::fmt::{self, Debug};
 use core::ops::Range;
-use regalloc2::{Allocation, Block, Edit, Function as _, Inst, PReg, ProgPoint, RegClass, VReg};
+use regalloc2::{Allocation, Block, Edit, Function as _, Inst, ProgPoint, RegClass, VReg};
 
-/// Where a value is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Place {
-    /// In this register.
-    Reg(PReg),
-    /// So many bytes above the stack pointer.
-    Stack(u32),
-    /// Nowhere, because it is this constant.
-    Constant(u64),
-}
-
-/// A copy from a register to a register of its class or to the stack, or to a register from the
-/// stack or from a constant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Move {
-    /// What is read.
-    pub from: Place,
-    /// What is written.
-    pub to: Place,
-    /// How much to copy. It is 8, except for 16 in the float moves of a function with vectors and
-    /// in the saves of xmm registers, and less for Apple's narrow stack arguments.
-    pub bytes: u8,
-}
-
-/// One of your instructions, with its places.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Instruction<'a, I> {
-    /// What you gave the builder.
-    pub op: &'a I,
-    /// The place of each of your operands.
-    pub places: &'a [Place],
-    /// For a branch: the block to go to for each of your targets, which need not be that target.
-    pub targets: &'a [Block],
-    /// For a branch: the block that comes next, and so needs no jump.
-    pub next: Option<Block>,
-    /// For a safepoint: every register and slot from which a reference is read afterwards, each
-    /// once. That includes its state. A collector that moves an object must update them all.
-    pub references: &'a [Place],
-    /// The place of each variable of the state. They hold until the instruction has ended.
-    pub state: &'a [Place],
-}
-
-impl<I> Instruction<'_, I> {
-    /// The hardware number of the register of operand `index`.
-    ///
-    /// # Panics
-    ///
-    /// If there is no such operand, or it may be anywhere and is not in a register.
-    #[track_caller]
-    pub fn reg(&self, index: usize) -> u8 {
-        match self.places[index] {
-            Place::Reg(reg) => reg.hw_enc() as u8,
-            other => panic!("operand {index} is in {other:?}, not in a register"),
-        }
-    }
-}
-
-/// What to emit next.
-#[derive(Debug)]
-pub enum Step<'a, I> {
-    /// The block starts here. The first is the entry.
-    Label(Block),
-    /// A move. It lies between instructions, so it may change the flags.
-    Move(Move),
-    /// One of your instructions.
-    Inst(Instruction<'a, I>),
-    /// A jump to a block that does not come next.
-    Jump(Block),
-}
-
-/// A step within a block, with ranges of [`Code::places`].
+/// A step within a block.
 enum Item<'a, I> {
     Move(Move),
-    Inst(&'a I, [Range<usize>; 3]),
+    Inst {
+        op: &'a I,
+        attached: &'a Attached<I>,
+        /// In [`Code::places`].
+        own: Range<u32>,
+        references: Range<u32>,
+        /// In [`Code::derived`].
+        derived: Range<u32>,
+        /// In [`Code::states`].
+        state: u32,
+    },
 }
 
 struct Body {
     items: Range<usize>,
     /// In [`Code::targets`].
     targets: Range<usize>,
-    /// Whether it ends in a plain jump, rather than in its last item.
-    jumps: bool,
 }
 
 /// A function with registers, a frame and an order of blocks.
 pub struct Code<'a, I> {
+    function: &'a Lowered<I>,
     frame: Frame,
-    order: Vec<Block>,
+    layout: Layout,
     /// By block.
     bodies: Vec<Body>,
+    endings: Vec<Ending>,
     items: Vec<Item<'a, I>>,
     places: Vec<Place>,
+    derived: Vec<Derived>,
+    /// Ranges of `places` and of [`Lowered::locals`]. The first state is empty.
+    states: Vec<[Range<u32>; 2]>,
     targets: Vec<Block>,
 }
 
@@ -124,30 +70,42 @@ impl<'a, I> Code<'a, I> {
         self.bodies.len()
     }
 
+    /// Whether the code of a loop starts at this label, which is the place to align. In a rotated
+    /// loop that is not the block at which the loop is entered.
+    pub fn is_loop_header(&self, label: Block) -> bool {
+        self.layout.is_header.get(label.index()) == Some(&true)
+    }
+
+    /// Whether the code at this label rarely runs. All such code comes last.
+    pub fn is_cold(&self, label: Block) -> bool {
+        self.layout.is_cold.get(label.index()) == Some(&true)
+    }
+
     /// All that follows the prologue: hot traces straight, cold blocks last, and empty ones skipped.
     pub fn steps(&self) -> impl Iterator<Item = Step<'_, I>> {
-        self.order.iter().enumerate().flat_map(move |(at, &block)| {
-            let (body, next) = (&self.bodies[block.index()], self.order.get(at + 1).copied());
-            let targets = &self.targets[body.targets.clone()];
-            let step = move |index: usize| match &self.items[index] {
-                Item::Move(copy) => Step::Move(*copy),
-                Item::Inst(op, ranges) => {
-                    let [places, references, state] = ranges.clone().map(|r| &self.places[r]);
-                    let branches =
-                        !body.jumps && index + 1 == body.items.end && !targets.is_empty();
-                    Step::Inst(Instruction {
-                        op: *op,
-                        places,
-                        targets: if branches { targets } else { &[] },
-                        next: next.filter(|_| branches),
-                        references,
-                        state,
-                    })
+        let order = &self.layout.order;
+        order.iter().enumerate().flat_map(move |(at, &block)| {
+            let (body, next) = (&self.bodies[block.index()], order.get(at + 1).copied());
+            let (targets, ending) = (
+                &self.targets[body.targets.clone()],
+                self.endings[block.index()],
+            );
+            let step = move |index: usize| {
+                let mut step = self.step(index);
+                if let Step::Inst(inst) = &mut step
+                    && index + 1 == body.items.end
+                {
+                    match ending {
+                        Ending::Branch => (inst.targets, inst.next) = (targets, next),
+                        Ending::Call => inst.handler = Some(targets[0]),
+                        Ending::Exit | Ending::Jump | Ending::OnlyJump => {}
+                    }
                 }
+                step
             };
             let jump = targets
-                .first()
-                .filter(|&&to| body.jumps && Some(to) != next);
+                .last()
+                .filter(|&&to| ending != Ending::Branch && Some(to) != next);
             let steps = [Step::Label(block)].into_iter();
             steps
                 .chain(body.items.clone().map(step))
@@ -155,36 +113,61 @@ impl<'a, I> Code<'a, I> {
         })
     }
 
-    pub(super) fn new(function: &'a Function<I>, placement: &Placement, pieces: &[Piece]) -> Self {
+    fn step(&self, index: usize) -> Step<'_, I> {
+        match &self.items[index] {
+            Item::Move(copy) => Step::Move(*copy),
+            Item::Inst {
+                op,
+                attached,
+                own,
+                references,
+                derived,
+                state,
+            } => {
+                let [places, named] = &self.states[*state as usize];
+                Step::Inst(Instruction {
+                    op: *op,
+                    places: part(&self.places, own),
+                    targets: &[],
+                    next: None,
+                    handler: None,
+                    is_safepoint: attached.is_safepoint,
+                    references: part(&self.places, references),
+                    derived: part(&self.derived, derived),
+                    state: part(&self.places, places),
+                    state_number: *state as usize,
+                    named: part(&self.function.locals, named),
+                })
+            }
+        }
+    }
+
+    pub(super) fn new(function: &'a Lowered<I>, placement: &Placement, traces: Traces) -> Self {
         let problem = &function.problem;
         let mut code = Self {
+            function,
             frame: Frame::new(function, &placement.output),
-            order: Vec::new(),
-            bodies: Vec::new(),
-            items: Vec::new(),
-            places: Vec::new(),
+            layout: Layout::default(),
+            bodies: Vec::with_capacity(problem.num_blocks()),
+            endings: Vec::with_capacity(problem.num_blocks()),
+            items: Vec::with_capacity(problem.num_insts() + placement.output.edits.len()),
+            places: Vec::with_capacity(function.sources.len() + placement.references.len()),
+            derived: Vec::new(),
+            states: alloc::vec![[0..0, 0..0]],
             targets: Vec::new(),
         };
-        let mut only_jumps = vec![false; problem.num_blocks()];
         for block in (0..problem.num_blocks()).map(Block::new) {
-            let body = code.add_block(function, placement, block);
-            only_jumps[block.index()] = body.jumps && body.items.is_empty() && block != Block(0);
-            code.bodies.push(body);
+            code.add_block(placement, block);
         }
-        let layout = Layout::new(problem, pieces, only_jumps);
+        code.layout = Layout::new(problem, traces, &code.endings);
         for target in &mut code.targets {
-            *target = layout.landings[target.index()];
+            *target = code.layout.landings[target.index()];
         }
-        code.order = layout.order;
         code
     }
 
-    fn add_block(
-        &mut self,
-        function: &'a Function<I>,
-        placement: &Placement,
-        block: Block,
-    ) -> Body {
+    fn add_block(&mut self, placement: &Placement, block: Block) {
+        let function = self.function;
         let (problem, edits) = (&function.problem, &placement.output.edits);
         let (first_item, first_target) = (self.items.len(), self.targets.len());
         let insts = problem.block_insns(block);
@@ -201,60 +184,125 @@ impl<'a, I> Code<'a, I> {
                     8
                 };
                 let made = from.is_none().then(|| placement.remade[&next]);
-                let from = self.place(function, from, made);
-                let to = self.place(function, to, None);
+                let from = self.place(from, made);
+                let to = self.place(to, None);
                 self.add_move(from, to, bytes);
                 next += 1;
             }
-            self.add_inst(function, placement, inst);
+            self.add_inst(placement, inst);
         }
         self.targets.extend(problem.block_succs(block));
-        Body {
+        let body = Body {
             items: first_item..self.items.len(),
             targets: first_target..self.targets.len(),
-            jumps: matches!(function.attached[insts.last().index()].action, Action::Jump),
+        };
+        self.endings
+            .push(match function.attached[insts.last().index()].action {
+                Action::Jump if body.items.is_empty() && block != Block(0) => Ending::OnlyJump,
+                Action::Jump => Ending::Jump,
+                Action::Call(..) => Ending::Call,
+                _ if body.targets.is_empty() => Ending::Exit,
+                _ => Ending::Branch,
+            });
+        self.bodies.push(body);
+    }
+
+    fn add_inst(&mut self, placement: &Placement, inst: Inst) {
+        let function = self.function;
+        let attached = &function.attached[inst.index()];
+        let sources = part(&function.sources, &attached.sources);
+        let operands = function.problem.inst_operands(inst);
+        let allocations = placement.output.inst_allocs(inst);
+        let place = |code: &Self, source: Source| match source {
+            Source::Operand(at) => {
+                code.place(allocations[at as usize], Some(operands[at as usize].vreg()))
+            }
+            Source::Constant(bits) => Place::Constant(bits),
+            Source::Pinned(reg) => Place::Reg(reg),
+        };
+        match attached.action {
+            Action::Own(ref op) | Action::Call(ref op, _) => {
+                let first = self.places.len() as u32;
+                for &source in sources {
+                    self.places.push(place(self, source));
+                }
+                let own = first..self.places.len() as u32 - attached.locals.len() as u32;
+                let state =
+                    self.share_state([own.end..self.places.len() as u32, attached.locals.clone()]);
+                let firsts = [self.places.len(), self.derived.len()].map(|it| it as u32);
+                if attached.is_safepoint {
+                    self.add_roots(placement, inst);
+                }
+                let references = firsts[0]..self.places.len() as u32;
+                let derived = firsts[1]..self.derived.len() as u32;
+                self.items.push(Item::Inst {
+                    op,
+                    attached,
+                    own,
+                    references,
+                    derived,
+                    state,
+                });
+            }
+            Action::Constant(bits) => {
+                self.add_move(Place::Constant(bits), place(self, sources[0]), 8)
+            }
+            Action::Load(home) => {
+                let (from, bytes) = self.home(home);
+                self.add_move(from, place(self, sources[0]), bytes);
+            }
+            Action::Store(home) => {
+                let (to, bytes) = self.home(home);
+                self.add_move(place(self, sources[0]), to, bytes);
+            }
+            Action::Jump | Action::Arrive | Action::Copy | Action::Unreachable => {}
         }
     }
 
-    fn add_inst(&mut self, function: &'a Function<I>, placement: &Placement, inst: Inst) {
-        let attached = &function.attached[inst.index()];
-        let operands = function.problem.inst_operands(inst);
-        let allocations = placement.output.inst_allocs(inst);
-        let place = |code: &Self, index: usize| {
-            code.place(function, allocations[index], Some(operands[index].vreg()))
+    /// The number of `state`, whose places are the last. They go if the state before is the same.
+    fn share_state(&mut self, state: [Range<u32>; 2]) -> u32 {
+        if state[0].is_empty() {
+            return 0;
+        }
+        let view = |[places, named]: &[Range<u32>; 2]| {
+            (
+                part(&self.places, places),
+                part(&self.function.locals, named),
+            )
         };
-        match attached.action {
-            Action::Own(ref op) | Action::Call(ref op) => {
-                let first = self.places.len();
-                for index in 0..attached.own {
-                    self.places.push(place(self, index));
-                }
-                let second = self.places.len();
-                if attached.is_safepoint {
-                    for reference in placement.references_at(inst) {
-                        self.places.push(self.place(function, reference, None));
-                    }
-                }
-                let (third, state) = (self.places.len(), &function.state[attached.state.clone()]);
-                let mut index =
-                    operands.len() - state.iter().filter(|entry| entry.is_none()).count();
-                for entry in state {
-                    self.places
-                        .push(entry.map_or_else(|| place(self, index), Place::Constant));
-                    index += usize::from(entry.is_none());
-                }
-                let ranges = [first..second, second..third, third..self.places.len()];
-                self.items.push(Item::Inst(op, ranges));
+        if self.states.last().map(view) == Some(view(&state)) {
+            self.places.truncate(state[0].start as usize);
+        } else {
+            self.states.push(state);
+        }
+        self.states.len() as u32 - 1
+    }
+
+    fn add_roots(&mut self, placement: &Placement, inst: Inst) {
+        let pairs = part(
+            &self.function.pairs,
+            &self.function.attached[inst.index()].pairs,
+        );
+        let mut derived = placement.derived_at(inst).iter().peekable();
+        for listed in placement.references_at(inst) {
+            let place = self.place(listed, None);
+            let Some(&(.., value)) = derived.next_if(|entry| entry.1 == listed) else {
+                self.places.push(place);
+                continue;
+            };
+            // A pointer into an object that never moves needs no entry.
+            if let Some(base) = pairs[pairs.partition_point(|pair| pair.value < value)].base {
+                let base = self.place(placement.output.inst_allocs(inst)[base as usize], None);
+                self.derived.push(Derived { place, base });
             }
-            Action::Constant(bits) => self.add_move(Place::Constant(bits), place(self, 0), 8),
-            Action::Load(room) => {
-                let from = Place::Stack(self.frame.incoming(room.offset));
-                self.add_move(from, place(self, 0), room.bytes);
-            }
-            Action::Store(room) => {
-                self.add_move(place(self, 0), Place::Stack(room.offset), room.bytes)
-            }
-            Action::Jump | Action::Arguments | Action::Copy | Action::Unreachable => {}
+        }
+    }
+
+    fn home(&self, home: Home) -> (Place, u8) {
+        match home {
+            Home::Incoming(slot) => (Place::Stack(self.frame.incoming(slot.offset)), slot.bytes),
+            Home::Outgoing(slot) => (Place::Stack(slot.offset), slot.bytes),
+            Home::Pinned(reg) => (Place::Reg(reg), 8),
         }
     }
 
@@ -266,12 +314,12 @@ impl<'a, I> Code<'a, I> {
     }
 
     /// `value` is what `allocation` holds, and must be given where that may be a constant.
-    fn place(&self, function: &Function<I>, allocation: Allocation, value: Option<VReg>) -> Place {
+    fn place(&self, allocation: Allocation, value: Option<VReg>) -> Place {
         match (allocation.as_reg(), allocation.as_stack()) {
             (Some(reg), _) => Place::Reg(reg),
             (_, Some(slot)) => Place::Stack(self.frame.slot(slot)),
             _ => {
-                let bits = value.and_then(|value| function.problem.constant(value));
+                let bits = value.and_then(|value| self.function.problem.constant(value));
                 Place::Constant(bits.expect("only a constant has no place"))
             }
         }

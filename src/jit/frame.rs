@@ -1,9 +1,12 @@
 //! Lays out a function's stack frame.
 
-use super::{Function, Move, Place};
+use super::lowered::Lowered;
+use super::place::{Move, Place};
 use crate::target::Target;
 use alloc::{vec, vec::Vec};
-use regalloc2::{Edit, Function as _, Inst, OperandKind, Output, PRegSet, RegClass, SpillSlot};
+use regalloc2::{
+    Edit, Function as _, Inst, OperandKind, Output, PReg, PRegSet, RegClass, SpillSlot,
+};
 
 /// The bytes of one unit of the spill area.
 const UNIT: u32 = 8;
@@ -11,6 +14,8 @@ const UNIT: u32 = 8;
 const ALIGNMENT: u32 = 16;
 /// The frame pointer and the return address.
 const RECORD: u32 = 16;
+/// The smallest guard page below a stack.
+const PAGE: u32 = 4096;
 
 /// A function's stack frame.
 ///
@@ -41,15 +46,31 @@ impl Frame {
         self.size
     }
 
-    /// The moves that save the callee-saved registers which the function writes. For v8 to v15 of
-    /// aarch64 they move the low half.
+    /// The moves of the prologue: the [`probes`](Self::probes), and then those that save the
+    /// callee-saved registers which the function writes. For v8 to v15 of aarch64 they move the low
+    /// half.
     pub fn saves(&self) -> impl Iterator<Item = Move> {
-        self.saves.iter().copied()
+        self.probes().chain(self.saves.iter().copied())
     }
 
-    /// The moves that bring those registers back, before any way out of the function.
+    /// The stores with which [`saves`](Self::saves) starts. They touch each page of a frame of 4096
+    /// bytes or more from the top down, so that it cannot reach past the stack's guard page.
+    pub fn probes(&self) -> impl Iterator<Item = Move> {
+        let pages = if self.size < PAGE {
+            0
+        } else {
+            self.size.div_ceil(PAGE)
+        };
+        (1..=pages).map(|page| Move {
+            from: Place::Reg(PReg::new(0, RegClass::Int)),
+            to: Place::Stack(self.size.saturating_sub(page * PAGE)),
+            bytes: 8,
+        })
+    }
+
+    /// The moves that bring the saved registers back, before any way out of the function.
     pub fn restores(&self) -> impl Iterator<Item = Move> {
-        self.saves().map(|save| Move {
+        self.saves.iter().map(|&save| Move {
             from: save.to,
             to: save.from,
             ..save
@@ -74,7 +95,7 @@ impl Frame {
         self.size + RECORD + offset
     }
 
-    pub(super) fn new<I>(function: &Function<I>, output: &Output) -> Self {
+    pub(super) fn new<I>(function: &Lowered<I>, output: &Output) -> Self {
         let mut offsets = vec![None; output.num_spillslots];
         let moved = (output.edits.iter()).flat_map(|&(_, Edit::Move { from, to })| [from, to]);
         for slot in moved
@@ -99,7 +120,7 @@ impl Frame {
 
         let target = function.target;
         let mut saves = Vec::new();
-        for reg in written(function, output) & target.callee_saved() {
+        for reg in written(function, output) & function.callee_saved {
             let is_whole = reg.class() == RegClass::Float && target == Target::X86_64Windows;
             let bytes: u8 = if is_whole { 16 } else { 8 };
             let offset = end.next_multiple_of(bytes.into());
@@ -121,7 +142,7 @@ impl Frame {
 }
 
 /// The registers that the function itself writes. Its callees look after their own.
-fn written<I>(function: &Function<I>, output: &Output) -> PRegSet {
+fn written<I>(function: &Lowered<I>, output: &Output) -> PRegSet {
     let problem = &function.problem;
     let operands = (0..problem.num_insts()).flat_map(|inst| problem.inst_operands(Inst::new(inst)));
     let defs = operands

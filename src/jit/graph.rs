@@ -1,12 +1,12 @@
 //! The layer's view of the block graph, derived from the successor lists alone.
 //!
 //! Each reachable block gets a *rank*. A block ranks after its dominators, and the blocks of a
-//! natural loop have consecutive ranks. Soundness needs only the first; the second keeps the
-//! steps of [`Graph::skip`] long.
+//! natural loop have consecutive ranks. The second keeps the steps of [`Graph::skip`] long.
 
 use super::tree::Tree;
 use crate::allocator::proof::{CheckError, Fault};
 use alloc::{vec, vec::Vec};
+use core::ops::Range;
 use regalloc2::{Block, Function};
 
 const NONE: u32 = u32::MAX;
@@ -20,24 +20,20 @@ pub(crate) struct Graph {
     /// By block number; `NONE` where unreachable.
     ranks: Vec<u32>,
     /// By rank: each reachable predecessor's rank, and which of its successors this block is.
-    preds: Vec<Vec<(u32, u32)>>,
+    preds: Preds,
     dominators: Tree,
     /// Node `r + 1` stands for rank `r`. Its parent is the innermost span around it.
     spans: Tree,
     /// By node of `spans`: one past the last rank from which a path can come back to this one
     /// without passing a lower rank, or 0 where no edge comes back.
     span_ends: Vec<u32>,
+    /// By rank. A block's parent is the header of the innermost other natural loop around it.
+    loops: Tree,
+    /// By rank: how many blocks the loop has that it heads, or else 1.
+    loop_sizes: Vec<u32>,
 }
 
 impl Graph {
-    pub fn new<F: Function + ?Sized>(f: &F) -> Result<Self, CheckError> {
-        Self::expect_well_formed(f)?;
-        let graph = Self::of_edges(f.num_blocks(), f.entry_block(), &|block| {
-            f.block_succs(block)
-        });
-        Ok(graph)
-    }
-
     pub fn expect_well_formed<F: Function + ?Sized>(f: &F) -> Result<(), CheckError> {
         owners(f).map(drop)
     }
@@ -46,18 +42,20 @@ impl Graph {
     pub fn of_edges(count: usize, entry: Block, succs: Succs) -> Self {
         let search = Search::new(count, entry, succs);
         let idoms = search.dominators();
-        let order = search.loop_order(&idoms);
+        let [order, headers, sizes] = search.loop_order(&idoms);
 
         let blocks: Vec<Block> = order.iter().map(|&n| search.blocks[n as usize]).collect();
         let mut ranks = vec![NONE; count];
         for (rank, block) in (0..).zip(&blocks) {
             ranks[block.index()] = rank;
         }
-        let mut dominators = Tree::new();
+        let (mut dominators, mut loops) = (Tree::new(), Tree::new());
+        let rank = |node: u32| ranks[search.blocks[node as usize].index()];
         for &node in &order[1..] {
-            dominators.push(ranks[search.blocks[idoms.parent(node) as usize].index()]);
+            dominators.push(rank(idoms.parent(node)));
+            loops.push(rank(headers[node as usize]));
         }
-        let preds = predecessors(succs, &blocks, &ranks);
+        let preds = Preds::new(succs, &blocks, &ranks);
         let (spans, span_ends) = spans(&preds);
         Self {
             blocks,
@@ -66,6 +64,8 @@ impl Graph {
             dominators,
             spans,
             span_ends,
+            loops,
+            loop_sizes: order.iter().map(|&node| sizes[node as usize]).collect(),
         }
     }
 
@@ -74,7 +74,23 @@ impl Graph {
     }
 
     pub fn preds(&self, rank: u32) -> &[(u32, u32)] {
-        &self.preds[rank as usize]
+        self.preds.of(rank)
+    }
+
+    /// The ranks of the outermost natural loop that passes `test`, among the one that `header` heads
+    /// and those around it. A loop must pass if one around it does.
+    pub fn outermost_loop(
+        &self,
+        header: u32,
+        test: impl Fn(Range<u32>) -> bool,
+    ) -> Option<Range<u32>> {
+        let ranks = |header: u32| header..header + self.loop_sizes[header as usize];
+        let passes = |header| header != 0 && test(ranks(header));
+        let is_header = self
+            .preds(header)
+            .iter()
+            .any(|pred| ranks(header).contains(&pred.0));
+        (is_header && passes(header)).then(|| ranks(self.loops.highest(header, passes)))
     }
 
     /// A dominator of `rank`, as high as can be shown, such that every block between its end and
@@ -116,26 +132,53 @@ fn owners<F: Function + ?Sized>(f: &F) -> Result<Vec<Block>, CheckError> {
     Ok(owners)
 }
 
-/// The predecessors of `blocks` among themselves, where `numbers` gives each one's index.
-fn predecessors(succs: Succs, blocks: &[Block], numbers: &[u32]) -> Vec<Vec<(u32, u32)>> {
-    let mut preds = vec![Vec::new(); blocks.len()];
-    for (number, &block) in (0..).zip(blocks) {
-        for (index, succ) in (0..).zip(succs(block)) {
-            preds[numbers[succ.index()] as usize].push((number, index));
+/// Each node's predecessors, with which of their successors it is.
+struct Preds {
+    /// By node, and one more: where its entries start.
+    starts: Vec<u32>,
+    entries: Vec<(u32, u32)>,
+}
+
+impl Preds {
+    /// Among `blocks`, where `numbers` gives each one's index.
+    fn new(succs: Succs, blocks: &[Block], numbers: &[u32]) -> Self {
+        let mut starts = vec![0; blocks.len() + 2];
+        for succ in blocks.iter().flat_map(|&block| succs(block)) {
+            starts[numbers[succ.index()] as usize + 2] += 1;
         }
+        for node in 1..starts.len() {
+            starts[node] += starts[node - 1];
+        }
+        let mut entries = vec![(0, 0); starts[blocks.len() + 1] as usize];
+        for (number, &block) in (0..).zip(blocks) {
+            for (index, succ) in (0..).zip(succs(block)) {
+                let next = &mut starts[numbers[succ.index()] as usize + 1];
+                entries[*next as usize] = (number, index);
+                *next += 1;
+            }
+        }
+        starts.pop();
+        Self { starts, entries }
     }
-    preds
+
+    fn len(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    fn of(&self, node: u32) -> &[(u32, u32)] {
+        &self.entries[self.starts[node as usize] as usize..self.starts[node as usize + 1] as usize]
+    }
 }
 
 /// See [`Graph::spans`]. A span that starts inside another stretches it, so spans nest even where
 /// the graph is irreducible.
-fn spans(preds: &[Vec<(u32, u32)>]) -> (Tree, Vec<u32>) {
+fn spans(preds: &Preds) -> (Tree, Vec<u32>) {
     let mut ends = vec![0; preds.len() + 1];
     // The root is around everything. Searches of the tree need ends that never shrink upwards.
     ends[0] = u32::MAX;
     let mut later: Vec<(u32, u32)> = Vec::new();
     for rank in (0..preds.len() as u32).rev() {
-        let latch = preds[rank as usize].iter().map(|pred| pred.0).max();
+        let latch = preds.of(rank).iter().map(|pred| pred.0).max();
         if let Some(latch) = latch.filter(|&latch| latch >= rank) {
             let mut end = latch + 1;
             while let Some((_, inner_end)) = later.pop_if(|inner| inner.0 < end) {
@@ -162,7 +205,7 @@ struct Search {
     blocks: Vec<Block>,
     parents: Vec<u32>,
     postorder: Vec<u32>,
-    preds: Vec<Vec<(u32, u32)>>,
+    preds: Preds,
 }
 
 impl Search {
@@ -184,7 +227,7 @@ impl Search {
             }
         }
         Self {
-            preds: predecessors(succs_of, &blocks, &numbers),
+            preds: Preds::new(succs_of, &blocks, &numbers),
             blocks,
             parents,
             postorder,
@@ -199,7 +242,7 @@ impl Search {
         let (mut above, mut least) = (self.parents.clone(), semi.clone());
         let mut path = Vec::new();
         for node in (1..count).rev() {
-            for &(pred, _) in &self.preds[node] {
+            for &(pred, _) in self.preds.of(node as u32) {
                 let mut at = pred as usize;
                 while at > node && above[at] as usize > node {
                     path.push(at);
@@ -221,15 +264,16 @@ impl Search {
         tree
     }
 
-    /// Reverse postorder, but with each natural loop drawn together behind its header.
-    fn loop_order(&self, dominators: &Tree) -> Vec<u32> {
+    /// Reverse postorder, but with each natural loop drawn together behind its header. Then, by
+    /// node, the header of the loop around it and the size of its own.
+    fn loop_order(&self, dominators: &Tree) -> [Vec<u32>; 3] {
         let count = self.blocks.len();
         let mut headers = vec![0; count];
         let mut sizes = vec![1; count];
         // A union-find forest: each node leads to the header of its outermost loop so far.
         let mut outer: Vec<u32> = (0..count as u32).collect();
         let mut work = Vec::new();
-        let preds = |node: u32| self.preds[node as usize].iter().map(|pred| pred.0);
+        let preds = |node: u32| self.preds.of(node).iter().map(|pred| pred.0);
         for &header in &self.postorder {
             let is_latch = |&pred: &u32| dominators.lowest(pred, |n| n <= header) == header;
             work.extend(preds(header).filter(is_latch));
@@ -253,9 +297,9 @@ impl Search {
             let rank = next_free[header];
             next_free[header] += sizes[node as usize];
             next_free[node as usize] = rank + 1;
-            order[rank] = node;
+            order[rank as usize] = node;
         }
-        order
+        [order, headers, sizes]
     }
 }
 

@@ -5,6 +5,7 @@
 
 use super::graph::Graph;
 use alloc::vec::Vec;
+use core::ops::Range;
 
 /// A point in the block of this rank, with `time` writes before it.
 #[derive(Clone, Copy)]
@@ -90,6 +91,13 @@ impl<'a> History<'a> {
 
     pub fn writes(&self, key: usize) -> &[Point] {
         self.keys.get(key).map_or(&[], |key| &key.writes)
+    }
+
+    /// The writes to `key` in the blocks of these `ranks`.
+    pub fn writes_in(&self, key: usize, ranks: &Range<u32>) -> &[Point] {
+        let all = self.writes(key);
+        let rest = &all[all.partition_point(|write| write.rank < ranks.start)..];
+        &rest[..rest.partition_point(|write| write.rank < ranks.end)]
     }
 
     /// Looks back from `at` for a write to any of `keys`. It does not pass the head of the block of

@@ -2,7 +2,8 @@
 //!
 //! Traces stay in one piece, except where they pass between hot and cold blocks. The entry's piece
 //! comes first, then the hot pieces from the hottest down, then the cold ones. A piece that the
-//! last one can fall into goes ahead of its turn. Blocks that only jump are skipped.
+//! last one can fall into goes ahead of its turn. Blocks that only jump are skipped, and a
+//! loop that would end in a jump is rotated to end in a branch.
 
 use crate::lir::Problem;
 use crate::trace::Traces;
@@ -12,15 +13,27 @@ use regalloc2::{Block, Function};
 /// A block that runs in fewer than this share of the calls is cold.
 const RARE: f32 = 1e-3;
 
+/// How a block's code ends.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Ending {
+    Exit,
+    Branch,
+    /// In a call whose first successor is its handler.
+    Call,
+    Jump,
+    /// In a jump, with nothing before it.
+    OnlyJump,
+}
+
 /// A part of a trace.
-pub(super) struct Piece<'a> {
+struct Piece<'a> {
     blocks: &'a [Block],
     is_cold: bool,
     frequency: f32,
 }
 
-/// The pieces, in their turns.
-pub(super) fn pieces<'a>(problem: &Problem, traces: Traces<'a>) -> Vec<Piece<'a>> {
+/// By block.
+fn cold_blocks(problem: &Problem, traces: Traces) -> Vec<bool> {
     let graph = traces.graph();
     let mut is_cold = vec![false; problem.num_blocks()];
     for &block in &graph.reverse_postorder()[1..] {
@@ -29,6 +42,12 @@ pub(super) fn pieces<'a>(problem: &Problem, traces: Traces<'a>) -> Vec<Piece<'a>
             || graph.frequency(block) < RARE
             || preds.all(|&pred| is_cold[pred.index()] || graph.is_back_edge(pred, block));
     }
+    is_cold
+}
+
+/// The pieces, in their turns.
+fn pieces<'a>(traces: Traces<'a>, is_cold: &[bool]) -> Vec<Piece<'a>> {
+    let graph = traces.graph();
     let alike = |a: &Block, b: &Block| is_cold[a.index()] == is_cold[b.index()];
     let cut = traces
         .iter()
@@ -44,17 +63,26 @@ pub(super) fn pieces<'a>(problem: &Problem, traces: Traces<'a>) -> Vec<Piece<'a>
     pieces
 }
 
+#[derive(Default)]
 pub(super) struct Layout {
     /// The blocks to emit.
     pub order: Vec<Block>,
     /// By block: the emitted block at which a branch to it goes on.
     pub landings: Vec<Block>,
+    /// By block: whether the code of a loop starts with it.
+    pub is_header: Vec<bool>,
+    pub is_cold: Vec<bool>,
 }
 
 impl Layout {
-    /// `only_jumps` says, by block, that there is nothing to emit but its jump.
-    pub fn new(problem: &Problem, pieces: &[Piece], only_jumps: Vec<bool>) -> Self {
-        let landings = landings(problem, only_jumps);
+    /// `endings` is by block.
+    pub fn new(problem: &Problem, traces: Traces, endings: &[Ending]) -> Self {
+        let is_cold = cold_blocks(problem, traces);
+        let pieces = pieces(traces, &is_cold);
+        let landings = landings(
+            problem,
+            endings.iter().map(|&it| it == Ending::OnlyJump).collect(),
+        );
         let emitted = |index: usize| {
             let blocks = pieces[index].blocks.iter().copied();
             blocks.filter(|&block| landings[block.index()] == block)
@@ -78,7 +106,67 @@ impl Layout {
                     .unwrap_or(head);
             }
         }
-        Self { order, landings }
+        let (graph, mut is_header) = (traces.graph(), vec![false; landings.len()]);
+        for &block in graph.reverse_postorder() {
+            if graph
+                .predecessors(block)
+                .iter()
+                .any(|&pred| graph.is_back_edge(pred, block))
+            {
+                is_header[landings[block.index()].index()] = true;
+            }
+        }
+        let mut layout = Self {
+            order,
+            landings,
+            is_header,
+            is_cold,
+        };
+        layout.rotate_loops(problem, endings);
+        layout
+    }
+
+    /// Finds each run of blocks that starts at a header, falls from one to the next, and jumps back.
+    /// One of its branches becomes its end, which saves that jump in every iteration.
+    fn rotate_loops(&mut self, problem: &Problem, endings: &[Ending]) {
+        let Self {
+            order,
+            landings,
+            is_header,
+            is_cold,
+        } = self;
+        let leads = |from: Block, to: Block| {
+            problem
+                .block_succs(from)
+                .iter()
+                .any(|succ| landings[succ.index()] == to)
+        };
+        let mut start = None;
+        for at in 0..order.len() {
+            let (block, next) = (order[at], order.get(at + 1).copied());
+            if is_header[block.index()] && !is_cold[block.index()] {
+                start = Some(at);
+            }
+            let Some(first) = start else { continue };
+            let is_latch = leads(block, order[first]);
+            if is_latch || next.is_none_or(|next| !leads(block, next) || is_cold[next.index()]) {
+                start = None;
+            }
+            if is_latch && endings[block.index()] == Ending::Jump {
+                let is_test = |it: Block| {
+                    endings[it.index()] == Ending::Branch && problem.block_succs(it).len() == 2
+                };
+                let tests = (first..at).filter(|&it| is_test(order[it]));
+                // The best one falls out of the loop.
+                if let Some(last) =
+                    tests.max_by_key(|&it| next.is_some_and(|next| leads(order[it], next)))
+                {
+                    is_header[order[first].index()] = false;
+                    order[first..=at].rotate_left(last + 1 - first);
+                    is_header[order[first].index()] = true;
+                }
+            }
+        }
     }
 }
 

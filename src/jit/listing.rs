@@ -1,6 +1,6 @@
 //! Writes a placement as text, for people.
 
-use super::Placement;
+use super::placement::Placement;
 use crate::lir::Problem;
 use core::fmt::{self, Display, Formatter};
 use regalloc2::{Allocation, Block, Edit, Function, Inst, Operand, OperandKind, ProgPoint};

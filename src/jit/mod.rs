@@ -35,44 +35,47 @@
 //! # Ok::<(), tracera::jit::Error>(())
 //! ```
 //!
-//! [`Details`] adds safepoints and state for deoptimisation to an instruction. For another machine,
-//! mark a [`Problem`](crate::lir::Problem) and make a [`Placement`] of its allocation.
+//! [`Details`] adds safepoints and state for deoptimisation to an instruction, and a [`Table`] keeps
+//! them for the runtime. For another machine, mark a [`Problem`](crate::lir::Problem) and make a
+//! [`Placement`] of its allocation.
 
 mod builder;
+mod calls;
 mod code;
+mod constraints;
 mod convention;
+mod details;
+mod draft;
+mod error;
 mod frame;
 mod function;
 mod graph;
 mod history;
+mod instruction;
 mod layout;
 mod listing;
+mod liveness;
+mod lowered;
 mod marked;
+mod place;
 mod placement;
 mod ssa;
+mod table;
 mod tree;
 mod variable;
+mod writer;
 
-pub use builder::{Builder, Details};
-pub use code::{Code, Instruction, Move, Place, Step};
+pub use builder::Builder;
+pub use code::Code;
+pub use convention::Convention;
+pub use details::Details;
+pub use error::Error;
 pub use frame::Frame;
 pub use function::Function;
+pub use instruction::{Instruction, Step};
 pub(crate) use marked::Marked;
+pub use place::{Derived, Local, Move, Place};
 pub use placement::Placement;
 pub use regalloc2::Block;
-pub use variable::{Operand, Type, Variable};
-
-use alloc::string::String;
-
-/// Why a function could not be compiled.
-#[derive(Clone, Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    /// The builder or a mark was misused. The text names the first misuse and its place.
-    #[error("{0}")]
-    Misuse(String),
-    /// The allocator or the proof refused. Instructions and values are numbered as in
-    /// [`Function::to_lir`].
-    #[error(transparent)]
-    Allocation(#[from] crate::Error),
-}
+pub use table::{Activation, Site, Table};
+pub use variable::{Locals, Operand, Type, Variable};

@@ -6,20 +6,25 @@
 //! that constant, and the trail ends there. What no trail reaches, such as the constant's store, is
 //! left out.
 
-use super::Error;
+use super::error::Error;
 use super::graph::Graph;
 use super::history::{Found, History, Point};
+use crate::allocator::proof::CheckError;
 use crate::lir::Problem;
 use crate::lir::marks::{Kind, Kinds};
 use alloc::collections::BTreeMap;
 use alloc::string::ToString;
 use alloc::{vec, vec::Vec};
 use core::mem::take;
+use core::ops::Range;
 use hashbrown::HashSet;
 use regalloc2::{
     Allocation, Edit, Function, Inst, Operand, OperandConstraint, OperandKind, OperandPos, Output,
     PReg, ProgPoint, VReg,
 };
+
+/// A safepoint, a place, and the reference that is there.
+type Root = (Inst, Allocation, VReg);
 
 /// An allocation of a [`Problem`] with its marks applied.
 ///
@@ -36,37 +41,62 @@ pub struct Placement {
     pub remade: BTreeMap<usize, VReg>,
     /// Each safepoint with each place that holds a live reference there, in rising order.
     pub references: Vec<(Inst, Allocation)>,
+    /// Those of the `references` that hold a derived pointer, each with its value.
+    pub(super) derived: Vec<Root>,
 }
 
 impl Placement {
     /// `output` must be a valid allocation of `problem`, by any allocator.
     pub fn new(problem: &Problem, output: Output) -> Result<Self, Error> {
+        let mut kinds = Kinds::default();
+        if problem.has_marks() {
+            let malformed = |error: CheckError| Error::Misuse(error.to_string());
+            Graph::expect_well_formed(problem).map_err(malformed)?;
+            kinds = problem.kinds().map_err(Error::Misuse)?;
+            if !fits(problem, &output) {
+                return Err(Error::Misuse("the output is another problem's".into()));
+            }
+        }
+        Ok(Self::of(problem, output, &kinds, &[]))
+    }
+
+    /// For a well-formed problem with these `kinds`. `is_derived` says, by value, which of its
+    /// references are derived pointers.
+    pub(super) fn of(
+        problem: &Problem,
+        output: Output,
+        kinds: &Kinds,
+        is_derived: &[bool],
+    ) -> Self {
         let mut placement = Self {
+            derived: Vec::new(),
             output,
             remade: BTreeMap::new(),
             references: Vec::new(),
         };
-        if !problem.has_marks() {
-            return Ok(placement);
-        }
-        let graph = Graph::new(problem).map_err(|error| Error::Misuse(error.to_string()))?;
-        let kinds = problem.kinds().map_err(Error::Misuse)?;
-        if !fits(problem, &placement.output) {
-            return Err(Error::Misuse("the output is another problem's".into()));
+        if !Self::has_work(problem) {
+            return placement;
         }
         let has_constants = !problem.marks.constants.is_empty();
-        if has_constants || !problem.marks.safepoints.is_empty() {
-            let mut trails = Trails::new(problem, &graph, &kinds);
-            trails.record(&mut placement.output, has_constants);
-            trails.follow();
-            if has_constants {
-                placement.prune(&trails.writes);
-            }
-            placement.references = trails.references;
-            placement.references.sort_unstable();
-            placement.references.dedup();
+        let succs = |block| problem.block_succs(block);
+        let graph = Graph::of_edges(problem.num_blocks(), problem.entry_block(), &succs);
+        let mut trails = Trails::new(problem, &graph, kinds);
+        trails.record(&mut placement.output, has_constants);
+        trails.follow();
+        if has_constants {
+            placement.prune(&trails.writes);
         }
-        Ok(placement)
+        let mut found = by_instruction(&trails.references, problem.num_insts());
+        found.dedup_by_key(|entry| (entry.0, entry.1));
+        placement.references = found.iter().map(|entry| (entry.0, entry.1)).collect();
+        found.retain(|entry| is_derived.get(entry.2.vreg()) == Some(&true));
+        placement.derived = found;
+        placement
+    }
+
+    /// Whether a placement of `problem` says more than its allocation does.
+    pub(super) fn has_work(problem: &Problem) -> bool {
+        !problem.marks.constants.is_empty() || !problem.marks.safepoints.is_empty()
     }
 
     /// The places that hold a live reference at `inst`, each once. If the collector moves an
@@ -75,8 +105,13 @@ impl Placement {
         self.listed_at(inst).iter().map(|entry| entry.1)
     }
 
-    pub(super) fn listed_at(&self, inst: Inst) -> &[(Inst, Allocation)] {
+    fn listed_at(&self, inst: Inst) -> &[(Inst, Allocation)] {
         let rest = &self.references[self.references.partition_point(|entry| entry.0 < inst)..];
+        &rest[..rest.partition_point(|entry| entry.0 == inst)]
+    }
+
+    pub(super) fn derived_at(&self, inst: Inst) -> &[Root] {
+        let rest = &self.derived[self.derived.partition_point(|entry| entry.0 < inst)..];
         &rest[..rest.partition_point(|entry| entry.0 == inst)]
     }
 
@@ -106,6 +141,25 @@ impl Placement {
         }
         self.remade = remade.into_iter().collect();
     }
+}
+
+/// `roots` in rising order. Only those of one instruction are compared with each other.
+fn by_instruction(roots: &[Root], insts: usize) -> Vec<Root> {
+    let mut ends = vec![0u32; insts + 1];
+    roots.iter().for_each(|root| ends[root.0.index() + 1] += 1);
+    for inst in 1..ends.len() {
+        ends[inst] += ends[inst - 1];
+    }
+    let mut sorted = roots.to_vec();
+    for root in roots {
+        let end = &mut ends[root.0.index()];
+        sorted[*end as usize] = *root;
+        *end += 1;
+    }
+    for own in sorted.chunk_by_mut(|a, b| a.0 == b.0) {
+        own.sort_unstable_by_key(|root| (root.1, root.2));
+    }
+    sorted
 }
 
 /// Whether `output` gives one place to each operand of `problem`.
@@ -185,7 +239,7 @@ struct Trails<'a> {
     params: Vec<[u32; 2]>,
     open: Vec<Trail>,
     passed: HashSet<(Stop, Allocation, VReg)>,
-    references: Vec<(Inst, Allocation)>,
+    references: Vec<Root>,
 }
 
 impl<'a> Trails<'a> {
@@ -213,6 +267,15 @@ impl<'a> Trails<'a> {
 
     /// Notes every write, and opens a trail at each use of a reference, or at `every_use`.
     fn record(&mut self, output: &mut Output, every_use: bool) {
+        let mut is_safepoint = vec![false; self.problem.num_insts()];
+        for inst in self
+            .problem
+            .marks
+            .safepoints
+            .range(..Inst::new(is_safepoint.len()))
+        {
+            is_safepoint[inst.index()] = true;
+        }
         for &block in &self.graph.blocks {
             let insts = self.problem.block_insns(block);
             let start = ProgPoint::before(insts.first());
@@ -224,15 +287,21 @@ impl<'a> Trails<'a> {
                     self.write(key(to), What::Move { edit, from });
                     edit += 1;
                 }
-                self.record_inst(inst, output, every_use);
+                self.record_inst(inst, is_safepoint[inst.index()], output, every_use);
             }
             self.history.end_block();
         }
     }
 
-    fn record_inst(&mut self, inst: Inst, output: &mut Output, every_use: bool) {
+    fn record_inst(
+        &mut self,
+        inst: Inst,
+        is_safepoint: bool,
+        output: &mut Output,
+        every_use: bool,
+    ) {
         let early = self.history.now();
-        if self.problem.is_safepoint(inst) {
+        if is_safepoint {
             self.write(self.safepoints_in(early.rank), What::Safepoint(inst));
         }
         let late = self.history.now();
@@ -302,9 +371,10 @@ impl<'a> Trails<'a> {
             };
             match self.history.search(keys, trail.at, floor) {
                 Found::Write(at) => self.pass_write(Trail { at, ..trail }),
-                Found::Head(rank) => {
-                    self.pass_head(trail, rank, (own == rank).then_some(index as usize));
-                }
+                Found::Head(rank) => match self.idle_loop(trail, rank, own) {
+                    Some(ranks) => self.pass_loop(trail, ranks),
+                    None => self.pass_head(trail, rank, (own == rank).then_some(index as usize)),
+                },
             }
         }
     }
@@ -324,7 +394,7 @@ impl<'a> Trails<'a> {
                 return;
             }
             What::Move { from, .. } => (write.need, trail.place) = (Need::AsItIs, from),
-            What::Safepoint(inst) => self.references.push((inst, place)),
+            What::Safepoint(inst) => self.references.push((inst, place, value)),
         }
         let is_new = match write.first {
             None => write.first.replace((place, value)).is_none(),
@@ -333,6 +403,37 @@ impl<'a> Trails<'a> {
             }
         };
         self.open.extend(is_new.then_some(trail));
+    }
+
+    /// The outermost loop from `header` on, throughout which the trail's reference rests in its place.
+    /// Only a loop after the rank `own` can lack its definition as a parameter.
+    fn idle_loop(&self, trail: Trail, header: u32, own: u32) -> Option<Range<u32>> {
+        if self.kinds.of(trail.value) != Kind::Reference {
+            return None;
+        }
+        self.graph.outermost_loop(header, |ranks| {
+            ranks.start > own && self.history.writes_in(key(trail.place), &ranks).is_empty()
+        })
+    }
+
+    /// Every block of a loop leads to every other, so all its safepoints list the place. To go round
+    /// it would cost a step for each loop inside.
+    fn pass_loop(&mut self, trail: Trail, ranks: Range<u32>) {
+        let Trail { place, value, .. } = trail;
+        if !self.passed.insert((Stop::Head(ranks.start), place, value)) {
+            return;
+        }
+        for write in self.history.writes_in(SAFEPOINTS, &ranks) {
+            if let What::Safepoint(inst) = self.writes[write.time as usize].what {
+                self.references.push((inst, place, value));
+            }
+        }
+        for &(pred, _) in self.graph.preds(ranks.start) {
+            if !ranks.contains(&pred) {
+                let at = self.history.end_of(pred);
+                self.open.push(Trail { at, ..trail });
+            }
+        }
     }
 
     /// `param` is the value's index among the block's parameters, if it is one of them.

@@ -4,10 +4,10 @@
 //! block gets a parameter, whose arguments are found in the same way. So only parameters that are
 //! read exist, and those with one distinct argument are then dissolved.
 
-use super::builder::{Action, Draft};
+use super::draft::{Action, Draft};
 use super::graph::Graph;
 use super::history::{Found, History, Point};
-use super::{Type, Variable};
+use super::variable::{Type, Variable};
 use alloc::string::String;
 use alloc::{format, vec, vec::Vec};
 use core::ops::Range;
@@ -42,7 +42,7 @@ pub(super) struct Parameter {
 pub(super) struct Ssa {
     /// The first ones are those of the writes, by time.
     pub values: Vec<(Type, Origin)>,
-    /// By operand of the draft. It means nothing for copies and in unreachable blocks.
+    /// By operand of the draft. It means nothing for copies, for pinned variables and in unreachable blocks.
     pub operands: Vec<Id>,
     pub parameters: Vec<Parameter>,
     pub arguments: Vec<Id>,
@@ -62,10 +62,18 @@ enum Answer {
     Copy(Id),
 }
 
+/// The operands that read, by their indices in the draft.
+#[derive(Default)]
+struct Reads {
+    searched: Vec<(usize, Point)>,
+    /// Each with an earlier operand that has the same value.
+    repeated: Vec<(u32, u32)>,
+}
+
 struct Search<'a> {
     ssa: Ssa,
     graph: &'a Graph,
-    types: &'a [Type],
+    variables: &'a [Variable],
     history: History<'a>,
     /// The parameter of each block and variable that has one.
     heads: HashMap<(u32, usize), Id>,
@@ -77,16 +85,27 @@ impl Ssa {
         let mut search = Search {
             ssa: Self::default(),
             graph,
-            types: &draft.types,
+            variables: &draft.variables,
             history: History::new(graph),
             heads: HashMap::new(),
             open: Vec::new(),
         };
         search.ssa.operands = vec![0; draft.operands.len()];
-        for read in search.record(draft)? {
-            let block = graph.blocks[read.at.rank as usize];
-            search.open.push(read);
+        let mut reads = search.record(draft)?;
+        for &(index, at) in &reads.searched {
+            let (variable, block) = (
+                draft.operands[index].variable.index(),
+                graph.blocks[at.rank as usize],
+            );
+            search.open.push(Question {
+                variable,
+                at,
+                answer: Answer::Operand(index),
+            });
             (search.answer_all()).map_err(|why| format!("block{}: {why}", block.0))?;
+        }
+        for (index, earlier) in reads.repeated.drain(..) {
+            search.ssa.operands[index as usize] = search.ssa.operands[earlier as usize];
         }
         let mut ssa = search.ssa;
         ssa.dissolve_parameters();
@@ -150,35 +169,56 @@ impl Ssa {
 
 impl Search<'_> {
     /// Gives each write a value, and returns the reads.
-    fn record<I>(&mut self, draft: &Draft<I>) -> Result<Vec<Question>, String> {
-        let mut reads = Vec::new();
-        for block in &self.graph.blocks {
+    fn record<I>(&mut self, draft: &Draft<I>) -> Result<Reads, String> {
+        let mut reads = Reads::default();
+        // By variable: the rank and the operand at which its value was last known.
+        let mut known: Vec<Option<(u32, u32)>> = vec![None; draft.variables.len()];
+        // The first of a run of ranks in which each block is the only way into the next.
+        let mut run = 0;
+        for (rank, block) in (0..).zip(&self.graph.blocks) {
+            if !matches!(self.graph.preds(rank), [(pred, _)] if pred + 1 == rank) {
+                run = rank;
+            }
             for inst in &draft.insts[draft.blocks[block.index()].insts.clone()] {
                 let at = self.history.now();
                 let operands = &draft.operands[inst.operands.clone()];
                 let origin = match inst.action {
                     Action::Constant(bits) => Origin::Constant(bits),
-                    Action::Copy => Origin::Copy(operands[1].variable.index),
+                    Action::Copy => Origin::Copy(operands[1].variable.index()),
                     _ => Origin::Result,
                 };
-                for (index, operand) in inst.operands.clone().zip(operands) {
-                    let variable = operand.variable;
-                    if operand.is_write() {
-                        let last = self.history.writes(variable.index).last();
-                        if last.is_some_and(|last| last.time >= at.time) {
-                            let why = "is written twice by one instruction";
-                            return Err(format!("block{}: {variable} {why}", block.0));
+                let operands = inst
+                    .operands
+                    .clone()
+                    .zip(operands)
+                    .filter(|it| it.1.variable.pinned.is_none());
+                for (index, read) in operands
+                    .clone()
+                    .filter(|it| !it.1.is_write() && origin == Origin::Result)
+                {
+                    match &mut known[read.variable.index()] {
+                        Some((since, earlier)) if *since >= run => {
+                            reads.repeated.push((index as u32, *earlier))
                         }
-                        self.history.write(variable.index);
-                        self.ssa.operands[index] = self.ssa.values.len();
-                        self.ssa.values.push((variable.ty, origin));
-                    } else if origin == Origin::Result {
-                        reads.push(Question {
-                            variable: variable.index,
-                            at,
-                            answer: Answer::Operand(index),
-                        });
+                        unknown => {
+                            *unknown = Some((rank, index as u32));
+                            reads.searched.push((index, at));
+                        }
                     }
+                }
+                for (index, write) in operands.filter(|it| it.1.is_write()) {
+                    let variable = write.variable;
+                    let last = self.history.writes(variable.index()).last();
+                    if last.is_some_and(|last| last.time >= at.time) {
+                        let why = "is written twice by one instruction";
+                        return Err(format!("block{}: {variable} {why}", block.0));
+                    }
+                    self.history.write(variable.index());
+                    self.ssa.operands[index] = self.ssa.values.len();
+                    self.ssa.values.push((variable.ty, origin));
+                    // A copy's source is sought only once a search has found the copy.
+                    known[variable.index()] =
+                        (!matches!(origin, Origin::Copy(_))).then_some((rank, index as u32));
                 }
             }
             self.history.end_block();
@@ -222,7 +262,7 @@ impl Search<'_> {
             let (value, first) = (self.ssa.values.len(), self.ssa.arguments.len());
             self.ssa
                 .values
-                .push((self.types[variable], Origin::Parameter));
+                .push((self.variables[variable].ty, Origin::Parameter));
             for &(pred, _) in self.graph.preds(rank) {
                 self.open.push(Question {
                     variable,
@@ -241,8 +281,7 @@ impl Search<'_> {
     }
 
     fn unset(&self, index: usize) -> String {
-        let ty = self.types[index];
-        let variable = Variable { index, ty };
+        let variable = self.variables[index];
         match self.history.writes(index) {
             [] => format!("{variable} is needed here, but is never set"),
             _ => format!("{variable} is needed here, but is not set on every path from the entry"),

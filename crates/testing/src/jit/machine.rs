@@ -96,8 +96,13 @@ pub(super) fn run(dice: &mut Dice, program: &Program, code: &Code<usize>) -> Res
                         }
                     }
                 };
+                let mut op = op.clone();
+                if let Some((handler, payload)) = op.handler.take().filter(|_| dice.one_in(2)) {
+                    (op.writes, next_op) = (payload, program.starts[handler]);
+                    next_step = label(inst.handler.ok_or("a call has lost its handler")?)?;
+                }
                 machine
-                    .inst(op, inst)
+                    .inst(&op, inst)
                     .map_err(|why| format!("op {number}: {why}"))?;
                 count += 1;
                 match &op.kind {
@@ -278,6 +283,21 @@ impl<'a> Machine<'a> {
         if (writes.len(), inst.state.len()) != (op.writes.len(), op.state.len()) {
             return Err("places are missing".into());
         }
+        if op.is_tied && reads[0] != writes[0] {
+            return Err("the result is not in its input's register".into());
+        }
+        // An emitter may overwrite the clobbers first, and an exit may restore first.
+        if !op.is_tied {
+            op.clobbers
+                .iter()
+                .for_each(|reg| _ = self.registers.remove(reg));
+        }
+        if matches!(&op.kind, Kind::Branch(targets) if targets.is_empty()) {
+            let mut restores = self.code.frame().restores();
+            if let Some(restore) = restores.find(|it| inst.places.contains(&it.to)) {
+                return Err(format!("{restore:?} overwrites an operand"));
+            }
+        }
         if op.kind == Kind::Return {
             self.code
                 .frame()
@@ -297,6 +317,17 @@ impl<'a> Machine<'a> {
             .for_each(|reg| _ = self.registers.remove(reg));
         if op.is_safepoint {
             self.collect(inst.references)?;
+            for (variable, &place) in op.reads.iter().zip(&reads) {
+                let datum = self.variables[variable];
+                let is_found = |&place: &Place| self.expect(datum, place).is_ok();
+                let is_reported = match op.kind {
+                    Kind::Call => inst.references.iter().any(is_found),
+                    _ => is_found(&place),
+                };
+                if matches!(datum, Datum::Value(_, Type::Ref, _)) && !is_reported {
+                    return Err(format!("the input {variable} is not reported"));
+                }
+            }
         }
         let state: Vec<Datum> = op
             .state

@@ -32,6 +32,10 @@ struct Op {
     state: Vec<Variable>,
     clobbers: Vec<PReg>,
     is_safepoint: bool,
+    /// Whether its result reuses its first input.
+    is_tied: bool,
+    /// For a call that may throw: the block that catches, and the payload.
+    handler: Option<(usize, Vec<Variable>)>,
 }
 
 struct Program {
@@ -130,7 +134,7 @@ impl Maker<'_, '_> {
     fn set(&mut self, variable: Variable) {
         if variable.ty() != Type::V128 && self.dice.one_in(2) {
             let bits = self.dice.below(4) as u64;
-            self.builder.constant(variable, bits);
+            self.builder.unmoving_constant(variable, bits);
             self.note(Kind::Constant(bits), vec![], vec![variable]);
         } else {
             self.builder
@@ -185,7 +189,8 @@ impl Maker<'_, '_> {
     }
 
     fn ret(&mut self) {
-        let results = self.results();
+        let mut results = self.results();
+        results.retain(|&result| !self.must_be_extended(result));
         self.builder.ret(self.program.ops.len(), &results);
         self.note(Kind::Return, results, vec![]);
     }
@@ -194,10 +199,17 @@ impl Maker<'_, '_> {
     fn add(&mut self, kind: Kind) {
         let number = self.program.ops.len();
         let (reads, writes) = match kind {
-            Kind::Call => (self.passable(30), self.results()),
+            Kind::Call => {
+                let mut arguments = self.passable(30);
+                arguments.retain(|&argument| !self.must_be_extended(argument));
+                (arguments, self.results())
+            }
             _ => (self.some(3), self.some(2)),
         };
-        let operands = self.operands(&reads, &writes);
+        // Under stress a class has three registers, and a clobber or a collector makes inputs last.
+        let count = reads.len() + writes.len();
+        let is_safepoint = self.dice.one_in(3) && (kind == Kind::Call || count <= 3);
+        let (operands, is_tied) = self.operands(&reads, &writes, is_safepoint);
         let state = if self.dice.one_in(3) {
             self.some(20)
         } else {
@@ -207,8 +219,9 @@ impl Maker<'_, '_> {
         let clobber = self
             .dice
             .pick_any(registers)
-            .filter(|_| kind == Kind::Plain && self.dice.one_in(8));
-        let is_safepoint = self.dice.one_in(3);
+            .filter(|_| kind == Kind::Plain && count <= 2 && self.dice.one_in(4));
+        let handler = (kind == Kind::Call && self.dice.one_in(3))
+            .then(|| (1 + self.dice.below(self.blocks.len() - 1), self.results()));
         let details = match &kind {
             Kind::Call => self.builder.call(number, &[], &reads, &writes),
             Kind::Branch(targets) => {
@@ -218,7 +231,7 @@ impl Maker<'_, '_> {
                     .map(|_| self.dice.pick(&[1.0, 0.0, 9.0, 1e4]))
                     .collect();
                 let details = self.builder.branch(number, &operands, &blocks);
-                if self.has_weights {
+                if self.has_weights && !self.dice.one_in(4) {
                     details.weights(&weights)
                 } else {
                     details
@@ -227,11 +240,18 @@ impl Maker<'_, '_> {
             _ => self.builder.inst(number, &operands),
         };
         let details = details.state(state.iter().copied()).clobbers(clobber);
-        if is_safepoint {
-            details.safepoint();
+        let details = match (is_safepoint, &kind) {
+            (true, Kind::Call) => details,
+            (true, _) => details.safepoint(),
+            (false, _) => details.no_safepoint(),
+        };
+        if let Some((block, payload)) = &handler {
+            details.catch(self.blocks[*block], payload);
         }
         let clobbers = clobber.into_iter().collect();
         self.program.ops.push(Op {
+            is_tied: is_tied && kind != Kind::Call,
+            handler,
             kind,
             reads,
             writes,
@@ -242,17 +262,33 @@ impl Maker<'_, '_> {
     }
 
     /// Under stress a class has three registers, so at most one operand lasts throughout.
-    fn operands(&mut self, reads: &[Variable], writes: &[Variable]) -> Vec<Operand> {
+    fn operands(
+        &mut self,
+        reads: &[Variable],
+        writes: &[Variable],
+        is_safepoint: bool,
+    ) -> (Vec<Operand>, bool) {
         let mut operands: Vec<_> = reads.iter().map(|variable| variable.read()).collect();
         operands.extend(writes.iter().map(|variable| variable.write()));
         for operand in &mut operands {
             if self.dice.one_in(4) {
                 *operand = operand.anywhere();
+            } else if self.dice.one_in(4) {
+                *operand = operand.or_immediate(|bits| bits < 2);
             }
         }
         match (reads, writes) {
-            ([from, ..], [to]) if from.ty() == to.ty() && self.dice.one_in(2) => {
-                (operands[0], operands[reads.len()]) = (from.read(), to.write().reusing(0));
+            ([from, ..], [to])
+                if from.ty() == to.ty()
+                    && !(is_safepoint && to.ty() == Type::Ref)
+                    && self.dice.one_in(2) =>
+            {
+                let result = &mut operands[reads.len()];
+                *result = result.reusing(0);
+                if to.ty() == Type::I64 && reads.len() == 1 && self.dice.one_in(2) {
+                    *result = result.fixed(self.program.target.argument_regs()[0]);
+                }
+                return (operands, true);
             }
             ([_], [_]) if self.dice.one_in(2) => {
                 let index = self.dice.below(2);
@@ -260,7 +296,7 @@ impl Maker<'_, '_> {
             }
             _ => {}
         }
-        operands
+        (operands, false)
     }
 
     /// Up to `most` variables, all different.
@@ -269,6 +305,14 @@ impl Maker<'_, '_> {
         self.dice.shuffle(&mut all);
         all.truncate(self.dice.below(most + 1));
         all
+    }
+
+    fn must_be_extended(&self, variable: Variable) -> bool {
+        matches!(variable.ty(), Type::I8 | Type::I16)
+            && matches!(
+                self.program.target,
+                Target::Aarch64Apple | Target::X86_64SystemV
+            )
     }
 
     fn passable(&mut self, most: usize) -> Vec<Variable> {
@@ -294,6 +338,8 @@ impl Maker<'_, '_> {
             state: vec![],
             clobbers: vec![],
             is_safepoint: false,
+            is_tied: false,
+            handler: None,
         });
     }
 }

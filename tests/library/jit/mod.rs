@@ -1,5 +1,9 @@
 //! The front door for JITs: building, calls and frames, and emitting.
 
+mod defaults;
+mod machine;
+mod runtime;
+
 use tracera::Allocator;
 use tracera::jit::Type::{self, F32, F64, I8, I16, I32, I64, Ref, V128};
 use tracera::jit::{Block, Builder, Frame, Place, Step, Variable};
@@ -461,4 +465,27 @@ fn random_functions_run_rightly_on_every_target() {
     };
     let (count, ran) = (seeds(1500).count(), seeds(1500).map(judge).sum::<usize>());
     assert!(count < 100 || ran > 30 * count);
+}
+
+/// Why a function that `build` starts, and that then returns, is refused.
+fn refusal(target: Target, build: impl FnOnce(&mut Named)) -> String {
+    let mut f = Builder::new(target);
+    build(&mut f);
+    f.ret("ret", &[]);
+    let compiled = f
+        .finish()
+        .and_then(|it| it.compile(&mut Allocator::default()).map(drop));
+    compiled.unwrap_err().to_string()
+}
+
+const X86: Target = Target::X86_64SystemV;
+
+fn x86(name: &str) -> tracera::regalloc2::PReg {
+    X86.reg(name).unwrap()
+}
+
+/// The words after `op` in its first line.
+fn places<'a>(lines: &'a [String], op: &str) -> Vec<&'a str> {
+    let line = lines.iter().find(|line| line.split(' ').next() == Some(op));
+    line.unwrap().split(' ').skip(1).collect()
 }
