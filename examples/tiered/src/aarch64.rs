@@ -5,18 +5,30 @@
 
 use crate::bytecode::{Binary, Test};
 use crate::emit::Ins;
-use crate::heap::OBJECT_BYTES;
 pub use dynasmrt::aarch64::Assembler;
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi, dynasm};
-use tracera::jit::{Instruction, Operand, Place, Variable};
+use tracera::jit::{Operand, Place, Variable};
 use tracera::regalloc2::{PReg, RegClass};
 
 /// x16. Like x17, it is never allocated anyway.
 pub const SCRATCH: PReg = PReg::new(16, RegClass::Int);
+/// x28.
+pub const VM: PReg = PReg::new(28, RegClass::Int);
 const SP: u8 = 31;
 
-pub fn binary(_: Binary, to: Variable, a: Variable, b: Variable) -> [Operand; 3] {
-    [to.write(), a.read(), b.read()]
+/// The operands and the clobber of `to = a op b`.
+pub fn binary(op: Binary, to: Variable, a: Variable, b: Variable) -> ([Operand; 3], Option<PReg>) {
+    let b = match op {
+        Binary::Shr => b.read().or_immediate(|_| true),
+        Binary::Add | Binary::Sub => b.read().or_immediate(is_immediate),
+        _ => b.read(),
+    };
+    ([to.write(), a.read(), b], None)
+}
+
+/// Whether an addition, a subtraction or a comparison can hold `bits`.
+pub fn is_immediate(bits: u64) -> bool {
+    bits < 4096
 }
 
 pub fn enter(a: &mut Assembler, size: u32) {
@@ -26,8 +38,18 @@ pub fn enter(a: &mut Assembler, size: u32) {
     }
 }
 
-pub fn leave(a: &mut Assembler) {
-    dynasm!(a; .arch aarch64; mov sp, x29; ldp x29, x30, [sp], 16; ret);
+/// Undoes `enter`, and returns or else jumps to the address in a register.
+pub fn leave(a: &mut Assembler, to: Option<u8>) {
+    dynasm!(a; .arch aarch64; mov sp, x29; ldp x29, x30, [sp], 16);
+    match to {
+        Some(to) => dynasm!(a; .arch aarch64; br X(to)),
+        None => dynasm!(a; .arch aarch64; ret),
+    }
+}
+
+/// Returns with the stack pointer that is stored at `offset`.
+pub fn leave_to_frame(a: &mut Assembler, offset: u32) {
+    dynasm!(a; .arch aarch64; ldp x29, x30, [x29]; ldr x16, [sp, offset]; mov sp, x16; ret);
 }
 
 /// Every type of the language has 8 bytes, and so has every move here.
@@ -49,15 +71,21 @@ pub fn mov(a: &mut Assembler, from: Place, to: Place, _bytes: u8) {
 }
 
 /// A guard or a branch only sets the flags for [`jump_if`].
-pub fn inst(a: &mut Assembler, inst: &Instruction<Ins>) {
-    let Place::Reg(first) = inst.places[0] else {
-        unreachable!("every operand is in a register");
+pub fn inst(a: &mut Assembler, op: Ins, places: &[Place]) {
+    let reg = |index: usize| match places[index.min(places.len() - 1)] {
+        Place::Reg(reg) => reg,
+        _ => unreachable!("only the last operand can be an immediate"),
     };
-    let [x, y, z] = [0, 1, 2].map(|index| inst.reg(index.min(inst.places.len() - 1)));
-    match *inst.op {
+    if let [.., Place::Constant(bits)] = *places {
+        let [x, y] = [0, places.len() - 2].map(reg).map(number);
+        return with_immediate(a, op, x, y, bits as u32);
+    }
+    let (first, [x, y, z]) = (reg(0), [0, 1, 2].map(reg).map(number));
+    match op {
         Ins::Binary(Binary::Add) => dynasm!(a; .arch aarch64; add X(x), X(y), X(z)),
         Ins::Binary(Binary::Sub) => dynasm!(a; .arch aarch64; sub X(x), X(y), X(z)),
         Ins::Binary(Binary::Mul) => dynasm!(a; .arch aarch64; mul X(x), X(y), X(z)),
+        Ins::Binary(Binary::Div) => dynasm!(a; .arch aarch64; sdiv X(x), X(y), X(z)),
         Ins::Binary(Binary::Xor) => dynasm!(a; .arch aarch64; eor X(x), X(y), X(z)),
         Ins::Binary(Binary::Shr) => dynasm!(a; .arch aarch64; lsr X(x), X(y), X(z)),
         Ins::Binary(Binary::FloatAdd) => dynasm!(a; .arch aarch64; fadd D(x), D(y), D(z)),
@@ -67,17 +95,27 @@ pub fn inst(a: &mut Assembler, inst: &Instruction<Ins>) {
         Ins::ToFloat => dynasm!(a; .arch aarch64; scvtf D(x), X(y)),
         Ins::Load(offset) => load(a, first, y, offset),
         Ins::Store(offset) => store(a, first, y, offset),
-        Ins::ExitIfNull(_) => dynasm!(a; .arch aarch64; tst X(x), X(x)),
-        Ins::FramePointer => frame_pointer(a, x),
+        Ins::ExitUnlessPositive(_) => dynasm!(a; .arch aarch64; tst X(x), X(x)),
         Ins::If(Test::Less | Test::Equal) => dynasm!(a; .arch aarch64; cmp X(x), X(y)),
         Ins::If(Test::FloatLess) => dynasm!(a; .arch aarch64; fcmp D(x), D(y)),
-        Ins::Bump => dynasm!(a; .arch aarch64
+        Ins::Bump(bytes) => dynasm!(a; .arch aarch64
             ; ldp X(x), x17, [XSP(y)]
-            ; add x16, XSP(x), OBJECT_BYTES as u32
+            ; add x16, XSP(x), bytes
             ; str x16, [XSP(y)]
-            ; cmp X(x), x17
+            ; cmp x16, x17
         ),
-        Ins::Call(_) | Ins::Return => unreachable!("these are the same on every machine"),
+        _ => unreachable!("{op:?} is the same on every machine"),
+    }
+}
+
+fn with_immediate(a: &mut Assembler, op: Ins, x: u8, y: u8, value: u32) {
+    match op {
+        Ins::Binary(Binary::Add) => dynasm!(a; .arch aarch64; add XSP(x), XSP(y), value),
+        Ins::Binary(Binary::Sub) => dynasm!(a; .arch aarch64; sub XSP(x), XSP(y), value),
+        Ins::Binary(Binary::Shr) => dynasm!(a; .arch aarch64; lsr X(x), X(y), value & 63),
+        Ins::AddOrExit(_) => dynasm!(a; .arch aarch64; adds X(x), XSP(y), value),
+        Ins::If(_) => dynasm!(a; .arch aarch64; cmp XSP(x), value),
+        _ => unreachable!("{op:?} takes no immediate"),
     }
 }
 
@@ -85,14 +123,15 @@ pub fn inst(a: &mut Assembler, inst: &Instruction<Ins>) {
 pub fn jump_if(a: &mut Assembler, op: Ins, holds: bool, to: DynamicLabel) {
     match (op, holds) {
         (Ins::AddOrExit(_), true) => dynasm!(a; .arch aarch64; b.vs =>to),
-        (Ins::If(Test::Equal) | Ins::ExitIfNull(_), true) => dynasm!(a; .arch aarch64; b.eq =>to),
+        (Ins::ExitUnlessPositive(_), true) => dynasm!(a; .arch aarch64; b.le =>to),
+        (Ins::If(Test::Equal), true) => dynasm!(a; .arch aarch64; b.eq =>to),
         (Ins::If(Test::Equal), false) => dynasm!(a; .arch aarch64; b.ne =>to),
         (Ins::If(Test::Less), true) => dynasm!(a; .arch aarch64; b.lt =>to),
         (Ins::If(Test::Less), false) => dynasm!(a; .arch aarch64; b.ge =>to),
         (Ins::If(Test::FloatLess), true) => dynasm!(a; .arch aarch64; b.mi =>to),
         (Ins::If(Test::FloatLess), false) => dynasm!(a; .arch aarch64; b.pl =>to),
-        (Ins::Bump, true) => dynasm!(a; .arch aarch64; b.lo =>to),
-        (Ins::Bump, false) => dynasm!(a; .arch aarch64; b.hs =>to),
+        (Ins::Bump(_), true) => dynasm!(a; .arch aarch64; b.ls =>to),
+        (Ins::Bump(_), false) => dynasm!(a; .arch aarch64; b.hi =>to),
         _ => unreachable!("{op:?} has no such condition"),
     }
 }
@@ -101,17 +140,16 @@ pub fn jump(a: &mut Assembler, to: DynamicLabel) {
     dynasm!(a; .arch aarch64; b =>to);
 }
 
-pub fn call(a: &mut Assembler, cell: u64) {
-    constant(a, number(SCRATCH), cell);
-    dynasm!(a; .arch aarch64; ldr x16, [x16]; blr x16);
+pub fn call(a: &mut Assembler, to: u8) {
+    dynasm!(a; .arch aarch64; blr X(to));
+}
+
+pub fn nop(a: &mut Assembler) {
+    dynasm!(a; .arch aarch64; nop);
 }
 
 pub fn frame_pointer(a: &mut Assembler, to: u8) {
     dynasm!(a; .arch aarch64; mov X(to), x29);
-}
-
-pub fn copy_result_to_float(a: &mut Assembler) {
-    dynasm!(a; .arch aarch64; fmov d0, x0);
 }
 
 fn constant(a: &mut Assembler, to: u8, bits: u64) {

@@ -2,7 +2,9 @@
 //!
 //! ```text
 //! main(rounds, steps):
-//!     repeat rounds times: log(simulate(steps, round, 0))
+//!     repeat rounds times:
+//!         log(simulate(steps, round, 0))                        # the first enters its running loop
+//!         try: log(fill(round)) catch error: log(error.number)
 //!     return simulate(steps, 0, nearly the greatest integer)    # its guard fails
 //!
 //! simulate(steps, seed, total):
@@ -16,9 +18,18 @@
 //!         total = saturating(total + (seed >> 54))
 //!     for each event: total ^= event.number; speed += event.float
 //!     log(speed / peak); return total ^ f
+//!
+//! fill(last):
+//!     for each element of a new array of 16: element = last = next(last, element)
+//!     return last
+//!
+//! next(last, element):
+//!     error = a new object with the number `last`
+//!     if 5000 < last: throw error
+//!     return gcd(last, 360) + last + element                    # gcd loops by tail calls
 //! ```
 
-use crate::bytecode::Binary::{Add, FloatAdd, FloatDiv, FloatMul, Mul, Shr, Sub, Xor};
+use crate::bytecode::Binary::{Add, Div, FloatAdd, FloatDiv, FloatMul, Mul, Shr, Sub, Xor};
 use crate::bytecode::Op::*;
 use crate::bytecode::{Function, Test};
 use tracera::jit::Type::{F64, I64, Ref};
@@ -26,26 +37,35 @@ use tracera::jit::Type::{F64, I64, Ref};
 pub const MAIN: usize = 0;
 const SIMULATE: usize = 1;
 const RECORD: usize = 2;
+const FILL: usize = 3;
+const NEXT: usize = 4;
+const GCD: usize = 5;
 
 pub fn program() -> Vec<Function> {
-    vec![main(), simulate(), record()]
+    vec![main(), simulate(), record(), fill(), next(), gcd()]
 }
 
 fn main() -> Function {
-    let [rounds, steps, zero, one, total] = std::array::from_fn(|reg| reg);
-    let again = 0;
+    let [rounds, steps, zero, one, total, error] = std::array::from_fn(|reg| reg);
+    let [again, report, caught] = [0, 1, 2];
     let code = vec![
         Const(one, 1),
         Label(again),
         Call(total, SIMULATE, vec![steps, rounds, zero]),
+        Log(total),
+        Try(total, FILL, vec![rounds], error, caught),
+        Label(report),
         Log(total),
         Binary(Sub, rounds, rounds, one),
         If(Test::Less, zero, rounds, again),
         Const(total, i64::MAX as u64 - 100_000),
         Call(total, SIMULATE, vec![steps, zero, total]),
         Return(total),
+        Label(caught),
+        Get(total, error),
+        Jump(report),
     ];
-    Function::new("main", &[I64; 5], 2, I64, code)
+    Function::new("main", &[I64, I64, I64, I64, I64, Ref], 2, I64, code)
 }
 
 fn simulate() -> Function {
@@ -122,11 +142,49 @@ fn simulate() -> Function {
 fn record() -> Function {
     let [next, number, float, event] = std::array::from_fn(|reg| reg);
     let code = vec![
-        New(event),
+        New(event, 0),
         Set(event, next),
         Set(event, number),
         Set(event, float),
         Return(event),
     ];
     Function::new("record", &[Ref, I64, F64, Ref], 3, Ref, code)
+}
+
+fn fill() -> Function {
+    let [last, array] = [0, 1];
+    let code = vec![New(array, 16), Fold(last, array, NEXT), Return(last)];
+    Function::new("fill", &[I64, Ref], 1, I64, code)
+}
+
+fn next() -> Function {
+    let ([last, element, k, error], large) = (std::array::from_fn(|reg| reg), 0);
+    let code = vec![
+        New(error, 0),
+        Set(error, last),
+        Const(k, 5000),
+        If(Test::Less, k, last, large),
+        Const(k, 360),
+        Call(k, GCD, vec![last, k]),
+        Binary(Add, last, last, k),
+        Binary(Add, last, last, element),
+        Return(last),
+        Label(large),
+        Throw(error),
+    ];
+    Function::new("next", &[I64, I64, I64, Ref], 2, I64, code)
+}
+
+fn gcd() -> Function {
+    let ([a, b, rest, zero], done) = (std::array::from_fn(|reg| reg), 0);
+    let code = vec![
+        If(Test::Equal, b, zero, done),
+        Binary(Div, rest, a, b),
+        Binary(Mul, rest, rest, b),
+        Binary(Sub, rest, a, rest),
+        TailCall(GCD, vec![b, rest]),
+        Label(done),
+        Return(a),
+    ];
+    Function::new("gcd", &[I64; 4], 2, I64, code)
 }

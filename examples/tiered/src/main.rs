@@ -2,10 +2,12 @@
 //!
 //!     cargo run --release -p tiered
 //!
-//! The interpreter counts branches. A hot function is compiled through tracera to machine code,
-//! which returns to the interpreter when a guard fails, and lets a moving collector run at its calls.
+//! The interpreter counts branches. A hot function or a running loop is compiled through tracera to
+//! machine code, which throws and catches, makes tail calls, returns to the interpreter when a guard
+//! fails, and lets a moving collector run at its calls.
 
 mod bytecode;
+mod compile;
 mod demo;
 mod emit;
 mod heap;
@@ -35,17 +37,19 @@ fn main() {
         let settings = Settings {
             tier,
             hot: 2,
-            room: 1000,
+            laps: 5000,
+            room: 40_000,
             options,
         };
         let vm = Vm::new(&demo::program(), settings);
         let start = Instant::now();
-        answers.push((vm.call(demo::MAIN, &[ROUNDS, STEPS]), vm.checksum.get()));
+        let result = vm.call(demo::MAIN, &[ROUNDS, STEPS]);
+        answers.push((result.expect("`main` catches all"), vm.checksum.get()));
         println!("{title}: {:.1?}", start.elapsed());
         println!("  collections: {}", vm.heap.collections.get());
         if tier != Tier::Interpreter {
-            let (time, guards) = (vm.native.time.get(), vm.native.failed_guards.get());
-            println!("  failed guards: {guards}\n  time spent compiling: {time:.1?}");
+            println!("  {:?}", vm.native.counts.get());
+            println!("  time spent compiling: {:.1?}", vm.native.time.get());
         }
         println!("{}", vm.native.traces.borrow());
     }

@@ -5,32 +5,56 @@
 
 use crate::bytecode::{Binary, Test};
 use crate::emit::Ins;
-use crate::heap::OBJECT_BYTES;
 pub use dynasmrt::x64::Assembler;
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi, dynasm};
-use tracera::jit::{Instruction, Operand, Place, Variable};
+use tracera::jit::{Operand, Place, Variable};
 use tracera::regalloc2::{PReg, RegClass};
 
 /// r11.
 pub const SCRATCH: PReg = PReg::new(11, RegClass::Int);
+/// r15.
+pub const VM: PReg = PReg::new(15, RegClass::Int);
+const RAX: PReg = PReg::new(0, RegClass::Int);
 const RCX: PReg = PReg::new(1, RegClass::Int);
+const RDX: PReg = PReg::new(2, RegClass::Int);
 
-/// The result overwrites the first input, and a shift counts in rcx.
-pub fn binary(op: Binary, to: Variable, a: Variable, b: Variable) -> [Operand; 3] {
-    let b = if op == Binary::Shr {
-        b.read().fixed(RCX)
-    } else {
-        b.read()
-    };
-    [to.write().reusing(1), a.read(), b]
+/// The operands and the clobber of `to = a op b`. The result overwrites the first input.
+pub fn binary(op: Binary, to: Variable, a: Variable, b: Variable) -> ([Operand; 3], Option<PReg>) {
+    let (to, a) = (to.write().reusing(1), a.read());
+    match op {
+        Binary::Div => ([to.fixed(RAX), a, b.read()], Some(RDX)),
+        Binary::Shr => ([to, a, b.read().fixed(RCX).or_immediate(|_| true)], None),
+        Binary::Add | Binary::Sub => ([to, a, b.read().or_immediate(is_immediate)], None),
+        _ => ([to, a, b.read()], None),
+    }
+}
+
+/// Whether an addition, a subtraction or a comparison can hold `bits`.
+pub fn is_immediate(bits: u64) -> bool {
+    i32::try_from(bits as i64).is_ok()
 }
 
 pub fn enter(a: &mut Assembler, size: u32) {
     dynasm!(a; .arch x64; push rbp; mov rbp, rsp; sub rsp, size as i32);
 }
 
-pub fn leave(a: &mut Assembler) {
-    dynasm!(a; .arch x64; leave; ret);
+/// Undoes `enter`, and returns or else jumps to the address in a register.
+pub fn leave(a: &mut Assembler, to: Option<u8>) {
+    match to {
+        Some(to) => dynasm!(a; .arch x64; leave; jmp Rq(to)),
+        None => dynasm!(a; .arch x64; leave; ret),
+    }
+}
+
+/// Returns with the stack pointer that is stored at `offset`.
+pub fn leave_to_frame(a: &mut Assembler, offset: u32) {
+    dynasm!(a; .arch x64
+        ; mov r11, [rbp + 8]
+        ; mov rbp, [rbp]
+        ; mov rsp, [rsp + offset as i32]
+        ; push r11
+        ; ret
+    );
 }
 
 /// The 16 bytes of a saved xmm register, which only Windows asks for, are the one wide move here.
@@ -62,13 +86,21 @@ pub fn mov(a: &mut Assembler, from: Place, to: Place, bytes: u8) {
 }
 
 /// A guard or a branch only sets the flags for [`jump_if`].
-pub fn inst(a: &mut Assembler, inst: &Instruction<Ins>) {
-    let is_float = matches!(inst.places[0], Place::Reg(reg) if split(reg).1);
-    let (x, y) = (inst.reg(0), inst.reg(inst.places.len() - 1));
-    match *inst.op {
+pub fn inst(a: &mut Assembler, op: Ins, places: &[Place]) {
+    let Place::Reg(first) = places[0] else {
+        unreachable!("only the last operand can be an immediate");
+    };
+    let (x, is_float) = split(first);
+    let y = match places[places.len() - 1] {
+        Place::Reg(last) => split(last).0,
+        Place::Constant(bits) => return with_immediate(a, op, x, bits as i32),
+        Place::Stack(_) => unreachable!("no operand may be on the stack"),
+    };
+    match op {
         Ins::Binary(Binary::Add) | Ins::AddOrExit(_) => dynasm!(a; .arch x64; add Rq(x), Rq(y)),
         Ins::Binary(Binary::Sub) => dynasm!(a; .arch x64; sub Rq(x), Rq(y)),
         Ins::Binary(Binary::Mul) => dynasm!(a; .arch x64; imul Rq(x), Rq(y)),
+        Ins::Binary(Binary::Div) => dynasm!(a; .arch x64; cqo; idiv Rq(y)),
         Ins::Binary(Binary::Xor) => dynasm!(a; .arch x64; xor Rq(x), Rq(y)),
         Ins::Binary(Binary::Shr) => dynasm!(a; .arch x64; shr Rq(x), cl),
         Ins::Binary(Binary::FloatAdd) => dynasm!(a; .arch x64; addsd Rx(x), Rx(y)),
@@ -79,16 +111,26 @@ pub fn inst(a: &mut Assembler, inst: &Instruction<Ins>) {
         Ins::Load(at) => dynasm!(a; .arch x64; mov Rq(x), [Rq(y) + at as i32]),
         Ins::Store(at) if is_float => dynasm!(a; .arch x64; movsd [Rq(y) + at as i32], Rx(x)),
         Ins::Store(at) => dynasm!(a; .arch x64; mov [Rq(y) + at as i32], Rq(x)),
-        Ins::ExitIfNull(_) => dynasm!(a; .arch x64; test Rq(x), Rq(x)),
-        Ins::FramePointer => frame_pointer(a, x),
+        Ins::ExitUnlessPositive(_) => dynasm!(a; .arch x64; test Rq(x), Rq(x)),
         Ins::If(Test::Less | Test::Equal) => dynasm!(a; .arch x64; cmp Rq(x), Rq(y)),
         Ins::If(Test::FloatLess) => dynasm!(a; .arch x64; ucomisd Rx(y), Rx(x)),
-        Ins::Bump => dynasm!(a; .arch x64
+        Ins::Bump(bytes) => dynasm!(a; .arch x64
             ; mov Rq(x), [Rq(y)]
-            ; add QWORD [Rq(y)], OBJECT_BYTES as i32
-            ; cmp Rq(x), [Rq(y) + 8]
+            ; lea r11, [Rq(x) + bytes as i32]
+            ; mov [Rq(y)], r11
+            ; cmp r11, [Rq(y) + 8]
         ),
-        Ins::Call(_) | Ins::Return => unreachable!("these are the same on every machine"),
+        _ => unreachable!("{op:?} is the same on every machine"),
+    }
+}
+
+fn with_immediate(a: &mut Assembler, op: Ins, x: u8, value: i32) {
+    match op {
+        Ins::Binary(Binary::Add) | Ins::AddOrExit(_) => dynasm!(a; .arch x64; add Rq(x), value),
+        Ins::Binary(Binary::Sub) => dynasm!(a; .arch x64; sub Rq(x), value),
+        Ins::Binary(Binary::Shr) => dynasm!(a; .arch x64; shr Rq(x), value as i8 & 63),
+        Ins::If(_) => dynasm!(a; .arch x64; cmp Rq(x), value),
+        _ => unreachable!("{op:?} takes no immediate"),
     }
 }
 
@@ -96,14 +138,15 @@ pub fn inst(a: &mut Assembler, inst: &Instruction<Ins>) {
 pub fn jump_if(a: &mut Assembler, op: Ins, holds: bool, to: DynamicLabel) {
     match (op, holds) {
         (Ins::AddOrExit(_), true) => dynasm!(a; .arch x64; jo =>to),
-        (Ins::If(Test::Equal) | Ins::ExitIfNull(_), true) => dynasm!(a; .arch x64; je =>to),
+        (Ins::ExitUnlessPositive(_), true) => dynasm!(a; .arch x64; jle =>to),
+        (Ins::If(Test::Equal), true) => dynasm!(a; .arch x64; je =>to),
         (Ins::If(Test::Equal), false) => dynasm!(a; .arch x64; jne =>to),
         (Ins::If(Test::Less), true) => dynasm!(a; .arch x64; jl =>to),
         (Ins::If(Test::Less), false) => dynasm!(a; .arch x64; jge =>to),
         (Ins::If(Test::FloatLess), true) => dynasm!(a; .arch x64; ja =>to),
         (Ins::If(Test::FloatLess), false) => dynasm!(a; .arch x64; jbe =>to),
-        (Ins::Bump, true) => dynasm!(a; .arch x64; jb =>to),
-        (Ins::Bump, false) => dynasm!(a; .arch x64; jae =>to),
+        (Ins::Bump(_), true) => dynasm!(a; .arch x64; jbe =>to),
+        (Ins::Bump(_), false) => dynasm!(a; .arch x64; ja =>to),
         _ => unreachable!("{op:?} has no such condition"),
     }
 }
@@ -112,16 +155,16 @@ pub fn jump(a: &mut Assembler, to: DynamicLabel) {
     dynasm!(a; .arch x64; jmp =>to);
 }
 
-pub fn call(a: &mut Assembler, cell: u64) {
-    dynasm!(a; .arch x64; mov r11, QWORD cell as i64; call QWORD [r11]);
+pub fn call(a: &mut Assembler, to: u8) {
+    dynasm!(a; .arch x64; call Rq(to));
+}
+
+pub fn nop(a: &mut Assembler) {
+    dynasm!(a; .arch x64; nop);
 }
 
 pub fn frame_pointer(a: &mut Assembler, to: u8) {
     dynasm!(a; .arch x64; mov Rq(to), rbp);
-}
-
-pub fn copy_result_to_float(a: &mut Assembler) {
-    dynasm!(a; .arch x64; movq xmm0, rax);
 }
 
 /// A register's number, and whether it is for floats.
