@@ -6,7 +6,7 @@ use super::instruction::{Instruction, Step};
 use super::layout::{Ending, Layout};
 use super::lowered::{Attached, Lowered, Source, part};
 use super::place::{Derived, Move, Place};
-use super::placement::Placement;
+use super::placement::{Placement, first_edit};
 use crate::trace::Traces;
 use alloc::vec::Vec;
 use core::fmt::{self, Debug};
@@ -156,8 +156,9 @@ impl<'a, I> Code<'a, I> {
             states: alloc::vec![[0..0, 0..0]],
             targets: Vec::new(),
         };
+        let mut next_edit = 0;
         for block in (0..problem.num_blocks()).map(Block::new) {
-            code.add_block(placement, block);
+            next_edit = code.add_block(placement, block, next_edit);
         }
         code.layout = Layout::new(problem, traces, &code.endings);
         for target in &mut code.targets {
@@ -166,12 +167,13 @@ impl<'a, I> Code<'a, I> {
         code
     }
 
-    fn add_block(&mut self, placement: &Placement, block: Block) {
+    /// `next` is the edit after those of the block before. Returns the one after this block's.
+    fn add_block(&mut self, placement: &Placement, block: Block, next: usize) -> usize {
         let function = self.function;
         let (problem, edits) = (&function.problem, &placement.output.edits);
         let (first_item, first_target) = (self.items.len(), self.targets.len());
         let insts = problem.block_insns(block);
-        let mut next = edits.partition_point(|edit| edit.0 < ProgPoint::before(insts.first()));
+        let mut next = first_edit(edits, ProgPoint::before(insts.first()), next);
         for inst in insts.iter() {
             while let Some(&(point, Edit::Move { from, to })) = edits.get(next)
                 && point <= ProgPoint::before(inst)
@@ -205,6 +207,7 @@ impl<'a, I> Code<'a, I> {
                 _ => Ending::Branch,
             });
         self.bodies.push(body);
+        next
     }
 
     fn add_inst(&mut self, placement: &Placement, inst: Inst) {

@@ -6,15 +6,16 @@ use super::error::Error;
 use super::graph::Graph;
 use super::lowered::Lowered;
 use super::marked::{Marked, check_derived};
-use super::placement::Placement;
+use super::placement::{Placement, fits};
 use super::ssa::Ssa;
 use super::{constraints, liveness, writer};
+use crate::allocator::proof::{CheckError, Fault, Prover};
 use crate::lir::Problem;
 use crate::{Allocator, ErrorKind};
 use alloc::format;
 use alloc::string::{String, ToString};
 use core::fmt::{self, Debug};
-use regalloc2::Block;
+use regalloc2::{Block, Output};
 
 /// A finished function, in SSA form.
 pub struct Function<I>(Lowered<I>);
@@ -24,20 +25,41 @@ impl<I> Function<I> {
     /// [`Allocator::traces`] has the traces. The proof covers the safepoints, state and constants too.
     pub fn compile(&self, allocator: &mut Allocator) -> Result<Code<'_, I>, Error> {
         let (problem, env) = (&self.0.problem, self.0.problem.env());
-        let kinds = &self.0.kinds;
         let placement = allocator.run_and((problem, env, problem.profile()), |output, proof| {
-            let placement = Placement::of(problem, output.clone(), kinds, &self.0.is_derived);
-            check_derived(&self.0, &placement).map_err(ErrorKind::Check)?;
-            if let Some((prover, hint)) = proof.filter(|_| Placement::has_work(problem)) {
-                let mut marks =
-                    Marked::new(problem, &placement, kinds).map_err(ErrorKind::Check)?;
-                let verdict = prover.prove(problem, env, &placement.output, &mut marks, hint);
-                verdict.map_err(ErrorKind::Check)?;
-            }
-            Ok(placement)
+            Ok(self.place(output, proof).map_err(ErrorKind::Check)?)
         });
         let placement = placement.map_err(|error| self.explain(error))?;
         Ok(Code::new(&self.0, &placement, allocator.traces()))
+    }
+
+    /// Only the placement is proved, as the allocation that it was made from is never emitted.
+    fn place(
+        &self,
+        output: &Output,
+        proof: Option<(&mut Prover, &[Block])>,
+    ) -> Result<Placement, CheckError> {
+        let Lowered {
+            problem,
+            kinds,
+            is_derived,
+            ..
+        } = &self.0;
+        let has_work = Placement::has_work(problem);
+        if has_work && !fits(problem, output) {
+            return Err(Fault::Layout.anywhere());
+        }
+        let placement = Placement::of(problem, output.clone(), kinds, is_derived);
+        check_derived(&self.0, &placement)?;
+        let (env, output) = (problem.env(), &placement.output);
+        match proof {
+            Some((prover, hint)) if has_work => {
+                let mut marks = Marked::new(problem, &placement, kinds)?;
+                prover.prove(problem, env, output, &mut marks, hint)?;
+            }
+            Some((prover, hint)) => prover.prove(problem, env, output, &mut (), hint)?,
+            None => {}
+        }
+        Ok(placement)
     }
 
     /// The allocation problem, which prints as `.lir` text for `tracera alloc` or a bug report.

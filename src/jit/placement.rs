@@ -60,7 +60,7 @@ impl Placement {
         Ok(Self::of(problem, output, &kinds, &[]))
     }
 
-    /// For a well-formed problem with these `kinds`. `is_derived` says, by value, which of its
+    /// For a well-formed problem with these `kinds`, and any output that [`fits`] it. `is_derived` says, by value, which of its
     /// references are derived pointers.
     pub(super) fn of(
         problem: &Problem,
@@ -163,7 +163,7 @@ fn by_instruction(roots: &[Root], insts: usize) -> Vec<Root> {
 }
 
 /// Whether `output` gives one place to each operand of `problem`.
-fn fits(problem: &Problem, output: &Output) -> bool {
+pub(super) fn fits(problem: &Problem, output: &Output) -> bool {
     let mut total = 0;
     let offsets = (0..problem.num_insts()).map(|inst| {
         let offset = total as u32;
@@ -171,6 +171,16 @@ fn fits(problem: &Problem, output: &Output) -> bool {
         offset
     });
     offsets.eq(output.inst_alloc_offsets.iter().copied()) && total == output.allocs.len()
+}
+
+/// The index of the first of `edits` from `start` on, which is usually the `guess`.
+pub(super) fn first_edit(edits: &[(ProgPoint, Edit)], start: ProgPoint, guess: usize) -> usize {
+    let is_before = |edit: &(ProgPoint, Edit)| edit.0 < start;
+    let (before, after) = edits.split_at(guess);
+    match before.last().is_none_or(is_before) && !after.first().is_some_and(is_before) {
+        true => guess,
+        false => edits.partition_point(is_before),
+    }
 }
 
 /// A safepoint counts as a write under this key, to which only references pay heed.
@@ -276,15 +286,22 @@ impl<'a> Trails<'a> {
         {
             is_safepoint[inst.index()] = true;
         }
+        let mut edit = 0;
         for &block in &self.graph.blocks {
             let insts = self.problem.block_insns(block);
             let start = ProgPoint::before(insts.first());
-            let mut edit = output.edits.partition_point(|edit| edit.0 < start) as u32;
+            edit = first_edit(&output.edits, start, edit);
             for inst in insts.iter() {
-                while let Some(&(point, Edit::Move { from, to })) = output.edits.get(edit as usize)
+                while let Some(&(point, Edit::Move { from, to })) = output.edits.get(edit)
                     && point <= ProgPoint::before(inst)
                 {
-                    self.write(key(to), What::Move { edit, from });
+                    self.write(
+                        key(to),
+                        What::Move {
+                            edit: edit as u32,
+                            from,
+                        },
+                    );
                     edit += 1;
                 }
                 self.record_inst(inst, is_safepoint[inst.index()], output, every_use);

@@ -7,7 +7,7 @@
 
 use super::draft::{Action, Draft, DraftInst};
 use super::graph::Graph;
-use super::history::{Found, History, Point};
+use super::history::{Found, History};
 use super::lowered::{Attached, Lowered, Pair, Source};
 use super::placement::Placement;
 use super::ssa::{Id, Ssa};
@@ -68,6 +68,7 @@ struct Writer<'a, I> {
     clobbered: PRegSet,
     /// Scratch.
     operands: Vec<Operand>,
+    passed: Vec<VReg>,
     succs: Vec<(Block, &'static [VReg])>,
 }
 
@@ -111,6 +112,7 @@ impl<'a, I> Writer<'a, I> {
             pairs: Vec::new(),
             clobbered: draft.scratch,
             operands: Vec::new(),
+            passed: Vec::new(),
             succs: Vec::new(),
         }
     }
@@ -135,13 +137,11 @@ impl<'a, I> Writer<'a, I> {
             self.set_name(parameter.value, name);
         }
         let mut calls = History::new(self.graph);
-        let (mut defined, mut read) = (HashMap::<Id, Point>::new(), Vec::new());
+        let (mut defined, mut read) = (vec![calls.now(); ssa.values.len()], Vec::new());
         for block in &self.graph.blocks {
             for inst in &insts[draft.blocks[block.index()].insts.clone()] {
                 match inst.action {
-                    Action::Constant(_) => {
-                        _ = defined.insert(ssa.operands[inst.operands.start], calls.now())
-                    }
+                    Action::Constant(_) => defined[ssa.operands[inst.operands.start]] = calls.now(),
                     Action::Load(_) | Action::Copy => {}
                     _ => {
                         for index in inst.operands.clone() {
@@ -164,7 +164,7 @@ impl<'a, I> Writer<'a, I> {
             calls.end_block();
         }
         for (index, at) in read {
-            let definition = defined[&ssa.operands[index]];
+            let definition = defined[ssa.operands[index]];
             self.is_remade[index] = match calls.search(&[CALLS], at, definition.rank) {
                 Found::Write(call) => call.time >= definition.time,
                 Found::Head(rank) => rank != definition.rank,
@@ -406,7 +406,8 @@ impl<'a, I> Writer<'a, I> {
     }
 
     fn jump(&mut self, edge: usize) {
-        let mut names = Vec::new();
+        let mut names = take(&mut self.passed);
+        names.clear();
         for value in take(&mut self.arguments[edge]) {
             names.push(match self.ssa.constant(value) {
                 None => self.name(value),
@@ -414,6 +415,7 @@ impl<'a, I> Writer<'a, I> {
             });
         }
         self.lir.jump(self.draft.targets[edge], &names);
+        self.passed = names;
         self.attach(Action::Jump, 0);
     }
 

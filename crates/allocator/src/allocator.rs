@@ -189,8 +189,8 @@ impl Allocator {
         self.prover.steps()
     }
 
-    /// For the JIT layer: allocates, and has `finish` make more of the result and prove that. If it
-    /// fails or panics, there is a second try as for any rejected allocation.
+    /// For the JIT layer: allocates, and has `finish` make more of the unproved result. If it is given a
+    /// prover, it must prove what it returns. If it fails or panics, there is a second try.
     #[doc(hidden)]
     pub fn run_and<F: Function + ?Sized, T>(
         &mut self,
@@ -207,7 +207,13 @@ impl Allocator {
         profile: Option<&Profile>,
         done: Observer<'_>,
     ) -> Result<&Output, Error> {
-        self.attempt((function, env, profile), done, &mut |_, _| Ok(()))?;
+        self.attempt((function, env, profile), done, &mut |output, proof| {
+            if let Some((prover, hint)) = proof {
+                let verdict = prover.prove(function, env, output, &mut (), hint);
+                verdict.map_err(ErrorKind::Check)?;
+            }
+            Ok(())
+        })?;
         Ok(&self.phases.output)
     }
 
@@ -221,7 +227,11 @@ impl Allocator {
         self.second_try = None;
         let first = caught(|| {
             self.phases.allocate(function, env, profile, done)?;
-            self.prove(function, env, self.options().check, finish)
+            let proof = self
+                .options()
+                .check
+                .then_some((&mut self.prover, self.phases.hint()));
+            finish(&self.phases.output, proof)
         });
         done("proof");
         let result = match first {
@@ -230,7 +240,10 @@ impl Allocator {
                 (self.second_try, self.prover) = (Some(cause), Prover::default());
                 caught(|| {
                     self.phases.spill_all(function, env)?;
-                    self.prove(function, env, true, finish)
+                    finish(
+                        &self.phases.output,
+                        Some((&mut self.prover, self.phases.hint())),
+                    )
                 })
                 // A panic may have left any buffer half changed.
                 .inspect_err(|_| self.release_buffers())
@@ -250,22 +263,6 @@ impl Allocator {
         if !settings.serves_cranelift {
             log::warn!(target: "tracera", "a function needs a second try, which makes slow code: {cause}");
         }
-    }
-
-    #[inline]
-    fn prove<F: Function + ?Sized, T>(
-        &mut self,
-        function: &F,
-        env: &MachineEnv,
-        is_wanted: bool,
-        finish: &mut impl FnMut(&Output, Option<(&mut Prover, &[Block])>) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        let (output, hint) = (&self.phases.output, self.phases.hint());
-        if is_wanted {
-            let verdict = self.prover.prove(function, env, output, &mut (), hint);
-            verdict.map_err(ErrorKind::Check)?;
-        }
-        finish(output, is_wanted.then_some((&mut self.prover, hint)))
     }
 }
 
