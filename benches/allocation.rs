@@ -119,8 +119,9 @@ impl Column {
     }
 }
 
+/// Without the proof, which costs the same under all options and is timed as a phase.
 fn allocator(change: impl FnOnce(&mut Options)) -> Allocator {
-    let mut options = Options::default();
+    let mut options: Options = "Check=false".parse().unwrap();
     change(&mut options);
     Allocator::new(options)
 }

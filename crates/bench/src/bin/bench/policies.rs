@@ -40,13 +40,13 @@ const POLICIES: [(&str, &str, &[&str]); 9] = [
     ("FreqBudget", "TraceRASumBudget", &["0.995", "0.95", "0.5"]),
 ];
 
-/// Every row of [`POLICIES`] with each of its values.
+/// Every row of [`POLICIES`] with each of its values, and without the proof.
 fn settings() -> Result<Vec<Contender>> {
     let mut settings = Vec::new();
     for (policy, threshold, values) in POLICIES {
         for value in values {
             let equals = if threshold.is_empty() { "" } else { "=" };
-            let options = format!("TraceRAPolicy={policy} {threshold}{equals}{value}");
+            let options = format!("Check=false TraceRAPolicy={policy} {threshold}{equals}{value}");
             settings.push(Contender::Trace(options.parse()?));
         }
     }
