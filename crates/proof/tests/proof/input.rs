@@ -1,7 +1,7 @@
 //! The proof believes nothing of the function that it need not.
 
 use crate::{rejects, rejects_block, verdict};
-use tracera::regalloc2::{Block, Inst, RegClass, VReg};
+use tracera::regalloc2::{Block, Inst, Operand, RegClass, VReg};
 use tracera_proof::{Fault, Prover};
 use tracera_testing::raw::Raw;
 use tracera_testing::written::allocated;
@@ -30,7 +30,7 @@ fn a_value_that_is_used_before_its_def() {
     let in_a_loop = "block0:\n v0 = op ; p0\n jump block1 ; p0>s0
         block1:\n op {v0|v1}@any ; s0\n v1 = op ; p1\n jump block1 ; p0>s0";
     rejects(in_a_loop, "does not hold v1");
-    for (place, constraint) in [("p0", ""), ("s0", "@any")] {
+    for (place, constraint) in [("p0", ""), ("p15", "@p15"), ("s0", "@any")] {
         let entry_loops = format!(
             "block0:\n op v0{constraint} ; {place}\n v0{constraint} = op ; {place}\n jump block0 ;"
         );
@@ -52,6 +52,22 @@ fn a_value_past_the_last() {
         .prove(&raw, &raw.env, &output, &mut (), &[])
         .unwrap_err();
     assert_eq!(*error.fault(), Fault::NotSsa(VReg::new(1, RegClass::Int)));
+}
+
+#[test]
+fn a_parameter_that_is_used_in_another_class() {
+    let (problem, output) = allocated(
+        "block0:\n v0 = op ; p0\n jump block1(v0) ; p0>s0 p0>s1\nblock1(v1):\n ret v1@any ; s0",
+    );
+    let mut raw = Raw::of(&problem);
+    let passes = |raw: &Raw| {
+        Prover::default()
+            .prove(raw, &raw.env, &output, &mut (), &[])
+            .is_ok()
+    };
+    assert!(passes(&raw));
+    raw.insts[2].operands[0] = Operand::any_use(VReg::new(1, RegClass::Float));
+    assert!(!passes(&raw));
 }
 
 #[test]
@@ -111,4 +127,11 @@ fn arguments_are_asked_of_the_branch() {
         Prover::default().prove(&raw, &raw.env, &output, &mut (), &[]),
         Ok(())
     );
+}
+
+#[test]
+fn the_first_register_of_the_first_block_may_have_two_names() {
+    let text = "entry block1\nblock0(v1, v2):\n ret v1, v2 ; p0 p0
+        block1:\n v0 = op ; p0\n jump block0(v0, v0) ;";
+    assert_eq!(verdict(&allocated(text)), Ok(()));
 }

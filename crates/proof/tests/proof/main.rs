@@ -9,11 +9,12 @@ mod mutated;
 mod rules;
 
 use tracera::lir::Problem;
-use tracera::regalloc2::Output;
+use tracera::regalloc2::{Allocation, Edit, Output};
 use tracera_proof::{CheckError, Marks, Prover};
 use tracera_testing::written;
 
-/// With a hint and without, which must make no difference.
+/// With a hint and without, which must make no difference. Nor must a scratch register that no move
+/// names, though only a machine without one takes the proof's fast path.
 fn marked_verdict(
     (problem, output): &(Problem, Output),
     marks: &mut impl Marks,
@@ -26,6 +27,16 @@ fn marked_verdict(
         verdict.is_ok(),
         "{problem}"
     );
+    let mut env = problem.env().clone();
+    let scratch = env.scratch_by_class[0].take().map(Allocation::reg);
+    let mut ends = (output.edits.iter()).flat_map(|&(_, Edit::Move { from, to })| [from, to]);
+    if !ends.any(|place| Some(place) == scratch) {
+        assert_eq!(
+            prover.prove(problem, &env, output, marks, &[]),
+            verdict,
+            "{problem}"
+        );
+    }
     verdict
 }
 

@@ -61,6 +61,7 @@ fn a_safepoint_lists_exactly_the_places_that_references_are_read_from() {
         gc.clone(),
         gc.clone() + &jump(1),
         jump(1) + &gc,
+        jump(1) + &gc + &jump(2),
         jump(1) + &jump(2) + &gc + &jump(3) + &jump(4),
     ] {
         let text = format!("{start}{middle}{end}");
@@ -86,6 +87,13 @@ fn a_safepoint_lists_exactly_the_places_that_references_are_read_from() {
             );
         }
     }
+}
+
+#[test]
+fn an_unlisted_register_is_named_whatever_its_number() {
+    let text = "block0:\n v10@p20 = op ; p20\n gc ;\n ret v10@p20 ; p20";
+    assert_eq!(with_map(text, "p20"), Ok(()));
+    assert!(with_map(text, "").unwrap_err().contains("p20i holds"));
 }
 
 #[test]

@@ -4,7 +4,7 @@ use crate::{rejects, rejects_block, verdict};
 use tracera::regalloc2::{Block, Inst, Output, ProgPoint};
 use tracera_proof::{Fault, Prover};
 use tracera_testing::raw::Raw;
-use tracera_testing::written::allocated;
+use tracera_testing::written::{allocated, place};
 
 #[test]
 fn unmet_constraints() {
@@ -136,7 +136,7 @@ fn a_value_that_the_outermost_loop_overwrites_after_the_inner_ones() {
 #[test]
 fn unreachable_code_needs_only_meet_its_constraints() {
     let text = "block0:\n v0 = op ; p0\n jump block2 ;
-        block1:\n op v0 ; {p3|s0}\n jump block2 ;
+        block1(v0):\n op v0 ; {p3|s0}\n jump block2 ;
         block2:\n ret v0 ; p0";
     rejects(text, "does not meet");
 }
@@ -194,4 +194,26 @@ fn a_copy_through_a_register_of_another_class() {
         block1:\n jump block2 ; {s0>p1 p1>s2|s0>p0f p0f>s2}
         block2:\n ret v0@any ; s2";
     rejects(text, "does not hold v0");
+    let in_one_block = "v0 = op ; p0\n op v0@any ; p0>s0 p0>s1 {s0>p1 p1>s2|s0>p0f p0f>s2} s2";
+    rejects_block(in_one_block, "does not hold v0");
+}
+
+#[test]
+fn a_register_outside_the_machine_serves_only_operands_that_are_fixed_to_it() {
+    rejects_block("v0 = op fixed(p20) ; {p0|p20} p20", "not allocatable");
+    let moves = "v0 = op ; p0\n op v0@p20 ; p0>p20 p0>p9 p20\n op ; p0>{p1|p21}";
+    rejects_block(moves, "inst2: p21i is not allocatable");
+}
+
+#[test]
+fn a_value_may_cross_blocks_in_a_register_that_only_moves_name() {
+    let (problem, output) = allocated(
+        "block0:\n v0 = op ; p0\n jump block1(v0) ; p0>p20\nblock1(v1):\n ret v1 ; p20>p0 p0>p1 p1",
+    );
+    let mut env = problem.env().clone();
+    env.preferred_regs_by_class[0].add(place("p20").as_reg().unwrap());
+    assert_eq!(
+        Prover::default().prove(&problem, &env, &output, &mut (), &[]),
+        Ok(())
+    );
 }
