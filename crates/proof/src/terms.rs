@@ -8,7 +8,7 @@ use regalloc2::{Allocation, Block, Inst, VReg};
 /// What a place holds at some point of the function.
 ///
 /// After `NOTHING` come the defs, by value; then the *inputs*, which are the registers at the head of
-/// each root; then those that have a [`Source`].
+/// each root; then those that have a `Source`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Term(pub(crate) u32);
 

@@ -15,7 +15,6 @@ use regalloc2::socket::Plug;
 use testbed::{Program, SUITE};
 use tracera::{Options, PolicyKind, TraceBuilding};
 use tracera_cli::contender::Contender;
-use tracera_cli::wasm::run;
 use tracera_cli::{names, socket};
 use wasmtime::{Config, Engine};
 
