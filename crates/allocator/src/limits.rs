@@ -2,6 +2,7 @@
 //! [`ErrorKind::TooLarge`]. Nesting depth has no limit of its own.
 
 use crate::ErrorKind;
+use regalloc2::Function;
 
 /// Instructions in a function.
 pub const MAX_INSTS: usize = 1 << 26;
@@ -17,6 +18,14 @@ pub const MAX_INST_OPERANDS: usize = 1 << 16;
 pub const MAX_SLOT_SIZE: usize = 1 << 12;
 /// Units in the spill area, which is as many as `regalloc2::SpillSlot` can name.
 pub const MAX_FRAME_SIZE: usize = 1 << 24;
+
+/// Tests the limits that take no time to test.
+#[inline]
+pub(crate) fn admit<F: Function + ?Sized>(function: &F) -> Result<(), ErrorKind> {
+    within("instructions", function.num_insts(), MAX_INSTS)?;
+    within("blocks", function.num_blocks(), MAX_BLOCKS)?;
+    within("virtual registers", function.num_vregs(), MAX_VALUES)
+}
 
 #[inline]
 pub(crate) fn within(what: &'static str, count: usize, limit: usize) -> Result<(), ErrorKind> {

@@ -64,7 +64,7 @@ fn dump(functions: &mut [Counted], program: &str, folder: &Path) -> Result<()> {
     for (rank, Counted { problem, .. }) in functions.iter_mut().enumerate() {
         problem.set_name(format!("{program}-{rank:04}"));
         let path = folder.join(format!("{rank:04}.lir"));
-        tracera_cli::output::write(Some(&path), |file| Ok(write!(file, "{problem}")?))?;
+        tracera_host::output::write(Some(&path), |file| Ok(write!(file, "{problem}")?))?;
     }
     Ok(())
 }

@@ -9,8 +9,8 @@ use anyhow::Result;
 use regalloc2::socket::BUILTIN_VERSION;
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use tracera_cli::contender::Contender;
-use tracera_cli::output;
+use tracera_host::contender::Contender;
+use tracera_host::output;
 use wasmtime::Engine;
 
 /// What `make` gives for `module` with `contender` and `engine`. `kind` tells entries apart.
@@ -21,7 +21,7 @@ pub fn get(
     contender: &Contender,
     make: impl FnOnce(&[u8]) -> Result<Vec<u8>>,
 ) -> Result<Vec<u8>> {
-    let source = crate::read(module)?.bytes;
+    let source = crate::read(module)?;
     let (folder, built) = match contender {
         Contender::Trace(_) => {
             let built = fs::metadata(std::env::current_exe()?)?.modified()?;

@@ -5,16 +5,15 @@
 //! checked for every function.
 
 use crate::counters::{Counted, count_blocks};
-use crate::{Program, cache, sample};
+use crate::{Program, cache, capture, sample};
 use anyhow::{Context, Result, ensure};
 use regalloc2::{Block, Function};
 use std::collections::{HashMap, HashSet};
-use std::sync::mpsc;
 use target_lexicon::{Architecture, Triple};
 use tracera::Profile;
 use tracera::lir::Problem;
-use tracera_cli::contender::Contender;
-use tracera_cli::{names, socket, wasm};
+use tracera_host::contender::Contender;
+use tracera_host::wasm;
 use wasmtime::Engine;
 
 /// The functions that `program` runs, those that execute the most blocks first.
@@ -49,15 +48,9 @@ pub fn lower_again(engine: &Engine, wasm: &[u8], counted: Vec<Counted>) -> Resul
     let symbols = counted.iter().map(|counted| counted.problem.name());
     let ran: HashSet<_> = symbols.filter_map(wasm::function_index).collect();
     let wasm = sample::keep_functions(wasm, |index, _| ran.contains(&index))?;
-    let (sender, receiver) = mpsc::channel();
-    let plug = socket::after(Contender::Fastalloc.plug(), move |request| {
-        let problem = Problem::capture(request.function, request.env);
-        let sent = sender.send((names::current(), problem));
-        sent.expect("the receiver outlives the compilation");
-    });
-    names::listen();
-    socket::with_plug(plug, || Ok(engine.precompile_module(&wasm)?))?;
-    let mut lowered: HashMap<_, _> = receiver.try_iter().collect();
+    let mut lowered: HashMap<_, _> = (capture::functions(engine, &wasm)?.into_iter())
+        .map(|problem| (problem.name().to_owned(), problem))
+        .collect();
 
     let transfer = |Counted { problem, counts }| {
         let symbol = Problem::name(&problem);
@@ -69,7 +62,6 @@ pub fn lower_again(engine: &Engine, wasm: &[u8], counted: Vec<Counted>) -> Resul
                 && blocks.all(|block| twin.block_succs(block) == problem.block_succs(block)),
             "{symbol} has another graph on this target, so its counts do not carry over"
         );
-        twin.set_name(symbol);
         twin.set_profile(problem.profile().cloned());
         Ok(Counted {
             problem: twin,

@@ -17,8 +17,8 @@ use regalloc2::{
 use std::sync::{Arc, Mutex};
 use tracera::Profile;
 use tracera::lir::Problem;
-use tracera_cli::names;
-use tracera_cli::socket::with_plug;
+use tracera_host::names;
+use tracera_host::socket::with_plug;
 use wasmtime::{Engine, Module};
 
 /// The slot of the first marker: 32 MiB above the stack pointer, where no real frame reaches.

@@ -1,9 +1,11 @@
 //! The real programs that tests and benchmarks use. `scripts/fetch-testbed` makes them.
 
 pub mod cache;
+pub mod capture;
 pub mod counted;
 pub mod counters;
 pub mod figures;
+pub mod placement;
 pub mod sample;
 pub mod shapes;
 
@@ -11,8 +13,7 @@ use anyhow::{Result, bail, ensure};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use target_lexicon::Triple;
-use tracera_cli::input::Input;
-use tracera_cli::wasm::run::Call;
+use tracera_host::wasm::run::Call;
 use wasmtime::{Config, Module};
 
 /// The modules from npm on which allocation is timed, smallest first.
@@ -129,12 +130,12 @@ pub fn path(name: &str) -> PathBuf {
 }
 
 /// Reads the module `name`.
-pub fn read(name: &str) -> Result<Input> {
+pub fn read(name: &str) -> Result<Vec<u8>> {
     ensure!(
         path(name).exists(),
         "testbed/{name}.wasm is missing: run `scripts/fetch-testbed {name}`"
     );
-    Input::read(&path(name))
+    Ok(std::fs::read(path(name))?)
 }
 
 impl Program {
@@ -155,7 +156,7 @@ impl Program {
 
     /// The engine's settings for it, on `target` or this machine.
     pub fn config(&self, target: Option<&Triple>) -> Result<Config> {
-        let mut config = tracera_cli::wasm::config(target)?;
+        let mut config = tracera_host::wasm::config(target)?;
         config.epoch_interruption(self.has_epochs());
         Ok(config)
     }
@@ -190,7 +191,7 @@ impl Program {
 
     /// Runs `module`, which was compiled from this program. Gives what it printed, and its time.
     pub fn run(&self, module: &Module) -> Result<(Vec<u8>, Duration)> {
-        let (outcome, time) = tracera_cli::wasm::run::run(module, &self.call())?;
+        let (outcome, time) = tracera_host::wasm::run::run(module, &self.call())?;
         if outcome.status != 0 || outcome.stdout.is_empty() {
             let message = String::from_utf8_lossy(&outcome.stderr);
             bail!(

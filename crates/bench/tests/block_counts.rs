@@ -20,7 +20,7 @@ const PROGRAM: &str = r#"(module
 
 #[test]
 fn counts_and_figures_follow_from_the_program() -> anyhow::Result<()> {
-    let engine = tracera_cli::wasm::engine(None)?;
+    let engine = tracera_host::wasm::engine(None)?;
     let wasm = wat::parse_str(PROGRAM)?;
     let functions = counters::count_blocks(&engine, &wasm, |module| {
         let mut store = Store::new(&engine, ());
@@ -73,7 +73,7 @@ fn counts_and_figures_follow_from_the_program() -> anyhow::Result<()> {
     assert_eq!((after.score() - before.score()).round(), 4000.0);
 
     let (counts, aarch64) = (run.counts.clone(), TARGETS[1].parse().unwrap());
-    let foreign = tracera_cli::wasm::engine(Some(&aarch64))?;
+    let foreign = tracera_host::wasm::engine(Some(&aarch64))?;
     let mut functions = counted::lower_again(&foreign, &wasm, functions)?;
     assert_eq!(functions[0].counts, counts);
     assert_eq!(

@@ -21,6 +21,8 @@ mod error;
 #[cfg(any(unix, windows))]
 #[doc(hidden)]
 pub mod exit;
+#[doc(hidden)]
+pub mod flat;
 mod function;
 mod operand;
 mod output;

@@ -2,8 +2,9 @@
 //! `run_with_ctx`, on every thread.
 //!
 //! `scripts/peer` puts this file into a copy of the published crate too, so it may use only that
-//! crate's public items and `BUILTIN_VERSION`.
+//! crate's public items, `flat` and `BUILTIN_VERSION`.
 
+use crate::flat::{Flat, Spare};
 use crate::{Algorithm, Function, MachineEnv, Output, RegAllocError, RegallocOptions};
 use core::cell::Cell;
 use core::sync::atomic::{AtomicUsize, Ordering};
@@ -26,6 +27,9 @@ pub struct Request<'a> {
     /// Runs Ion or Fastalloc on the function exactly as without a plug, with no dynamic dispatch
     /// per instruction, so that they can be timed fairly.
     pub builtin: &'a Builtin<'a>,
+    /// Gives the function as a [`Flat`], in the buffers of an earlier one.
+    #[doc(hidden)]
+    pub flatten: &'a dyn Fn(Spare) -> Flat<'a>,
 }
 
 /// See [`Request::builtin`].
@@ -73,6 +77,7 @@ pub fn serve<F: Function>(
         env,
         algorithm: options.algorithm,
         output,
+        flatten: &|spare| Flat::new(func, spare),
         builtin: &|algorithm, output| {
             let options = RegallocOptions {
                 algorithm,

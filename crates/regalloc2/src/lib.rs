@@ -24,6 +24,8 @@ pub mod serialize;
 mod snapshot;
 pub mod ssa;
 
+#[doc(hidden)]
+pub use interface::flat;
 #[cfg(target_has_atomic = "ptr")]
 pub use interface::socket;
 pub use interface::{
@@ -85,7 +87,7 @@ use tracera::cranelift::serve;
 
 /// Without the standard library there is no environment to read, and no thread to keep buffers in.
 #[cfg(not(all(feature = "std", any(unix, windows))))]
-fn serve(func: &dyn Function, env: &MachineEnv, output: &mut Output) -> bool {
+fn serve(func: &impl Function, env: &MachineEnv, output: &mut Output) -> bool {
     use tracera::ErrorKind::{Check, TooLarge};
     match tracera::run(func, env, &Default::default()) {
         Ok(allocated) => *output = allocated,

@@ -17,6 +17,7 @@ mod worker;
 use crate::Options;
 use choice::Choice;
 pub use identity::{VERSION, cache_key};
+use regalloc2::flat::Flat;
 use regalloc2::socket::{self, Plug};
 use regalloc2::{Function, MachineEnv, Output};
 use std::string::String;
@@ -57,13 +58,15 @@ pub fn environment_cache_key() -> String {
 /// What the stand-in calls while the socket is empty. If this gives `false`, Ion is to allocate.
 #[doc(hidden)]
 #[must_use]
-pub fn serve(function: &dyn Function, env: &MachineEnv, output: &mut Output) -> bool {
-    serve_under(environment::choice, function, env, output)
+pub fn serve(function: &impl Function, env: &MachineEnv, output: &mut Output) -> bool {
+    let flatten = |spare| Flat::new(function, spare);
+    serve_under(&|| environment::choice(), (function, &flatten), env, output)
 }
 
 fn plug(choice: Choice) -> Plug {
     Arc::new(move |request| {
-        if serve_under(|| &choice, request.function, request.env, request.output) {
+        let function = (request.function, request.flatten);
+        if serve_under(&|| &choice, function, request.env, request.output) {
             return Ok(());
         }
         (request.builtin)(request.algorithm, request.output)
@@ -72,8 +75,8 @@ fn plug(choice: Choice) -> Plug {
 
 /// `process` gives the choice for threads that have no options.
 fn serve_under<'a>(
-    process: impl FnOnce() -> &'a Choice,
-    function: &dyn Function,
+    process: &dyn Fn() -> &'a Choice,
+    function: worker::Source<'_>,
     env: &MachineEnv,
     output: &mut Output,
 ) -> bool {

@@ -3,8 +3,9 @@
 use super::incident::Subject;
 use super::totals::Totals;
 use crate::cost::Counts;
-use crate::{Allocator, ErrorKind, Options, refusal};
+use crate::{Allocator, ErrorKind, Options, limits, refusal};
 use core::cell::Cell;
+use regalloc2::flat::{Flat, Spare};
 use regalloc2::{Function, MachineEnv, Output};
 use std::boxed::Box;
 use std::time::Instant;
@@ -15,7 +16,11 @@ const LARGEST_KEPT: usize = 100_000;
 std::thread_local! {
     /// Empty while in use, so that a panic drops a half-used allocator.
     static ALLOCATOR: Cell<Option<Box<Allocator>>> = const { Cell::new(None) };
+    static SPARE: Cell<Option<Spare>> = const { Cell::new(None) };
 }
+
+/// A function, and how to make it quick to read.
+pub(super) type Source<'a> = (&'a dyn Function, &'a dyn Fn(Spare) -> Flat<'a>);
 
 /// Lends out the allocator that serves Cranelift on this thread, to read the traces of the last
 /// function or to set a trace builder or policy. Its options are overwritten for each function.
@@ -32,7 +37,7 @@ pub fn with_allocator<R>(work: impl FnOnce(&mut Allocator) -> R) -> R {
 
 /// Leaves an allocation or a [`refusal`] in `output`, and gives the totals of this one function.
 pub(super) fn allocate(
-    function: &dyn Function,
+    (function, flatten): Source<'_>,
     env: &MachineEnv,
     output: &mut Output,
     options: &Options,
@@ -48,7 +53,12 @@ pub(super) fn allocate(
             if allocator.options() != options {
                 allocator.set_options(options.clone());
             }
-            let result = allocator.run(function, env).map(drop);
+            let result = limits::admit(function).map_err(Into::into).and_then(|()| {
+                let flat = flatten(SPARE.take().unwrap_or_default());
+                let result = allocator.run(&flat, env).map(drop);
+                SPARE.set((flat.num_insts() <= LARGEST_KEPT).then(|| flat.into_spare()));
+                result
+            });
             let outcome = (
                 result.map(|()| allocator.num_traces()),
                 allocator.second_try().cloned(),

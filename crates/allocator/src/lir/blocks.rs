@@ -4,7 +4,7 @@
 //! block ends in its only terminator, predecessors mirror successors, and no edge is critical.
 
 use crate::error::{Error, ErrorKind};
-use crate::limits::{MAX_BLOCKS, MAX_INSTS, MAX_OPERANDS, MAX_VALUES, within};
+use crate::limits::{MAX_OPERANDS, admit, within};
 use crate::table::{Buffer, Span, Table};
 use alloc::vec::Vec;
 use core::ops::Index;
@@ -142,9 +142,7 @@ impl Blocks {
     pub fn read<F: Function + ?Sized>(&mut self, function: &F) -> Result<(), Error> {
         let num_blocks = function.num_blocks();
         self.num_insts = function.num_insts();
-        within("instructions", self.num_insts, MAX_INSTS)?;
-        within("blocks", num_blocks, MAX_BLOCKS)?;
-        within("virtual registers", function.num_vregs(), MAX_VALUES)?;
+        admit(function)?;
         self.entry = function.entry_block();
         if self.entry.0 as usize >= num_blocks {
             return Err(ErrorKind::OutOfRange("entry block", self.entry.0 as usize).into());

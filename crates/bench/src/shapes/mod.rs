@@ -6,7 +6,7 @@
 mod families;
 mod writer;
 
-use tracera_cli::wasm::run::Call;
+use tracera_host::wasm::run::Call;
 use writer::Writer;
 
 /// The sizes that a family goes through, as the seed grows.

@@ -8,9 +8,9 @@ use std::process::{Command, Stdio};
 use target_lexicon::Triple;
 use tempfile::TempDir;
 use testbed::TARGETS;
-use tracera_cli::contender::Contender;
-use tracera_cli::wasm::run::Call;
-use tracera_cli::{socket, wasm};
+use tracera_host::contender::Contender;
+use tracera_host::wasm::run::Call;
+use tracera_host::{socket, wasm};
 use tracera_runner::job::{Ending, Job};
 use wasmtime::{Engine, Module};
 

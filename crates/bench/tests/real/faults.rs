@@ -7,7 +7,7 @@ use std::process::Command;
 use std::sync::Arc;
 use tracera::Phase;
 use tracera::cranelift::{totals, with_allocator};
-use tracera_cli::contender::Contender;
+use tracera_host::contender::Contender;
 use wasmtime::{Engine, Module};
 
 fn broken(phase: Phase) -> Plug {

@@ -14,8 +14,8 @@ use anyhow::{Context, Result};
 use regalloc2::socket::Plug;
 use testbed::{Program, SUITE};
 use tracera::{Options, PolicyKind, TraceBuilding};
-use tracera_cli::contender::Contender;
-use tracera_cli::{names, socket};
+use tracera_host::contender::Contender;
+use tracera_host::{names, socket};
 use wasmtime::{Config, Engine};
 
 fn is_long() -> bool {
@@ -65,7 +65,7 @@ fn suite() -> impl Iterator<Item = Program> {
 
 /// The artifact of the test bed's `module`.
 fn compile(module: &str, config: &Config, plug: Plug) -> Result<Vec<u8>> {
-    let (engine, bytes) = (Engine::new(config)?, testbed::read(module)?.bytes);
+    let (engine, bytes) = (Engine::new(config)?, testbed::read(module)?);
     names::listen();
     let compiled = socket::with_plug(plug, || Ok(engine.precompile_module(&bytes)?));
     compiled.with_context(|| format!("compiling {module}"))

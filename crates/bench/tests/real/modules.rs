@@ -7,8 +7,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use testbed::{NPM_MODULES, TARGETS};
 use tracera::cranelift::with_allocator;
-use tracera_cli::contender::{Contender, expect_first_try};
-use tracera_cli::{socket, wasm};
+use tracera_cli::{input::Input, wasm::Binary};
+use tracera_host::contender::{Contender, expect_first_try};
+use tracera_host::{socket, wasm};
 use wasmtime::Config;
 
 const SMALL: &[&str] = NPM_MODULES.split_at(2).0;
@@ -50,7 +51,7 @@ fn sum(
 
 /// Compiles `module`, and makes sure that each of its functions went through `plug`.
 fn allocate_all(module: &str, config: &Config, plug: Plug) -> Result<()> {
-    let bodies = wasm::Binary::parse(&testbed::read(module)?)?.bodies as usize;
+    let bodies = Binary::parse(&Input::read(&testbed::path(module))?)?.bodies as usize;
     let allocated = sum(module, config, plug, |_| 1)?;
     assert!(
         bodies > 1000 && allocated >= bodies,

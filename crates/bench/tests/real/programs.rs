@@ -2,7 +2,7 @@
 
 use crate::{checked, compile, settings, suite};
 use anyhow::{Context, Result};
-use tracera_cli::contender::Contender;
+use tracera_host::contender::Contender;
 use wasmtime::{Engine, Module};
 
 #[test]

@@ -3,8 +3,8 @@
 use crate::{checked, is_long};
 use anyhow::{Context, Result};
 use testbed::shapes::{self, FAMILIES, SEEDS_PER_CYCLE};
-use tracera_cli::contender::Contender;
-use tracera_cli::{socket, wasm};
+use tracera_host::contender::Contender;
+use tracera_host::{socket, wasm};
 use wasmtime::Module;
 
 #[test]

@@ -8,8 +8,9 @@ use anyhow::{Context, Result};
 use regalloc2::socket::Plug;
 use std::fs;
 use std::path::{Path, PathBuf};
-use tracera_cli::contender::Contender;
-use tracera_cli::{socket, wasm};
+use tracera_cli::wasm::script;
+use tracera_host::contender::Contender;
+use tracera_host::{socket, wasm};
 use wasmtime::Engine;
 
 /// The current version, and the proposals that Wasmtime supports.
@@ -50,7 +51,7 @@ fn scripts(folder: &str) -> Result<Vec<PathBuf>> {
 
 fn run(engine: &Engine, script: &Path, plug: &Plug) -> Result<()> {
     let (name, text) = (script.to_string_lossy(), fs::read(script)?);
-    socket::with_plug(plug.clone(), || wasm::script::run(engine, &name, &text))
+    socket::with_plug(plug.clone(), || script::run(engine, &name, &text))
 }
 
 #[test]

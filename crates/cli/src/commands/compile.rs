@@ -1,8 +1,9 @@
 //! `tracera compile`.
 
 use crate::args::Common;
-use crate::artifact::{self, Disassembler};
+use crate::artifact;
 use crate::demangle::printable;
+use crate::disassembler::Disassembler;
 use crate::output;
 use crate::settings::Settings;
 use crate::unit::{Source, Unit};

@@ -81,7 +81,7 @@ pub fn main() -> ExitCode {
     });
     match result {
         Ok(status) => status,
-        Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) if crate::pipe::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             // Nothing is left to do if standard error is closed too.
             let _ = writeln!(std::io::stderr(), "error: {error:#}");

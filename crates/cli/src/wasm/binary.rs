@@ -1,5 +1,6 @@
 //! Modules and components in binary form, with their functions' names.
 
+use super::function_index;
 use crate::input::Input;
 use crate::settings::Settings;
 use anyhow::{Context, Result};
@@ -167,11 +168,4 @@ impl Binary {
         let name = self.names.get(&index).cloned();
         name.unwrap_or_else(|| format!("function[{index}]"))
     }
-}
-
-/// The index within its module of the function that one of Wasmtime's symbols stands for.
-pub fn function_index(symbol: &str) -> Option<u32> {
-    let (_, rest) = symbol.strip_prefix("wasm[")?.split_once(']')?;
-    let (index, _) = rest.strip_prefix("::function[")?.split_once(']')?;
-    index.parse().ok()
 }

@@ -1,44 +1,17 @@
-//! WebAssembly under Wasmtime: the engine's settings, and compiled programs.
+//! WebAssembly under Wasmtime: binaries, and compiled programs.
 
 mod binary;
 mod bodies;
 pub mod script;
 
 use anyhow::{Result, ensure};
-pub use binary::{Binary, FunctionIndex, function_index};
+pub use binary::{Binary, FunctionIndex};
 pub use bodies::Bodies;
 use run::{Call, Outcome};
 use std::time::Duration;
-use target_lexicon::{Architecture, Triple};
-pub use tracera_runner::run;
+pub use tracera_host::wasm::{config, engine, for_target, function_index, needs_vectors, run};
 use wasmtime::component::Component;
-use wasmtime::{Config, Engine, Module, Precompiled};
-
-/// The settings of [`run::config`], for `target` or this machine.
-pub fn config(target: Option<&Triple>) -> Result<Config> {
-    for_target(run::config(), target)
-}
-
-fn for_target(mut config: Config, target: Option<&Triple>) -> Result<Config> {
-    if let Some(target) = target {
-        config.target(&target.to_string())?;
-        if needs_vectors(target) {
-            // SAFETY: Wasmtime refuses to load the artifact on a machine that lacks it.
-            unsafe { config.cranelift_flag_set("has_v", "true") };
-        }
-    }
-    Ok(config)
-}
-
-/// Whether `target` needs its vector extension: without it, Cranelift panics on any 128-bit store.
-pub fn needs_vectors(target: &Triple) -> bool {
-    matches!(target.architecture, Architecture::Riscv64(_))
-}
-
-/// An engine with the settings of [`config`].
-pub fn engine(target: Option<&Triple>) -> Result<Engine> {
-    Ok(Engine::new(&config(target)?)?)
-}
+use wasmtime::{Engine, Module, Precompiled};
 
 /// A compiled module or component.
 pub enum Program {

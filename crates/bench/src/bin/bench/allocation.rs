@@ -16,8 +16,8 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use target_lexicon::Triple;
 use testbed::sample;
-use tracera_cli::contender::Contender;
-use tracera_cli::{names, socket, wasm};
+use tracera_host::contender::Contender;
+use tracera_host::{names, socket, wasm};
 use wasmtime::Engine;
 
 /// A function with fewer instructions is small.
@@ -84,9 +84,8 @@ pub fn table(modules: &[&str], target: &Triple, ours: &[Entrant], method: Method
         } else {
             1
         };
-        let bytes = sample::keep_functions(&testbed::read(module)?.bytes, |index, _| {
-            index % sample == 0
-        })?;
+        let bytes =
+            sample::keep_functions(&testbed::read(module)?, |index, _| index % sample == 0)?;
         let method = Method { sample, ..method };
         let races = ours
             .iter()

@@ -5,7 +5,7 @@ use crate::table::Table;
 use anyhow::Result;
 use std::time::Instant;
 use target_lexicon::Triple;
-use tracera_cli::{socket, wasm};
+use tracera_host::{socket, wasm};
 
 pub fn table(modules: &[&str], target: &Triple, entrants: &[Entrant], rounds: u32) -> Result<()> {
     let engine = wasm::engine(Some(target))?;
@@ -15,7 +15,7 @@ pub fn table(modules: &[&str], target: &Triple, entrants: &[Entrant], rounds: u3
     );
     let mut table = Table::new(title, &["Module", "Ion, ms"], &entrants[1..]);
     for module in modules {
-        let source = testbed::read(module)?.bytes;
+        let source = testbed::read(module)?;
         let mut least = vec![f64::INFINITY; entrants.len()];
         for round in 0..rounds as usize {
             for column in (0..entrants.len()).map(|turn| (turn + round) % entrants.len()) {

@@ -10,8 +10,8 @@ use testbed::counters::Counted;
 use testbed::figures::Executed;
 use testbed::{Program, counted};
 use tracera::target::Target;
-use tracera_cli::contender::Contender;
-use tracera_cli::socket;
+use tracera_host::contender::Contender;
+use tracera_host::socket;
 
 /// What `functions` execute when `contender` allocates them. It is not told their counts.
 pub fn measure(functions: &[Counted], target: &Triple, contender: &Contender) -> Result<Executed> {

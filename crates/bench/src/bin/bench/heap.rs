@@ -9,10 +9,10 @@ use regalloc2::{Function, RegallocOptions};
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use target_lexicon::Triple;
-use testbed::sample;
+use testbed::{capture, sample};
 use tracera::lir::Problem;
-use tracera_cli::contender::Contender;
-use tracera_cli::{problems, socket};
+use tracera_host::contender::Contender;
+use tracera_host::{socket, wasm};
 
 thread_local! {
     /// The bytes that this thread holds, and the most that it has held.
@@ -55,14 +55,15 @@ unsafe impl GlobalAlloc for Counting {
 
 /// The function of `module` with the longest body.
 fn largest(module: &str, target: &Triple) -> Result<Problem> {
-    let (mut input, mut longest) = (testbed::read(module)?, (0, 0));
-    sample::keep_functions(&input.bytes, |index, size| {
+    let (bytes, mut longest) = (testbed::read(module)?, (0, 0));
+    sample::keep_functions(&bytes, |index, size| {
         longest = longest.max((size, index));
         false
     })?;
-    input.bytes = sample::keep_functions(&input.bytes, |index, _| index == longest.1)?;
-    let wanted = format!("function[{}]", longest.1);
-    Ok(problems::of_input(&input, Some(target), Some(&wanted))?.swap_remove(0))
+    let bytes = sample::keep_functions(&bytes, |index, _| index == longest.1)?;
+    capture::function(&wasm::engine(Some(target))?, &bytes, |symbol| {
+        wasm::function_index(symbol) == Some(longest.1)
+    })
 }
 
 pub fn table(modules: &[&str], target: &Triple, entrants: &[Entrant]) -> Result<()> {

@@ -19,14 +19,15 @@ use target_lexicon::Triple;
 use testbed::shapes::SEEDS_PER_CYCLE;
 use testbed::{NPM_MODULES, Program, SUITE, TARGETS};
 use tracera::{Options, PolicyKind, TraceBuilding};
-use tracera_cli::contender::Contender;
-use tracera_cli::output;
+use tracera_host::contender::Contender;
+use tracera_host::output;
 
 const EXAMPLES: &str = "\
 Examples:
   scripts/bench                                  every table
   scripts/bench run --programs small --ion-only  run time after a change
   scripts/bench size functions --modules small --ion-only -c Default
+  scripts/bench --wasmtime 48 allocation         on the long-term release; this flag comes first
   scripts/bench shapes -c Default --dump target/shapes
   scripts/bench run -c Default -c TraceBuilding=BiDirectional
   scripts/bench allocation run --sweep --modules sql-js --programs quick --chart tradeoff.svg";
@@ -59,7 +60,7 @@ struct Args {
     /// else all]
     #[arg(long, value_delimiter = ',')]
     programs: Vec<String>,
-    /// Each time is the least of this many [default: 1 for `compile`, 2 for `allocation`, else 9]
+    /// Each time is the least of this many [default: 1 for `compile`, 2 for `allocation`, else 3]
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: Option<u32>,
     /// `allocation` times one function in this many of each large module
@@ -78,6 +79,12 @@ struct Args {
     /// Fastalloc's, which outlast a change to tracera
     #[arg(long, value_name = "WHOSE", num_args = 0..=1, require_equals = true, default_missing_value = "all", value_parser = ["all", "peers"])]
     prepare: Option<String>,
+    /// Only write the programs' code under the first contender to this folder
+    #[arg(long, value_name = "DIR")]
+    save_code: Option<PathBuf>,
+    /// Add to `run` the code that another build has written with --save-code
+    #[arg(long, value_name = "DIR")]
+    beside: Option<PathBuf>,
     /// Draw the results of `allocation`, on the first target, against those of `run`
     #[arg(long, value_name = "FILE.svg")]
     chart: Option<PathBuf>,
@@ -226,7 +233,7 @@ fn is_in_group(module: &str, group: &str) -> bool {
 fn prepare(args: &Args, entrants: &[Entrant]) -> Result<()> {
     let programs = args.programs("all")?;
     if args.wants(Kind::Run) {
-        running::prepare(&programs, entrants)?;
+        running::prepare(&programs, entrants, None)?;
     }
     for target in &args.targets()? {
         if args.wants(Kind::Executed) || args.wants(Kind::Policies) {
@@ -263,6 +270,10 @@ fn main() -> Result<()> {
         return prepare(&args, &entrants);
     }
 
+    if let Some(folder) = &args.save_code {
+        return running::save(&programs, &ours[0], folder);
+    }
+
     // What is timed comes first, because the rest turns on logging to learn functions' names.
     let rounds = |default| args.rounds.unwrap_or(default);
     let targets_for = |kind| {
@@ -280,13 +291,14 @@ fn main() -> Result<()> {
         speeds.push(allocation::table(&modules, target, &ours, method)?);
     }
     if args.wants(Kind::Run) {
-        let run_times = running::table(&programs, &entrants, !args.ion_only, rounds(9))?;
+        let further = (!args.ion_only, args.beside.as_deref());
+        let run_times = running::table(&programs, &entrants, further, rounds(3))?;
         if let Some(path) = &args.chart {
             output::write(Some(path), |to| chart::draw(&speeds[0], &run_times, to))?;
         }
     }
     if args.wants(Kind::ShapeTimes) {
-        shapes::time_tables(args.seeds, &ours, rounds(9), args.worst)?;
+        shapes::time_tables(args.seeds, &ours, rounds(3), args.worst)?;
     }
     if args.wants(Kind::Compile) {
         compiling::table(&npm_modules, &targets[0], &entrants, rounds(1))?;

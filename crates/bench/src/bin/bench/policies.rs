@@ -13,8 +13,8 @@ use std::process::Command;
 use target_lexicon::Triple;
 use testbed::{Program, counted};
 use tracera::lir::Problem;
-use tracera_cli::contender::Contender;
-use tracera_cli::socket;
+use tracera_host::contender::Contender;
+use tracera_host::socket;
 
 /// callgrind sees one function in this many.
 const SAMPLE: usize = 16;

@@ -3,13 +3,14 @@
 use crate::Entrant;
 use crate::table::{self, cells, geometric_mean, greatest};
 use anyhow::{Context, Result, ensure};
+use std::iter::once;
 use std::path::Path;
 use std::time::Duration;
 use target_lexicon::Triple;
 use testbed::shapes::{self, FAMILIES, Shape};
-use tracera_cli::contender::Contender;
-use tracera_cli::input::Input;
-use tracera_cli::{artifact, output, problems, socket, wasm};
+use testbed::{capture, placement};
+use tracera_host::contender::Contender;
+use tracera_host::{artifact, output, socket, wasm};
 use wasmtime::{Engine, Module};
 
 const LOSS: f64 = 1.1;
@@ -38,7 +39,7 @@ pub fn size_tables(
             for shape in (0..seeds).map(|seed| family.shape(seed)) {
                 let name = format!("{}-{}", shape.name, target.architecture);
                 if let Some(folder) = dump_to {
-                    dump(&shape, target, folder, &name)?;
+                    dump(&shape, &engine, folder, &name)?;
                 }
                 let ratios = size_ratios(&engine, &shape, ours).context(name.clone())?;
                 measured.push(Measured {
@@ -52,16 +53,19 @@ pub fn size_tables(
     print("Code size of generated shapes", measured, ours, worst)
 }
 
-fn dump(shape: &Shape, target: &Triple, folder: &Path, name: &str) -> Result<()> {
+fn dump(shape: &Shape, engine: &Engine, folder: &Path, name: &str) -> Result<()> {
     std::fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
     let text = folder.join(format!("{}.wat", shape.name));
     output::write(Some(&text), |to| Ok(to.write_all(shape.text.as_bytes())?))?;
-    let mut main =
-        problems::of_input(&Input::read(&text)?, Some(target), Some("main"))?.swap_remove(0);
+    let mut main = capture::function(engine, shape.text.as_bytes(), is_main)?;
     main.set_name(name);
     output::write(Some(&folder.join(format!("{name}.lir"))), |to| {
         Ok(write!(to, "{main}")?)
     })
+}
+
+fn is_main(symbol: &str) -> bool {
+    symbol.ends_with("::main")
 }
 
 fn size_ratios(engine: &Engine, shape: &Shape, ours: &[Entrant]) -> Result<Vec<f64>> {
@@ -70,9 +74,7 @@ fn size_ratios(engine: &Engine, shape: &Shape, ours: &[Entrant]) -> Result<Vec<f
         let compiled =
             socket::with_plug(contender.plug(), || Ok(engine.precompile_module(&wasm)?))?;
         let functions = artifact::functions(&compiled)?;
-        let main = functions
-            .iter()
-            .find(|code| code.symbol.ends_with("::main"));
+        let main = functions.iter().find(|code| is_main(code.symbol));
         anyhow::Ok(main.context("the artifact has no `main`")?.bytes.len() as f64)
     };
     let ion = bytes(&Contender::Ion)?;
@@ -86,12 +88,13 @@ pub fn time_tables(seeds: u64, ours: &[Entrant], rounds: u32, worst: usize) -> R
         label: "Ion again".into(),
         contender: Contender::Ion,
     };
-    let (engine, columns) = (wasm::engine(None)?, [ours, &[again]].concat());
+    let engines = placement::engines(&wasm::config(None)?)?;
+    let columns = [ours, &[again]].concat();
     let mut measured = Vec::new();
     for family in FAMILIES.iter().filter(|family| family.is_timed) {
         for shape in (0..seeds).map(|seed| family.shape(seed)) {
             let ratios =
-                time_ratios(&engine, &shape, &columns, rounds).context(shape.name.clone())?;
+                time_ratios(&engines, &shape, &columns, rounds).context(shape.name.clone())?;
             measured.push(Measured {
                 family: family.name,
                 name: shape.name,
@@ -103,17 +106,17 @@ pub fn time_tables(seeds: u64, ours: &[Entrant], rounds: u32, worst: usize) -> R
 }
 
 fn time_ratios(
-    engine: &Engine,
+    engines: &[Engine],
     shape: &Shape,
     columns: &[Entrant],
     rounds: u32,
 ) -> Result<Vec<f64>> {
-    let compile = |contender: &Contender| {
-        socket::with_plug(contender.plug(), || Ok(Module::new(engine, &shape.text)?))
-    };
-    let mut modules = vec![compile(&Contender::Ion)?];
-    for entrant in columns {
-        modules.push(compile(&entrant.contender)?);
+    let mut modules = Vec::new();
+    for contender in once(&Contender::Ion).chain(columns.iter().map(|entrant| &entrant.contender)) {
+        for engine in engines {
+            let compile = || Ok(Module::new(engine, &shape.text)?);
+            modules.push(socket::with_plug(contender.plug(), compile)?);
+        }
     }
     let mut repetitions = 64;
     let (call, expected) = loop {
@@ -126,13 +129,14 @@ fn time_ratios(
     };
     let mut least = vec![f64::INFINITY; modules.len()];
     for round in 0..rounds as usize {
-        for column in (0..modules.len()).map(|turn| (turn + round) % modules.len()) {
-            let (outcome, time) = wasm::run::run(&modules[column], &call)?;
+        for index in (0..modules.len()).map(|turn| (turn + round) % modules.len()) {
+            let (outcome, time) = wasm::run::run(&modules[index], &call)?;
             ensure!(outcome == expected, "the result is not that of Ion's code");
-            least[column] = least[column].min(time.as_secs_f64());
+            least[index] = least[index].min(time.as_secs_f64());
         }
     }
-    Ok(least[1..].iter().map(|time| time / least[0]).collect())
+    let times = placement::means(&least);
+    Ok(times[1..].iter().map(|time| time / times[0]).collect())
 }
 
 /// Prints a line per family, and then the `worst` shapes, both ordered by the first column.

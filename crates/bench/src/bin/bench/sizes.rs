@@ -10,16 +10,13 @@ use std::time::Duration;
 use target_lexicon::Triple;
 use testbed::cache;
 use tracera::target::Target;
-use tracera_cli::contender::Contender;
-use tracera_cli::tally::Tally;
-use tracera_cli::{artifact, socket, wasm};
+use tracera_host::contender::Contender;
+use tracera_host::tally::Tally;
+use tracera_host::{artifact, socket, wasm};
 
 /// A function is ranked if Ion's code for it has this many bytes, and is a loss above this ratio.
 const RANKED_FROM: u64 = 500;
 const LOSS: f64 = 1.15;
-
-/// How much of a function's name is shown.
-const NAME_LENGTH: usize = 50;
 
 /// What one allocator makes of a module.
 #[derive(Serialize, Deserialize)]
@@ -182,34 +179,19 @@ pub fn function_tables(
         &"Module",
         &"Target",
         &"Index",
-        &"Name",
         &"Ion, bytes",
         &ours[0].label,
     ])];
-    let mut binaries = BTreeMap::new();
     for one in rankings[0]
         .iter()
         .filter(|one| !testbed::is_held_out(one.module))
         .take(worst)
     {
-        if !binaries.contains_key(one.module) {
-            binaries.insert(
-                one.module,
-                wasm::Binary::parse(&testbed::read(one.module)?)?,
-            );
-        }
-        let name = binaries[one.module]
-            .function_name(one.index)
-            .replace('|', "/");
-        let (name, ratio) = (
-            format!("`{name:.NAME_LENGTH$}`"),
-            format!("{:.2}", one.ratio),
-        );
+        let ratio = format!("{:.2}", one.ratio);
         lines.push(cells([
             &one.module,
             &one.target.architecture,
             &one.index,
-            &name,
             &one.ion_bytes,
             &ratio,
         ]));

@@ -4,7 +4,7 @@ use crate::Entrant;
 use anyhow::Result;
 use regalloc2::socket::BUILTIN_VERSION;
 use testbed::{NPM_MODULES, is_held_out};
-use tracera_cli::output;
+use tracera_host::output;
 
 /// Each column's label and geometric mean.
 pub type Means = Vec<(String, f64)>;

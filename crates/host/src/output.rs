@@ -1,6 +1,6 @@
 //! Writes results. A file appears whole or not at all.
 
-use anyhow::{Context, Error, Result, ensure};
+use anyhow::{Context, Result, ensure};
 use std::fs;
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::MetadataExt;
@@ -41,20 +41,6 @@ pub fn spare(input: &Path, output: Option<&Path>) -> Result<()> {
         );
     }
     Ok(())
-}
-
-/// Whether `error` came from writing to a reader that has left, as `head` does.
-pub fn is_closed_pipe(error: &Error) -> bool {
-    error.chain().any(|cause| {
-        let kind = if let Some(error) = cause.downcast_ref::<serde_json::Error>() {
-            error.io_error_kind()
-        } else if let Some(csv::ErrorKind::Io(error)) = cause.downcast_ref().map(csv::Error::kind) {
-            Some(error.kind())
-        } else {
-            cause.downcast_ref().map(io::Error::kind)
-        };
-        kind == Some(io::ErrorKind::BrokenPipe)
-    })
 }
 
 fn buffered(to: impl Write, content: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
