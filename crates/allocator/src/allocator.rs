@@ -170,8 +170,8 @@ impl Allocator {
     }
 
     /// Stops checking where the terminators are, and leaves it to the caller to tell of a second try.
-    #[cfg(feature = "cranelift")]
-    pub(crate) fn serving_cranelift(mut self) -> Self {
+    #[doc(hidden)]
+    pub fn serving_cranelift(mut self) -> Self {
         self.phases.settings.serves_cranelift = true;
         self
     }
