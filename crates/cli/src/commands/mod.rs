@@ -10,7 +10,7 @@ mod reduce;
 mod run;
 mod traces;
 
-use crate::{names, output, socket};
+use crate::{names, socket};
 use anyhow::{Result, anyhow};
 use clap::Parser;
 use std::io::Write;
