@@ -1,20 +1,18 @@
 //! Times native math and argument removal on modules of up to 50,000 functions, and prints a table.
 //! Each figure is the least of three runs of the pass, with its check that the module verifies.
 
-#[path = "../tests/opt/shapes.rs"]
-mod shapes;
-
 use std::time::{Duration, Instant};
 
 use tracera_llvm::inkwell::context::Context;
 use tracera_llvm::{Error, NativeMath, RemoveArgs, parse_module};
+use tracera_testing::llvm::SHAPES;
 
 const SIZES: [usize; 4] = [6_250, 12_500, 25_000, 50_000];
 
 fn main() -> Result<(), Error> {
     let heads = SIZES.map(|size| format!(" {size} |")).concat();
     println!("| Module |{heads}\n|---|{}", "---:|".repeat(SIZES.len()));
-    for shape in shapes::SHAPES {
+    for shape in SHAPES {
         print!("| {} |", shape.name);
         for size in SIZES {
             let ir = (shape.generate)(size);

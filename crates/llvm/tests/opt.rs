@@ -13,5 +13,4 @@ mod opt {
     mod plugin;
     mod remove_args;
     mod remove_args_kernels;
-    mod shapes;
 }

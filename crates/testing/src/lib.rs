@@ -8,6 +8,7 @@ mod graph;
 pub mod interpreter;
 pub mod jit;
 pub mod judge;
+pub mod llvm;
 pub mod marks;
 pub mod mutate;
 mod operands;

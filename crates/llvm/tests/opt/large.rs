@@ -1,7 +1,7 @@
 //! The passes on modules of 50,000 functions. `benches/scaling.rs` times the same modules.
 
-use super::shapes::SHAPES;
 use crate::support::*;
+use tracera_testing::llvm::SHAPES;
 
 #[test]
 fn modules_of_fifty_thousand_functions_are_transformed() {

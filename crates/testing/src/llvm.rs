@@ -1,5 +1,5 @@
-//! Modules of any size, in the shapes that would make a careless pass quadratic or overflow its
-//! stack. The tests and the benchmark share them.
+//! LLVM modules of any size, in the shapes that would make a careless pass quadratic or overflow its
+//! stack.
 
 /// A module of about `n` functions, and what to run on it.
 pub struct Shape {
