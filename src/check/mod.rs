@@ -9,6 +9,7 @@
 
 mod debug;
 mod moves;
+mod values;
 
 use crate::allocator::proof::{Marks, Prover, Term};
 use crate::jit::{Marked, Placement};
@@ -18,6 +19,8 @@ use regalloc2::{Allocation, Block, Function, Inst, MachineEnv, Output, RegClass,
 pub use crate::allocator::proof::{CheckError, Fault};
 #[doc(hidden)]
 pub use crate::allocator::proof_hint as hint;
+#[doc(hidden)]
+pub use values::{Moved, moved_values};
 
 /// Checks `output` as an allocation of `function`, and reports a fault.
 ///
@@ -140,7 +143,7 @@ impl<M: Marks> Marks for Observer<M> {
     }
 
     fn carries(&mut self, edit: usize, value: VReg) {
-        self.moves
-            .carries(edit, value, self.marks.is_constant(value));
+        self.moves.carries(edit, value);
+        self.moves.seen[edit].is_ordinary |= !self.marks.is_constant(value);
     }
 }

@@ -1,7 +1,7 @@
 //! Checks that moves are of some use: each reads a value, and none serves only to spill a constant.
 
 use super::{CheckError, Fault, Holds, fault_at, owner};
-use crate::allocator::proof::Term;
+use crate::allocator::proof::{Marks, Term};
 use crate::lir::Problem;
 use alloc::{vec, vec::Vec};
 use regalloc2::{
@@ -10,19 +10,31 @@ use regalloc2::{
 
 /// What the proof has found of one edit.
 #[derive(Clone, Copy, Default)]
-struct Seen {
+pub(super) struct Seen {
     /// What it copies, if it is a reachable move.
-    term: Option<Term>,
+    pub term: Option<Term>,
     /// A value that it takes to a use, and whether any such is more than a constant.
-    value: Option<VReg>,
-    is_ordinary: bool,
+    pub value: Option<VReg>,
+    pub is_ordinary: bool,
 }
 
 pub(super) struct Moves {
     /// By edit.
-    seen: Vec<Seen>,
+    pub seen: Vec<Seen>,
     /// The reachable instructions.
     pub reached: Vec<Inst>,
+}
+
+impl Marks for Moves {
+    const OBSERVES: bool = true;
+
+    fn copies(&mut self, edit: usize, term: Term) {
+        self.seen[edit].term = Some(term);
+    }
+
+    fn carries(&mut self, edit: usize, value: VReg) {
+        self.seen[edit].value = Some(value);
+    }
 }
 
 impl Moves {
@@ -31,15 +43,6 @@ impl Moves {
             seen: vec![Seen::default(); output.edits.len()],
             reached: Vec::new(),
         }
-    }
-
-    pub fn copies(&mut self, edit: usize, term: Term) {
-        self.seen[edit].term = Some(term);
-    }
-
-    pub fn carries(&mut self, edit: usize, value: VReg, is_constant: bool) {
-        self.seen[edit].value = Some(value);
-        self.seen[edit].is_ordinary |= !is_constant;
     }
 
     pub fn check_defined<F: Function + ?Sized>(
