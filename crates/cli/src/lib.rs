@@ -11,6 +11,7 @@ pub mod input;
 pub mod inspect;
 #[cfg(doctest)]
 mod manual;
+pub mod peer;
 mod pipe;
 pub mod problems;
 pub mod reduce;

@@ -3,16 +3,19 @@
 use crate::args::Common;
 use crate::contender::Contender;
 use crate::input::{Input, Kind};
+use crate::peer::Backed;
 use crate::selection::Selection;
 use crate::settings::Settings;
 use crate::unit::{Source, Unit};
 use crate::wasm::{Bodies, FunctionIndex};
-use crate::{names, progress, socket};
+use crate::{names, progress};
 use anyhow::{Result, anyhow, ensure};
 use rayon::prelude::*;
 use regalloc2::Output;
+use regalloc2::socket::Plug;
 use std::sync::{Arc, mpsc};
 use target_lexicon::Triple;
+use tracera::Options;
 use tracera::lir::Problem;
 use tracera::target::Target;
 
@@ -44,13 +47,13 @@ pub fn with_settings(
 }
 
 /// Gives each problem to `work` as it arises, on all cores, so that they need not all be held at
-/// once. `work` also gets the function's index and, unless the input is `.lir`, Ion's allocation;
-/// it must not run Ion itself then. The results are in the order of [`with_settings`].
+/// once. `work` also gets the function's index and, unless the input is `.lir`, Ion's allocation
+/// or why there is none. The results are in the order of [`with_settings`].
 pub fn map<T: Send + 'static>(
     input: &Input,
     settings: &Settings,
     function: Option<&str>,
-    work: impl Fn(Problem, Option<FunctionIndex>, Option<&Output>) -> T + Send + Sync + 'static,
+    work: impl Fn(Problem, Option<FunctionIndex>, Option<Result<&Output>>) -> T + Send + Sync + 'static,
 ) -> Result<Vec<T>> {
     if input.kind != Kind::Lir {
         return map_unit(&Unit::new(input, settings)?, settings, function, work);
@@ -74,14 +77,16 @@ pub fn map_unit<T: Send + 'static>(
     unit: &Unit,
     settings: &Settings,
     function: Option<&str>,
-    work: impl Fn(Problem, Option<FunctionIndex>, Option<&Output>) -> T + Send + Sync + 'static,
+    work: impl Fn(Problem, Option<FunctionIndex>, Option<Result<&Output>>) -> T + Send + Sync + 'static,
 ) -> Result<Vec<T>> {
     let (sender, receiver) = mpsc::channel();
     let selection = unit.select(function);
     let (wanted, target) = (selection.clone(), Target::from_triple(&unit.triple).ok());
     // Cranelift needs some allocation to go on. Using Ion's means that a function on which tracera
     // fails can still be captured.
-    let plug = socket::after(Contender::Ion.plug(), move |request| {
+    let ion = Backed::new(&Contender::Ion, &Options::default());
+    let plug: Plug = Arc::new(move |request| {
+        let failure = ion.serve(request)?.failure;
         let symbol = names::current();
         if wanted.accepts(&symbol) {
             let (index, name) = wanted.identify(&symbol);
@@ -90,9 +95,11 @@ pub fn map_unit<T: Send + 'static>(
             problem.set_target(target.or(problem.target()));
             let place = (index, names::position());
             let order = (place == (None, None), place, name);
-            let sent = sender.send((order, work(problem, index, Some(request.output))));
+            let ion = failure.map_or(Ok(&*request.output), Err);
+            let sent = sender.send((order, work(problem, index, Some(ion))));
             sent.expect("the receiver outlives the compilation");
         }
+        Ok(())
     });
     match &unit.source {
         // The other functions of a large module would take far longer than the few that are wanted.
@@ -105,9 +112,9 @@ pub fn map_unit<T: Send + 'static>(
                 Arc::new(Bodies::of(module).excerpt(is_wanted)?),
                 engine.clone(),
             ))
-            .compile_named(plug, &selection)?
+            .lower(plug, &selection)?
         }
-        _ => unit.compile_named(plug, &selection)?,
+        _ => unit.lower(plug, &selection)?,
     };
     let mut found: Vec<_> = receiver.try_iter().collect();
     found.sort_by(|a, b| a.0.cmp(&b.0));

@@ -101,6 +101,14 @@ impl Selection {
             && builtins.any(|builtin| self.accepts_function(None, &builtin_symbol(builtin)))
     }
 
+    /// What a message calls the selected part of `file`.
+    pub fn describe(&self, file: &str) -> String {
+        match &self.wanted {
+            Some(wanted) => format!("{file} for `{}`", wanted.text),
+            None => file.to_owned(),
+        }
+    }
+
     /// An error unless `found`, the number of functions accepted in `file`, is as many as were asked for.
     pub fn require(&self, found: usize, file: &str) -> Result<()> {
         let Some(wanted) = self.wanted.as_ref().filter(|_| found == 0) else {

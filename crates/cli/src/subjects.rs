@@ -15,6 +15,7 @@ use std::borrow::Borrow;
 use std::collections::{HashMap, HashSet};
 use std::io::Write;
 use std::sync::Arc;
+use target_lexicon::Architecture;
 use tracera::lir::Problem;
 
 /// A function with all that it takes to show it.
@@ -28,6 +29,8 @@ pub struct Subject {
     pub key: String,
     /// What its instructions are.
     pub code: Code,
+    /// The machine that it was compiled for, unless it came as a problem.
+    pub architecture: Option<Architecture>,
 }
 
 impl Borrow<Problem> for Subject {
@@ -43,6 +46,7 @@ type Found = (Problem, Option<FunctionIndex>, Result<Code>);
 pub fn load(common: &Common, settings: &Settings) -> Result<Vec<Subject>> {
     let (input, function) = (common.input()?, common.function.as_deref());
     let (mut keys, mut keys_by_index) = (Keys::default(), HashMap::new());
+    let mut architecture = None;
     let found = if input.kind == Kind::Lir {
         problems::map(&input, settings, function, |problem, index, _| {
             let code = Code::of_opcodes(&problem);
@@ -50,6 +54,7 @@ pub fn load(common: &Common, settings: &Settings) -> Result<Vec<Subject>> {
         })?
     } else {
         let unit = Unit::new(&input, settings)?;
+        architecture = Some(unit.triple.architecture);
         match &unit.source {
             Source::Clif(file, isa) => of_clif(&unit, settings, function, file, isa.clone())?,
             Source::Wasm(module, engine) => {
@@ -75,6 +80,7 @@ pub fn load(common: &Common, settings: &Settings) -> Result<Vec<Subject>> {
             index,
             key,
             code,
+            architecture,
         })
     });
     subjects.collect()

@@ -90,6 +90,28 @@ impl Unit {
     /// Compiles with `plug` on all cores, to a Wasmtime artifact or an object file. An artifact
     /// holds every function, an object file only the selected ones.
     pub fn compile(&self, plug: Plug, selection: &Selection) -> Result<Vec<u8>> {
+        self.with_plug(plug, selection, || match &self.source {
+            Source::Wasm(module, engine) => module.compile(engine),
+            Source::Clif(file, isa) => file.object(isa, &|name| selection.accepts(name)),
+        })
+    }
+
+    /// As [`Self::compile_named`], only for the sake of `plug`. So nothing has to fit an object file.
+    pub fn lower(&self, plug: Plug, selection: &Selection) -> Result<()> {
+        names::listen();
+        self.with_plug(plug, selection, || match &self.source {
+            Source::Wasm(module, engine) => module.compile(engine).map(drop),
+            Source::Clif(file, isa) => file.lower(&**isa, &|name| selection.accepts(name)),
+        })
+    }
+
+    /// Runs `compile` with `plug` in the socket and a progress bar, and says where it fails.
+    fn with_plug<T>(
+        &self,
+        plug: Plug,
+        selection: &Selection,
+        compile: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
         let functions = match &self.source {
             Source::Wasm(module, _) => module.bodies as usize,
             Source::Clif(file, _) => file.functions.len(),
@@ -104,10 +126,7 @@ impl Unit {
                 bar.inc(1);
             }
         });
-        let compiled = socket::with_plug(plug, || match &self.source {
-            Source::Wasm(module, engine) => module.compile(engine),
-            Source::Clif(file, isa) => file.object(isa, &|name| selection.accepts(name)),
-        });
+        let compiled = socket::with_plug(plug, compile);
         compiled.map_err(|error| match error.downcast::<Failure>() {
             Ok(failure) if !failure.symbol.is_empty() => {
                 let (index, name) = selection.identify(&failure.symbol);

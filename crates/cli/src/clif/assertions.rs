@@ -75,31 +75,34 @@ impl Assertions {
                 };
                 let name =
                     call.and_then(|call| Some(call.strip_prefix('%')?.split_once('(')?.0.trim()));
-                let named = name.and_then(|name| match above {
-                    Some(above) if names[above] == name => Some(above),
-                    _ => by_name.get(name).copied(),
-                });
-                let Some(function) = named.or(above) else {
-                    let message = "this names no function of the file, and follows none";
-                    found.errors.push((place(), message.into()));
-                    continue;
+                let named = name.and_then(|name| by_name.get(name).copied());
+                // Cranelift's own runner never reads the name, so its tests have wrong ones. The name
+                // counts only where that runner would lose the line or refuse it.
+                let readings: Vec<Result<_, String>> = (above.into_iter().chain(named))
+                    .map(|function| Ok((function, command(keyword, call, &functions[function])?)))
+                    .collect();
+                let (function, command) = match readings.into_iter().reduce(Result::or) {
+                    Some(Ok(reading)) => reading,
+                    Some(Err(message)) => {
+                        found.errors.push((place(), message));
+                        continue;
+                    }
+                    None => {
+                        let message = "this names no function of the file, and follows none";
+                        found.errors.push((place(), message.into()));
+                        continue;
+                    }
                 };
-                // Cranelift's own runner never reads the name, so its tests have wrong ones.
-                if let (Some(name), None) = (name, named) {
-                    let message = format!(
-                        "there is no %{name}, so this calls {} above it",
-                        functions[function].name
-                    );
+                if let Some(name) = name.filter(|&name| name != names[function]) {
+                    let called = &functions[function].name;
+                    let message = format!("this names %{name}, but calls {called} above it");
                     found.warnings.push((place(), message));
                 }
-                match command(keyword, call, &functions[function]) {
-                    Ok(command) => found.tests.push(Test {
-                        function,
-                        place: place(),
-                        command,
-                    }),
-                    Err(message) => found.errors.push((place(), message)),
-                }
+                found.tests.push(Test {
+                    function,
+                    place: place(),
+                    command,
+                });
             }
         }
         found

@@ -10,17 +10,19 @@ use crate::settings::{Settings, lacks_vectors, parse_triple};
 use crate::{names, socket, wasm};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use assertions::Assertions;
-use cranelift_codegen::ir::{ExternalName, Function, UserExternalName, UserFuncName};
+use cranelift_codegen::ir::{
+    ExternalName, Function, GlobalValueData, UserExternalName, UserFuncName,
+};
 use cranelift_codegen::isa::{self, OwnedTargetIsa, TargetIsa};
 use cranelift_codegen::print_errors::pretty_error;
-use cranelift_codegen::settings::{self, Configurable, Flags};
+use cranelift_codegen::settings::{self, Configurable, Flags, TlsModel};
 use cranelift_module::{FuncId, Linkage, Module, ModuleReloc, default_libcall_names};
 use cranelift_object::{ObjectBuilder, ObjectModule};
 use cranelift_reader::{IsaSpec, ParseOptions, parse_test};
 use rayon::prelude::*;
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use target_lexicon::{BinaryFormat, Triple};
+use target_lexicon::{BinaryFormat, OperatingSystem, Triple};
 
 /// A parsed file.
 pub struct File {
@@ -98,11 +100,8 @@ impl File {
         isa: &OwnedTargetIsa,
         wanted: &(dyn Fn(&str) -> bool + Sync),
     ) -> Result<Vec<u8>> {
-        // A line such as `target x86_64` names no object format.
         let mut triple = isa.triple().clone();
-        if triple.binary_format == BinaryFormat::Unknown {
-            triple.binary_format = BinaryFormat::Elf;
-        }
+        triple.binary_format = self.object_format(&**isa, wanted)?;
         let isa = finish(isa::lookup(triple)?, Some(isa), isa.flags().clone())?;
         let builder = ObjectBuilder::new(isa, "tracera", default_libcall_names());
         let mut module = ObjectModule::new(builder.map_err(|error| {
@@ -110,6 +109,50 @@ impl File {
         })?);
         self.define(&mut module, wanted)?;
         Ok(module.finish().emit()?)
+    }
+
+    /// A line such as `target x86_64` names no format. Code that has thread-local values fits only
+    /// that of its `tls_model`.
+    fn object_format(
+        &self,
+        isa: &dyn TargetIsa,
+        wanted: &dyn Fn(&str) -> bool,
+    ) -> Result<BinaryFormat> {
+        let has_tls = |function: &Function| {
+            let mut values = function.global_values.values();
+            values.any(|value| matches!(value, GlobalValueData::Symbol { tls: true, .. }))
+                && wanted(&name_of(function))
+        };
+        let (model, triple) = (isa.flags().tls_model(), isa.triple());
+        let needed = match model {
+            TlsModel::ElfGd => Some(BinaryFormat::Elf),
+            TlsModel::Macho => Some(BinaryFormat::Macho),
+            TlsModel::Coff => Some(BinaryFormat::Coff),
+            TlsModel::None => None,
+        };
+        let needed = needed.filter(|_| self.functions.iter().any(has_tls));
+        // ELF is also what a triple without an operating system reads as.
+        let is_open = triple.operating_system == OperatingSystem::Unknown;
+        match (triple.binary_format, needed) {
+            (BinaryFormat::Unknown, _) => Ok(needed.unwrap_or(BinaryFormat::Elf)),
+            (BinaryFormat::Elf, Some(needed)) if is_open => Ok(needed),
+            (own, Some(needed)) if own != needed => bail!(
+                "`tls_model={model}` needs an object file in the format {needed}, and {triple} has \
+                 {own}; give `--target {}`, which leaves the format open",
+                triple.architecture
+            ),
+            (own, _) => Ok(own),
+        }
+    }
+
+    /// Compiles the functions whose names `wanted` accepts on all cores, and keeps nothing.
+    pub fn lower(&self, isa: &dyn TargetIsa, wanted: &(dyn Fn(&str) -> bool + Sync)) -> Result<()> {
+        let functions = self.functions.par_iter().enumerate();
+        let results: Vec<_> = functions
+            .filter(|(_, function)| wanted(&name_of(function)))
+            .map(|(position, function)| compile_at(position, function.clone(), isa).map(drop))
+            .collect();
+        results.into_iter().collect()
     }
 
     /// Declares every function in `module`, and compiles the wanted ones into it on all cores.
@@ -147,12 +190,7 @@ impl File {
         let compiled: Vec<_> = bodies
             .into_par_iter()
             .map(|(position, id, function)| {
-                let name = name_of(&function);
-                names::announce(&name, Some(position));
-                let mut context = cranelift_codegen::Context::for_function(function);
-                compile(&mut context, isa).with_context(|| {
-                    format!("in function {name}, for {}", isa.triple().architecture)
-                })?;
+                let mut context = compile_at(position, function, isa)?;
                 let code = context
                     .take_compiled_code()
                     .context("Cranelift gave no code")?;
@@ -190,6 +228,20 @@ fn check_target_lines(input: &Input) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Compiles the function that stands at `position` in its file.
+fn compile_at(
+    position: usize,
+    function: Function,
+    isa: &dyn TargetIsa,
+) -> Result<cranelift_codegen::Context> {
+    let name = name_of(&function);
+    names::announce(&name, Some(position));
+    let mut context = cranelift_codegen::Context::for_function(function);
+    compile(&mut context, isa)
+        .with_context(|| format!("in function {name}, for {}", isa.triple().architecture))?;
+    Ok(context)
 }
 
 /// Compiles one function. A back end panics on much that it does not implement, which is the
@@ -289,13 +341,12 @@ fn link(
         linked.dfg.ext_funcs[reference].name = ExternalName::User(name);
     }
     for (reference, value) in &function.global_values {
-        if let cranelift_codegen::ir::GlobalValueData::Symbol { name, tls, .. } = value {
+        if let GlobalValueData::Symbol { name, tls, .. } = value {
             let symbol = name.display(Some(&function.params)).to_string();
             let id =
                 module.declare_data(symbol.trim_start_matches('%'), Linkage::Import, true, *tls)?;
             let name = linked.declare_imported_user_function(UserExternalName::new(1, id.as_u32()));
-            if let cranelift_codegen::ir::GlobalValueData::Symbol { name: old, .. } =
-                &mut linked.global_values[reference]
+            if let GlobalValueData::Symbol { name: old, .. } = &mut linked.global_values[reference]
             {
                 *old = ExternalName::User(name);
             }

@@ -141,11 +141,11 @@ pub fn run(
     Ok((verdicts, time))
 }
 
-/// How many of `verdicts` passed. An error if any failed, or if there are none.
-pub fn count_passed(verdicts: &[Verdict], file: &str) -> Result<usize> {
+/// How many of `verdicts` passed. An error if any failed, or if `source` has given none.
+pub fn count_passed(verdicts: &[Verdict], source: &str) -> Result<usize> {
     ensure!(
         !verdicts.is_empty(),
-        "nothing to run: found no `; run:` line in {file}"
+        "nothing to run: found no `; run:` line in {source}"
     );
     let passed = verdicts
         .iter()

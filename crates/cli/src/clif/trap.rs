@@ -2,10 +2,10 @@
 //!
 //! Cranelift's code traps by a signal, and cannot be resumed or unwound.
 
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::SeqCst};
 
-static FILE: OnceLock<String> = OnceLock::new();
+/// What the message has before the number of the line. It is null, or never freed.
+static FILE: AtomicPtr<String> = AtomicPtr::new(std::ptr::null_mut());
 /// The line whose code is running, or zero.
 static LINE: AtomicUsize = AtomicUsize::new(0);
 
@@ -18,8 +18,8 @@ pub(super) fn within(line: usize, code: impl FnOnce()) {
 
 /// From now on, a trap is reported as an error in `file`. This takes the signals from Wasmtime, so
 /// it is only for a process that runs nothing else.
-pub fn report_in(file: &str) {
-    FILE.get_or_init(|| file.to_owned());
+pub fn report_in(file: String) {
+    FILE.store(Box::into_raw(Box::new(file)), SeqCst);
     #[cfg(unix)]
     signals::catch();
 }
@@ -44,7 +44,9 @@ mod signals {
     }
 
     extern "C" fn on_signal(signal: c_int) {
-        let (Some(file), line @ 1..) = (FILE.get(), LINE.load(SeqCst)) else {
+        // SAFETY: the text is never changed or freed.
+        let file = unsafe { FILE.load(SeqCst).as_ref() };
+        let (Some(file), line @ 1..) = (file, LINE.load(SeqCst)) else {
             // The fault is not the file's. It recurs, now without this handler.
             return;
         };

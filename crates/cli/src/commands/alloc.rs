@@ -5,7 +5,7 @@ use crate::contender::Contender;
 use crate::inspect::listing::Listing;
 use crate::inspect::{self, Outline, Solution, page};
 use crate::settings::Settings;
-use crate::{output, subjects};
+use crate::{output, peer, subjects};
 use anyhow::Result;
 use std::path::PathBuf;
 
@@ -72,8 +72,8 @@ pub fn run(
             let outline = &Outline::new(allocator, &subject.problem)?;
             let solution = &Solution::new(allocator, &contender, outline, common.check)?;
             let listing = Listing {
+                subject,
                 outline,
-                code: &subject.code,
                 solution,
             };
             match format {
@@ -105,7 +105,8 @@ pub fn run(
     let sections = inspect::each(&subjects, &options, |allocator, subject| {
         let outline = Outline::new(allocator, &subject.problem)?;
         let first = Solution::new(allocator, &contender, &outline, common.check)?;
-        let second = Solution::new(allocator, &other, &outline, common.check);
+        let second = peer::admit(&other, &subject.problem)
+            .and_then(|()| Solution::new(allocator, &other, &outline, common.check));
         page::Section::new(subject, &outline, &first, &second)
     })?;
     let file = common

@@ -75,18 +75,20 @@ pub fn run(args: Args) -> Result<()> {
 fn row(
     problem: &Problem,
     index: Option<FunctionIndex>,
-    ion: Option<&Output>,
+    ion: Option<Result<&Output>>,
     options: &Options,
     check: bool,
 ) -> Result<Row> {
     let allocator = &mut Allocator::new(options.clone());
     let outline = Outline::new(allocator, problem)?;
     let own = inspect::allocate(allocator, &Contender::Trace(options.clone()), problem)?;
-    let fresh = ion
-        .is_none()
-        .then(|| inspect::allocate(allocator, &Contender::Ion, problem).ok())
-        .flatten();
-    let ion = ion.or(fresh.as_ref());
+    let mut fresh = None;
+    let ion = ion.unwrap_or_else(|| {
+        let (output, _) = inspect::allocate_beside(allocator, &Contender::Ion, problem)?;
+        Ok(fresh.insert(output))
+    });
+    let note = |error: &_| inspect::note_failure(problem, error);
+    let ion = ion.inspect_err(note).ok();
     for output in [Some(&own), ion].into_iter().flatten().filter(|_| check) {
         inspect::verify(problem, output)?;
     }

@@ -3,6 +3,7 @@
 use crate::args::Common;
 use crate::clif::run::Verdict;
 use crate::input::{Input, Kind, has_directive};
+use crate::selection::Selection;
 use crate::settings::Settings;
 use crate::unit::{Source, Unit};
 use crate::wasm::run::Call;
@@ -99,14 +100,17 @@ pub fn run(Args { common, guest }: Args) -> Result<ExitCode> {
                 "a .clif file takes its arguments from its `; run:` lines"
             );
             let selection = unit.select(guest.invoke.as_deref().or(function));
+            let names = file.functions.iter().map(clif::name_of);
+            let found = names.filter(|name| selection.accepts(name)).count();
+            selection.require(found, &input.name)?;
             let mut verdicts = Vec::new();
             file.assertions.warn();
-            clif::trap::report_in(&input.name);
+            clif::trap::report_in(input.name.clone());
             for isa in clif::run::runnable_isas(file)? {
                 let work = || clif::run::run(file, isa, &|name| selection.accepts(name));
                 verdicts.extend(socket::with_plug(plug.clone(), work)?.0);
             }
-            report(&input, &verdicts).map(|()| ExitCode::SUCCESS)
+            report(&input, &selection, &verdicts).map(|()| ExitCode::SUCCESS)
         }
     }
 }
@@ -128,8 +132,8 @@ fn run_script(input: &Input, plug: Plug) -> Result<()> {
     output::write(None, |to| Ok(writeln!(to, "{}: passed", input.name)?))
 }
 
-fn report(input: &Input, verdicts: &[Verdict]) -> Result<()> {
-    let passed = clif::run::count_passed(verdicts, &input.name);
+fn report(input: &Input, selection: &Selection, verdicts: &[Verdict]) -> Result<()> {
+    let passed = clif::run::count_passed(verdicts, &selection.describe(&input.name));
     let written = output::write(None, |to| {
         for verdict in verdicts {
             if let Verdict::Printed(text) = verdict {

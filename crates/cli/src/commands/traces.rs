@@ -59,9 +59,12 @@ pub fn run(
         }
         // The traces are worth seeing all the more where allocation fails. Ion is not tried then,
         // as it may never return from a function that has no allocation.
-        let mut run = |contender| inspect::allocate(allocator, &contender, problem).ok();
-        let own = run(Contender::Trace(options.clone()));
-        let ion = own.as_ref().and_then(|_| run(Contender::Ion));
+        let own = inspect::allocate(allocator, &Contender::Trace(options.clone()), problem).ok();
+        let ion = own.as_ref().and_then(|_| {
+            let ion = inspect::allocate_beside(allocator, &Contender::Ion, problem);
+            let note = |error: &_| inspect::note_failure(problem, error);
+            Some(ion.inspect_err(note).ok()?.0)
+        });
         outline.price(own.as_ref(), &inspect::strategies(allocator), ion.as_ref());
         inspect::traces::sort(&mut outline, sort);
         Ok(outline)

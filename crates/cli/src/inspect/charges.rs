@@ -5,9 +5,9 @@ use super::{Outline, value_of};
 use crate::code::Code;
 use crate::demangle::printable;
 use regalloc2::{Allocation, Block, Edit, Function, Inst, InstPosition, OperandKind, Output, VReg};
-use tracera::Reason;
 use tracera::cost::MoveKind;
 use tracera::jit::Placement;
+use tracera::{Reason, check};
 
 /// Where a charge stands in relation to its instruction.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
@@ -61,9 +61,11 @@ pub struct Charge {
     /// For an operand, both are its place.
     pub from: Allocation,
     pub to: Allocation,
-    /// `None` if nothing reads the result.
+    /// `None` if the place holds no one value, as when a borrowed register is saved.
     pub value: Option<VReg>,
-    /// Only tracera gives reasons, and only for moves.
+    /// Whether it is a move whose result nothing reads.
+    pub is_dead: bool,
+    /// Only tracera gives reasons.
     pub reason: Option<Reason>,
     /// Its weight times its block's frequency.
     pub cost: f64,
@@ -88,25 +90,26 @@ impl Charge {
     }
 }
 
-/// What is known of each edit of an allocation.
-pub struct Edits<'a> {
+/// An allocation before any placement, with the reasons that its allocator gives.
+pub struct Grounds<'a> {
     pub output: &'a Output,
-    pub values: &'a [Option<VReg>],
-    /// Empty if the allocator gives none.
+    /// By edit.
     pub reasons: &'a [Reason],
+    /// Sorted by the index in `output.allocs`.
+    pub operand_reasons: &'a [(usize, Reason)],
 }
 
 /// The charges of the reachable blocks in the order of their instructions. With a `placement`,
 /// they are those that it leaves.
-pub fn of(outline: &Outline, edits: &Edits, placement: Option<&Placement>) -> Vec<Charge> {
-    let output = placement.map_or(edits.output, |placement| &placement.output);
-    let mut charges = stack_operands(outline, output);
-    charges.extend(moves(outline, edits, placement));
+pub fn of(outline: &Outline, grounds: &Grounds, placement: Option<&Placement>) -> Vec<Charge> {
+    let output = placement.map_or(grounds.output, |placement| &placement.output);
+    let mut charges = stack_operands(outline, output, grounds.operand_reasons);
+    charges.extend(moves(outline, grounds, placement));
     charges.sort_by_key(|charge| (charge.inst, charge.position));
     charges
 }
 
-fn stack_operands(outline: &Outline, output: &Output) -> Vec<Charge> {
+fn stack_operands(outline: &Outline, output: &Output, reasons: &[(usize, Reason)]) -> Vec<Charge> {
     let problem = outline.problem;
     let is_memory = |place: Allocation| {
         let fixed = &problem.env().fixed_stack_slots;
@@ -116,7 +119,9 @@ fn stack_operands(outline: &Outline, output: &Output) -> Vec<Charge> {
     for (block, inst) in outline.insts() {
         let places = output.inst_allocs(inst);
         let operands = problem.inst_operands(inst).iter().zip(places);
-        for (operand, &place) in operands.filter(|(_, place)| is_memory(**place)) {
+        let operands = operands.zip(output.inst_alloc_offsets[inst.index()] as usize..);
+        for ((operand, &place), index) in operands.filter(|((_, place), _)| is_memory(**place)) {
+            let explained = reasons.binary_search_by_key(&index, |&(operand, _)| operand);
             let kind = match operand.kind() {
                 OperandKind::Use => Kind::StackUse,
                 OperandKind::Def => Kind::StackDef,
@@ -129,7 +134,8 @@ fn stack_operands(outline: &Outline, output: &Output) -> Vec<Charge> {
                 from: place,
                 to: place,
                 value: value_of(operand),
-                reason: None,
+                is_dead: false,
+                reason: explained.ok().map(|found| reasons[found].1),
                 cost: kind.cost(outline, block),
             });
         }
@@ -137,15 +143,16 @@ fn stack_operands(outline: &Outline, output: &Output) -> Vec<Charge> {
     charges
 }
 
-fn moves(outline: &Outline, edits: &Edits, placement: Option<&Placement>) -> Vec<Charge> {
+fn moves(outline: &Outline, grounds: &Grounds, placement: Option<&Placement>) -> Vec<Charge> {
     let problem = outline.problem;
-    let output = placement.map_or(edits.output, |placement| &placement.output);
+    let output = placement.map_or(grounds.output, |placement| &placement.output);
+    let moved = check::moved_values(problem, problem.env(), grounds.output);
     let mut block_of = vec![None; problem.num_insts()];
     for (block, inst) in outline.insts() {
         block_of[inst.index()] = Some(block);
     }
     let mut charges = Vec::new();
-    let mut originals = edits.output.edits.iter();
+    let mut originals = grounds.output.edits.iter();
     for (index, &(at, ref edit @ Edit::Move { from, to })) in output.edits.iter().enumerate() {
         // A placement only drops edits, or takes their source away.
         let found = originals.any(
@@ -158,7 +165,7 @@ fn moves(outline: &Outline, edits: &Edits, placement: Option<&Placement>) -> Vec
             )| { (point, target) == (at, to) && (from.is_none() || old == from) },
         );
         assert!(found, "a placement adds no edit");
-        let original = edits.output.edits.len() - originals.len() - 1;
+        let original = grounds.output.edits.len() - originals.len() - 1;
         let Some(block) = block_of[at.inst().index()] else {
             continue;
         };
@@ -177,8 +184,9 @@ fn moves(outline: &Outline, edits: &Edits, placement: Option<&Placement>) -> Vec
             kind,
             from,
             to,
-            value: remade.or(edits.values[original]),
-            reason: edits.reasons.get(original).copied(),
+            value: remade.or(moved[original].value),
+            is_dead: remade.is_none() && !moved[original].is_read,
+            reason: grounds.reasons.get(original).copied(),
             cost: kind.cost(outline, block),
         });
     }

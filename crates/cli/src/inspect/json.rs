@@ -2,7 +2,8 @@
 
 use super::charges::{Charge, Position};
 use super::listing::Listing;
-use super::{place_name, value_of};
+use super::places::place_name;
+use super::value_of;
 use crate::demangle::demangle;
 use anyhow::Result;
 use regalloc2::{Block, Function, Inst, OperandKind, VReg};
@@ -18,28 +19,29 @@ struct Object<'a> {
     frame_units: usize,
     strategies: &'a [String],
     moves: Vec<Move<'a>>,
-    stack_operands: Vec<StackOperand>,
+    stack_operands: Vec<StackOperand<'a>>,
     blocks: Vec<BlockObject<'a>>,
 }
 
 #[derive(Serialize)]
-struct Common {
+struct Common<'a> {
     kind: &'static str,
     block: u32,
     inst: u32,
     value: Option<usize>,
     cost: f64,
+    reason: Option<String>,
+    cause: Option<Cause<'a>>,
 }
 
 #[derive(Serialize)]
 struct Move<'a> {
     #[serde(flatten)]
-    common: Common,
+    common: Common<'a>,
     position: Position,
     from: String,
     to: String,
-    reason: Option<String>,
-    cause: Option<Cause<'a>>,
+    never_read: bool,
 }
 
 /// A reason, taken apart.
@@ -53,9 +55,9 @@ struct Cause<'a> {
 }
 
 #[derive(Serialize)]
-struct StackOperand {
+struct StackOperand<'a> {
     #[serde(flatten)]
-    common: Common,
+    common: Common<'a>,
     place: String,
 }
 
@@ -98,8 +100,8 @@ impl Listing<'_> {
         let (operands, moves): (Vec<_>, _) =
             (solution.charges.iter()).partition(|charge| charge.position == Position::Within);
         let stack_operand = |charge| StackOperand {
-            common: common(charge),
-            place: place_name(problem, charge.to),
+            common: self.common(charge),
+            place: place_name(self.subject, charge.to),
         };
         let blocks = (self.outline.traces.iter()).flat_map(|trace| {
             trace
@@ -124,17 +126,29 @@ impl Listing<'_> {
 
     fn inserted(&self, charge: &Charge) -> Move<'_> {
         Move {
-            common: common(charge),
+            common: self.common(charge),
             position: charge.position,
-            from: place_name(self.outline.problem, charge.from),
-            to: place_name(self.outline.problem, charge.to),
-            reason: charge.why(self.code),
+            from: place_name(self.subject, charge.from),
+            to: place_name(self.subject, charge.to),
+            never_read: charge.is_dead,
+        }
+    }
+
+    fn common(&self, charge: &Charge) -> Common<'_> {
+        let code = &self.subject.code;
+        Common {
+            kind: charge.kind.name(),
+            block: charge.block.0,
+            inst: charge.inst.0,
+            value: charge.value.map(VReg::vreg),
+            cost: charge.cost,
+            reason: charge.why(code),
             cause: charge.reason.map(|reason| Cause {
                 kind: reason.kind(),
                 value: reason.value().map(VReg::vreg),
                 inst: reason.inst().map(|inst| inst.0),
                 block: reason.block().map(|block| block.0),
-                callee: charge.blamed_callee(self.code).map(demangle),
+                callee: charge.blamed_callee(code).map(demangle),
             }),
         }
     }
@@ -162,7 +176,7 @@ impl Listing<'_> {
     }
 
     fn instruction(&self, inst: Inst) -> Instruction<'_> {
-        let (problem, form) = (self.outline.problem, self.code.form(inst));
+        let (problem, form) = (self.outline.problem, self.subject.code.form(inst));
         let of_kind = |kind| {
             let operands = problem
                 .inst_operands(inst)
@@ -173,7 +187,7 @@ impl Listing<'_> {
                     .filter(|(operand, _)| operand.kind() == kind)
                     .map(|(operand, &place)| Placed {
                         value: value_of(operand).map(VReg::vreg),
-                        place: place_name(problem, place),
+                        place: place_name(self.subject, place),
                     });
             placed.collect()
         };
@@ -181,19 +195,9 @@ impl Listing<'_> {
             inst: inst.0,
             mnemonic: &form.mnemonic,
             callee: form.callee.as_deref().map(demangle),
-            text: self.code.text(problem, inst),
+            text: self.subject.code.text(problem, inst),
             defs: of_kind(OperandKind::Def),
             uses: of_kind(OperandKind::Use),
         }
-    }
-}
-
-fn common(charge: &Charge) -> Common {
-    Common {
-        kind: charge.kind.name(),
-        block: charge.block.0,
-        inst: charge.inst.0,
-        value: charge.value.map(VReg::vreg),
-        cost: charge.cost,
     }
 }

@@ -1,9 +1,11 @@
 //! Writes an allocation as text, trace by trace, with the inserted moves among the instructions.
 
 use super::charges::{self, Charge, Kind, Position};
-use super::{Outline, Solution, figure, place_name, title};
-use crate::code::Code;
+use super::figures::{Notation, figure};
+use super::places::place_name;
+use super::{Outline, Solution, title};
 use crate::demangle::printable;
+use crate::subjects::Subject;
 use regalloc2::{Allocation, Block, Function, Inst, Operand, OperandKind, PRegSet, VReg};
 use std::fmt::{self, Display, Formatter};
 
@@ -12,10 +14,10 @@ const COSTLIEST: usize = 5;
 
 /// The listing of one function.
 pub struct Listing<'a> {
+    /// The function.
+    pub subject: &'a Subject,
     /// Its traces.
     pub outline: &'a Outline<'a>,
-    /// What its instructions are.
-    pub code: &'a Code,
     /// Its allocation.
     pub solution: &'a Solution,
 }
@@ -65,9 +67,11 @@ impl Listing<'_> {
         }
         charges.sort_by(|a, b| b.cost.total_cmp(&a.cost));
         writeln!(f, "\ncostliest:")?;
+        let notation = Notation::of([charges[0].cost]);
+        let width = notation.write(charges[0].cost).len().max(8);
         charges[..COSTLIEST].iter().try_for_each(|charge| {
-            let (cost, block, inst) = (figure(charge.cost), charge.block.0, charge.inst.0);
-            write!(f, "{cost:>8}  block{block}, inst{inst}: ")?;
+            let (cost, block, inst) = (notation.write(charge.cost), charge.block.0, charge.inst.0);
+            write!(f, "{cost:>width$}  block{block}, inst{inst}: ")?;
             self.charge(f, charge)
         })
     }
@@ -78,15 +82,16 @@ impl Listing<'_> {
         let label = with_values(block, problem.block_params(block));
         writeln!(f, "  {label}:  ; frequency {frequency}")?;
         for inst in problem.block_insns(block).iter() {
-            self.edits(f, inst, Position::Before)?;
+            self.charges(f, inst, Position::Before)?;
             self.inst(f, block, inst)?;
-            self.edits(f, inst, Position::After)?;
+            self.charges(f, inst, Position::Within)?;
+            self.charges(f, inst, Position::After)?;
         }
         Ok(())
     }
 
     fn inst(&self, f: &mut Formatter, block: Block, inst: Inst) -> fmt::Result {
-        let (problem, form) = (self.outline.problem, self.code.form(inst));
+        let (problem, form) = (self.outline.problem, self.subject.code.form(inst));
         let (operands, places) = (
             problem.inst_operands(inst),
             self.solution.output.inst_allocs(inst),
@@ -131,10 +136,10 @@ impl Listing<'_> {
             mark(
                 f,
                 "references",
-                references.map(|place| place_name(problem, place)),
+                references.map(|place| place_name(self.subject, place)),
             )?;
         }
-        if let Some(text) = self.code.text(problem, inst) {
+        if let Some(text) = self.subject.code.text(problem, inst) {
             write!(f, "  ; {text}")?;
         }
         match problem.inst_clobbers(inst) {
@@ -144,36 +149,39 @@ impl Listing<'_> {
     }
 
     fn operand(&self, (operand, &place): (&Operand, &Allocation)) -> String {
-        let place = place_name(self.outline.problem, place);
+        let place = place_name(self.subject, place);
         match operand.as_fixed_nonallocatable() {
             Some(_) => place,
             None => format!("{}@{place}", operand.vreg()),
         }
     }
 
-    fn edits(&self, f: &mut Formatter, inst: Inst, position: Position) -> fmt::Result {
+    /// An operand on the stack shows in its instruction, so it has a line only for its reason.
+    fn charges(&self, f: &mut Formatter, inst: Inst, position: Position) -> fmt::Result {
+        let is_move = position != Position::Within;
         charges::at(&self.solution.charges, inst, position)
             .iter()
+            .filter(|charge| is_move || charge.reason.is_some())
             .try_for_each(|charge| {
-                write!(f, "{:>8}  ", "+")?;
+                write!(f, "{:>8}  ", if is_move { "+" } else { "^" })?;
                 self.charge(f, charge)
             })
     }
 
     fn charge(&self, f: &mut Formatter, charge: &Charge) -> fmt::Result {
-        let [from, to] =
-            [charge.from, charge.to].map(|place| place_name(self.outline.problem, place));
+        let [from, to] = [charge.from, charge.to].map(|place| place_name(self.subject, place));
         let kind = charge.kind.name();
         match charge.kind {
             Kind::Edit(_) => write!(f, "{kind} {from} -> {to}")?,
             Kind::Make(bits) => write!(f, "{kind} {bits:#x} -> {to}")?,
             Kind::StackUse | Kind::StackDef => write!(f, "{kind} {to}")?,
         }
-        match charge.value {
-            Some(value) => write!(f, "  ; {value}")?,
-            None => write!(f, "  ; never read")?,
+        match (charge.value, charge.is_dead) {
+            (Some(value), false) => write!(f, "  ; {value}")?,
+            (Some(value), true) => write!(f, "  ; {value}, never read")?,
+            (None, _) => write!(f, "  ; no value")?,
         }
-        match charge.why(self.code) {
+        match charge.why(&self.subject.code) {
             Some(why) => writeln!(f, ": {why}"),
             None => writeln!(f),
         }

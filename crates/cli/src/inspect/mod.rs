@@ -3,24 +3,28 @@
 //! A function's name is the user's text, so each format escapes it in its own way.
 
 mod charges;
-mod contents;
+mod figures;
 mod json;
 pub mod listing;
 mod outline;
 pub mod page;
+mod places;
 pub mod ranking;
 mod solution;
 pub mod traces;
 
 pub use outline::Outline;
-pub use solution::{Solution, allocate, allocate_timed, strategies, verify};
+pub use solution::{
+    Account, Solution, allocate, allocate_beside, allocate_timed, strategies, verify,
+};
 
 use crate::demangle::demangle;
 use crate::progress;
 use anyhow::{Context, Result};
 use rayon::prelude::*;
-use regalloc2::{Allocation, Operand, PReg, VReg};
+use regalloc2::{Operand, VReg};
 use std::borrow::Borrow;
+use std::io::Write;
 use tracera::lir::Problem;
 use tracera::{Allocator, Options};
 
@@ -51,37 +55,15 @@ pub fn title(problem: &Problem) -> String {
     }
 }
 
+/// Tells on standard error why a function has no figures for a peer.
+pub fn note_failure(problem: &Problem, error: &anyhow::Error) {
+    // The result matters more than a closed standard error.
+    _ = writeln!(std::io::stderr(), "note: in {}: {error:#}", title(problem));
+}
+
 /// An operand that only names a reserved register has no value.
 fn value_of(operand: &Operand) -> Option<VReg> {
     (operand.as_fixed_nonallocatable().is_none()).then(|| operand.vreg())
-}
-
-fn reg_name(problem: &Problem, reg: PReg) -> String {
-    let name = problem.target().and_then(|target| target.reg_name(reg));
-    name.map_or_else(
-        || reg.to_string().trim_end_matches('i').into(),
-        String::from,
-    )
-}
-
-fn place_name(problem: &Problem, place: Allocation) -> String {
-    match (place.as_reg(), place.as_stack()) {
-        (Some(reg), _) => reg_name(problem, reg),
-        (_, Some(slot)) => format!("slot{}", slot.index()),
-        _ => "nowhere".into(),
-    }
-}
-
-/// A frequency or a cost, to about three digits.
-fn figure(number: impl Into<f64>) -> String {
-    let number: f64 = number.into();
-    match number.abs() {
-        0.0 => "0".into(),
-        0.1..100.0 => format!("{number:.2}"),
-        0.001..0.1 => format!("{number:.4}"),
-        100.0..1e7 => format!("{number:.0}"),
-        _ => format!("{number:.2e}"),
-    }
 }
 
 /// A spreadsheet runs a cell that looks like a formula, quoted or not, unless `'` comes first.

@@ -1,6 +1,7 @@
 //! Ranks the functions of a module, as text, CSV or JSON.
 
-use super::{Outline, figure, spreadsheet_text};
+use super::figures::Notation;
+use super::{Outline, spreadsheet_text};
 use crate::demangle::{demangle, printable};
 use crate::wasm::FunctionIndex;
 use anyhow::Result;
@@ -128,32 +129,23 @@ pub fn write(to: &mut dyn Write, rows: Vec<Row>, format: Format) -> Result<()> {
 }
 
 fn text(to: &mut dyn Write, rows: &[Row]) -> Result<()> {
-    let mut line = |[cost, ion, loss, worst, size, index, name]: [&str; 7]| {
-        writeln!(
-            to,
-            "{cost:>9} {ion:>9} {loss:>9} {worst:>9} {size:>12} {index:>7}  {name}"
-        )
+    let costs = |row: &Row| [Some(row.cost), row.ion_cost, row.loss, Some(row.worst)];
+    let notation = Notation::of(rows.iter().flat_map(costs).flatten());
+    let cells = |row| costs(row).map(|cost| cost.map_or("-".into(), |cost| notation.write(cost)));
+    let widths = rows.iter().flat_map(cells).map(|cell| cell.len());
+    let width = widths.fold(9, usize::max);
+    let mut line = |costs: [String; 4], size: &str, index: &str, name: &str| {
+        for cost in costs {
+            write!(to, "{cost:>width$} ")?;
+        }
+        writeln!(to, "{size:>12} {index:>7}  {name}")
     };
-    line([
-        "cost",
-        "Ion",
-        "loss",
-        "worst",
-        "instructions",
-        "index",
-        "function",
-    ])?;
+    let headings = ["cost", "Ion", "loss", "worst"].map(String::from);
+    line(headings, "instructions", "index", "function")?;
     for row in rows {
-        let known = |number: Option<f64>| number.map_or_else(|| "-".into(), figure);
-        line([
-            &figure(row.cost),
-            &known(row.ion_cost),
-            &known(row.loss),
-            &figure(row.worst),
-            &row.instructions.to_string(),
-            row.index.as_deref().unwrap_or("-"),
-            &printable(&row.function),
-        ])?;
+        let (size, index) = (row.instructions.to_string(), row.index.as_deref());
+        let name = printable(&row.function);
+        line(cells(row), &size, index.unwrap_or("-"), &name)?;
     }
     Ok(())
 }

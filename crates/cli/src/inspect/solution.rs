@@ -1,19 +1,17 @@
 //! One allocator's result for one problem.
 
 use super::Outline;
-use super::charges::{self, Charge, Edits};
-use super::contents::Contents;
+use super::charges::{self, Charge};
 use crate::contender::{Contender, expect_first_try};
-use crate::socket::message_of;
-use anyhow::{Context, Result, anyhow};
+use crate::peer;
+use anyhow::{Context, Result};
 use regalloc2::{Algorithm, Output, RegallocOptions};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 use tracera::cost::{self, Counts};
 use tracera::jit::Placement;
 use tracera::lir::Problem;
 use tracera::policy::Strategy;
-use tracera::{Allocator, check};
+use tracera::{Allocator, Reason, check};
 
 /// Runs `contender` on `problem`, with its profile. For tracera, `allocator` holds the options.
 /// Cranelift's socket must be empty.
@@ -48,12 +46,18 @@ pub fn allocate_timed(
         algorithm,
         ..RegallocOptions::default()
     };
-    catch_unwind(AssertUnwindSafe(|| {
-        regalloc2::original::run(problem, problem.env(), &options)
-    }))
-    .map_err(|panic| anyhow!("{contender} panics: {}", message_of(&*panic)))?
-    .with_context(|| format!("{contender} fails"))
-    .map(|output| (output, start.elapsed()))
+    let run = || regalloc2::original::run(problem, problem.env(), &options);
+    Ok((peer::caught(contender, run)?, start.elapsed()))
+}
+
+/// As [`allocate_timed`], for a comparison: a peer is not waited for past [its limit](peer::admit).
+pub fn allocate_beside(
+    allocator: &mut Allocator,
+    contender: &Contender,
+    problem: &Problem,
+) -> Result<(Output, Duration)> {
+    peer::admit(contender, problem)?;
+    allocate_timed(allocator, contender, problem)
 }
 
 /// By trace: how tracera allocated its last function. On the fast path no strategy runs.
@@ -71,6 +75,17 @@ pub fn verify(problem: &Problem, output: &Output) -> Result<()> {
     check::check(problem, problem.env(), output).context("the checker rejects the allocation")
 }
 
+/// What an allocator says of its own result. One that gives no account leaves all empty.
+#[derive(Default)]
+pub struct Account {
+    /// By trace.
+    pub strategies: Vec<String>,
+    /// By edit.
+    pub reasons: Vec<Reason>,
+    /// Why operands are on the stack, each with its index in `Output::allocs`, in rising order.
+    pub operand_reasons: Vec<(usize, Reason)>,
+}
+
 /// An allocation with what it takes to explain it.
 pub struct Solution {
     pub(super) allocator: String,
@@ -80,7 +95,6 @@ pub struct Solution {
     pub(super) placement: Option<Placement>,
     /// By trace. Empty for an allocator that knows no traces.
     pub(super) strategies: Vec<String>,
-    pub(super) contents: Contents,
     pub(super) charges: Vec<Charge>,
     pub(super) counts: Counts,
     pub(super) score: f64,
@@ -94,41 +108,55 @@ impl Solution {
         outline: &Outline,
         checked: bool,
     ) -> Result<Self> {
-        let (problem, env) = (outline.problem, outline.problem.env());
+        let problem = outline.problem;
         allocator.record_reasons(true);
         let output = allocate(allocator, contender, problem)?;
         if checked {
             expect_first_try(allocator)?;
             verify(problem, &output)?;
         }
+        let account = match contender {
+            Contender::Trace(_) => Account {
+                strategies: strategies(allocator),
+                reasons: allocator.reasons().to_vec(),
+                operand_reasons: Vec::new(),
+            },
+            _ => Account::default(),
+        };
+        let solution = Self::of_output(contender, outline, output, account)?;
+        let is_proved = matches!(contender, Contender::Trace(options) if options.check);
+        if let Some(placement) = solution.placement.as_ref().filter(|_| checked || is_proved) {
+            check::check_placement(problem, placement).context("the checker rejects the marks")?;
+        }
+        Ok(solution)
+    }
+
+    /// Explains `output`, which `contender` has made of the function of `outline`.
+    pub fn of_output(
+        contender: &Contender,
+        outline: &Outline,
+        output: Output,
+        account: Account,
+    ) -> Result<Self> {
+        let (problem, env) = (outline.problem, outline.problem.env());
         let placement = problem
             .has_marks()
             .then(|| Placement::new(problem, output.clone()))
             .transpose()?;
-        let is_proved = matches!(contender, Contender::Trace(options) if options.check);
-        if let Some(placement) = placement.as_ref().filter(|_| checked || is_proved) {
-            check::check_placement(problem, placement).context("the checker rejects the marks")?;
-        }
-        let (strategies, reasons) = match contender {
-            Contender::Trace(_) => (strategies(allocator), allocator.reasons()),
-            _ => Default::default(),
-        };
-        let contents = Contents::of(problem, &output, &outline.order);
-        let edits = Edits {
+        let grounds = charges::Grounds {
             output: &output,
-            values: &contents.moved,
-            reasons,
+            reasons: &account.reasons,
+            operand_reasons: &account.operand_reasons,
         };
-        let charges = charges::of(outline, &edits, placement.as_ref());
+        let charges = charges::of(outline, &grounds, placement.as_ref());
         Ok(Self {
             allocator: contender.to_string(),
-            strategies,
+            strategies: account.strategies,
             counts: Counts::of(problem, env, &output),
             score: match placement {
                 Some(_) => charges.iter().fold(0.0, |sum, charge| sum + charge.cost),
                 None => cost::score(problem, env, &output, &outline.frequencies),
             },
-            contents,
             charges,
             output: placement
                 .as_ref()

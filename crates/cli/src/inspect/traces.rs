@@ -1,7 +1,8 @@
 //! Writes traces as text, CSV, JSON or Graphviz.
 
+use super::figures::figure;
 use super::outline::TraceRow;
-use super::{Outline, figure, spreadsheet_text, title};
+use super::{Outline, spreadsheet_text, title};
 use crate::demangle::demangle;
 use anyhow::Result;
 use regalloc2::Function;

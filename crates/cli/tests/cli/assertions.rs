@@ -48,6 +48,36 @@ fn a_line_counts_wherever_it_stands() {
 }
 
 #[test]
+fn a_line_calls_the_function_above_it_as_in_cranelift() {
+    // Its namesake takes the same argument, or another.
+    let negate = F
+        .replace("%f(i32)", "%g(i32)")
+        .replace("return v0", "v1 = ineg v0\n return v1")
+        .replace("== 1", "== -1");
+    for first in [F, &ZERO.replace("%zero", "%f")] {
+        let ended = tracera("run f.clif --invoke g", &format!("{first}{negate}"));
+        assert_eq!(ended.stdout, "f.clif: 1 passed\n", "{ended:?}");
+        assert!(
+            ended
+                .stderr
+                .contains("this names %f, but calls %g above it"),
+            "{ended:?}"
+        );
+    }
+}
+
+#[test]
+fn a_name_that_selects_no_line_is_blamed() {
+    let text = format!("{F}{ZERO}");
+    for command in ["run f.clif --invoke", "compare f.clif --run --function"] {
+        tracera(&format!("{command} zerro"), &text)
+            .fails_with(&["no function `zerro`; the nearest: `zero`"]);
+        tracera(&format!("{command} zero"), &text)
+            .fails_with(&["no `; run:` line in f.clif for `zero`"]);
+    }
+}
+
+#[test]
 fn a_bare_run_fails_on_a_zero_of_any_width() {
     for width in ["i8", "i32", "i64"] {
         let text = format!("{}; run\n", ZERO.replace("i32", width));

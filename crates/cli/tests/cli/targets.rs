@@ -97,3 +97,32 @@ fn a_panic_of_the_back_end_is_an_error_in_its_function() {
         .tracera("compile t.clif")
         .fails_with(&["in function t, for x86_64", "frame pointers"]);
 }
+
+#[test]
+fn thread_local_values_work_under_every_model() {
+    let function = "function %f() -> i64 {\n gv0 = symbol colocated tls %own\nblock0:\n v0 = tls_value.i64 gv0\n return v0\n}\n";
+    for (model, other) in [
+        ("elf_gd", "x86_64-apple-darwin"),
+        ("macho", "x86_64-unknown-linux-gnu"),
+        ("coff", "x86_64-unknown-linux-gnu"),
+    ] {
+        let text = format!("set tls_model={model}\ntarget x86_64\n{function}");
+        let folder = Folder::with(&[("f.clif", &text)]);
+        for command in ["alloc", "traces", "functions", "capture -o -"] {
+            folder.tracera(&format!("{command} f.clif")).ok();
+            folder
+                .tracera(&format!("{command} f.clif --target {other}"))
+                .ok();
+        }
+        let advice = "`--target x86_64`";
+        for command in ["compile --emit asm", "compare --rounds 1"] {
+            folder.tracera(&format!("{command} f.clif")).ok();
+            folder
+                .tracera(&format!("{command} f.clif --target {other}"))
+                .fails_with(&[model, advice]);
+            folder
+                .tracera(&format!("{command} f.clif --target x86_64"))
+                .ok();
+        }
+    }
+}

@@ -41,6 +41,13 @@ const isSeen = (element) => {
     const hit = document.elementFromPoint(...middle(element));
     return element.contains(hit) || (element instanceof SVGTextElement && element.parentNode.contains(hit));
 };
+// WCAG's ratio of contrast, of which graphics need 3 and text 4.5.
+const contrast = (...colours) => {
+    const linear = (part) => (part <= 10 ? part / 3294 : ((part / 255 + 0.055) / 1.055) ** 2.4);
+    const luminance = (colour) => colour.match(/\d+/g).reduce((sum, part, at) => sum + [0.2126, 0.7152, 0.0722][at] * linear(part), 0.05);
+    const [a, b] = colours.map(luminance);
+    return Math.max(a / b, b / a);
+};
 const seen = (selector) => all(selector).filter(isSeen);
 addEventListener("securitypolicyviolation", (event) => reportError(event.blockedURI));
 "#;
@@ -88,10 +95,7 @@ impl Browser {
         browser.session = Some(browser.call("Target.attachToTarget", tab)["sessionId"].take());
         browser.call("Page.enable", json!({}));
         browser.call("Runtime.enable", json!({}));
-        browser.call(
-            "Emulation.setDeviceMetricsOverride",
-            json!({ "width": SIZE[0], "height": SIZE[1], "deviceScaleFactor": 1, "mobile": false }),
-        );
+        browser.resize(SIZE[0], SIZE[1]);
         browser.call(
             "Page.addScriptToEvaluateOnNewDocument",
             json!({ "source": HELPERS }),
@@ -117,6 +121,13 @@ impl Browser {
                 return answer["result"].take();
             }
         }
+    }
+
+    pub fn resize(&mut self, width: u32, height: u32) {
+        self.call(
+            "Emulation.setDeviceMetricsOverride",
+            json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": false }),
+        );
     }
 
     /// Loads `page` afresh. `fragment` is empty or starts with `#`.
@@ -171,17 +182,53 @@ impl Browser {
         self.eval(&format!("seen({selector:?}).length > 0")) == true
     }
 
+    /// The pixel in the middle of the first element that `selector` finds on the screen.
+    #[track_caller]
+    fn spot(&mut self, selector: &str) -> Value {
+        assert!(self.sees(selector), "{selector} is not on the screen");
+        self.eval(&format!("middle(seen({selector:?})[0]).map(Math.round)"))
+    }
+
+    /// `count` is the number of the click in a quick series, or 0 while no button is down.
+    #[track_caller]
+    fn mouse(&mut self, kind: &str, at: &Value, count: u32) {
+        let button = if count == 0 { "none" } else { "left" };
+        self.call(
+            "Input.dispatchMouseEvent",
+            json!({ "type": kind, "x": at[0], "y": at[1], "button": button, "clickCount": count }),
+        );
+    }
+
     /// Clicks the first element that `selector` finds on the screen.
     #[track_caller]
     pub fn click(&mut self, selector: &str) {
-        assert!(self.sees(selector), "{selector} is not on the screen");
-        let at = self.eval(&format!("middle(seen({selector:?})[0])"));
-        for kind in ["mousePressed", "mouseReleased"] {
-            self.call(
-                "Input.dispatchMouseEvent",
-                json!({ "type": kind, "x": at[0], "y": at[1], "button": "left", "clickCount": 1 }),
-            );
+        self.click_times(selector, 1);
+    }
+
+    /// Clicks that spot so many times, as in a double click.
+    #[track_caller]
+    pub fn click_times(&mut self, selector: &str, times: u32) {
+        let at = self.spot(selector);
+        for count in 1..=times {
+            self.mouse("mousePressed", &at, count);
+            self.mouse("mouseReleased", &at, count);
+            self.settle();
         }
+    }
+
+    #[track_caller]
+    pub fn hover(&mut self, selector: &str) {
+        let at = self.spot(selector);
+        self.mouse("mouseMoved", &at, 0);
+        self.settle();
+    }
+
+    #[track_caller]
+    pub fn drag(&mut self, from: &str, to: &str) {
+        let (from, to) = (self.spot(from), self.spot(to));
+        self.mouse("mousePressed", &from, 1);
+        self.mouse("mouseMoved", &to, 1);
+        self.mouse("mouseReleased", &to, 1);
         self.settle();
     }
 

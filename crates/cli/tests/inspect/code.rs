@@ -91,3 +91,28 @@ fn trampolines_components_and_code_with_dwarf_have_mnemonics_too() {
         assert!(listing.contains(" <shape::area(int)> ") && !listing.contains(" op "));
     }
 }
+
+#[test]
+fn registers_have_their_names_on_every_target() {
+    // The second integer argument, and the first float.
+    let names = [["rsi", "xmm0"], ["x1", "v0"], ["a1", "fa0"], ["r3", "v0"]];
+    let clif = CLIF
+        .replace("(i32, f32)", "(i32, f32, i32)")
+        .replace("v1: f32)", "v1: f32, v5: i32)")
+        .replace("v2, v0", "v2, v5");
+    for ((target, ..), names) in TARGETS.into_iter().zip(names) {
+        let listing = tracera(&["alloc", "-", "--target", target], &clif);
+        let args = listing
+            .lines()
+            .find(|line| line.contains(" = args"))
+            .unwrap();
+        assert!(
+            names.iter().all(|name| args.contains(&format!("@{name}"))),
+            "{args}"
+        );
+        assert!(
+            !listing.contains("@p") && !listing.contains("-> p"),
+            "{listing}"
+        );
+    }
+}

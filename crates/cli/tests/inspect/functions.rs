@@ -1,6 +1,6 @@
 //! `tracera functions`, and how `--function` finds a name.
 
-use crate::{AWKWARD_NAMES, CALLER, LOOP, SQLITE, error, json_of, named, tracera};
+use crate::{AWKWARD_NAMES, CALLER, LOOP, SQLITE, attempt, error, json_of, named, tracera};
 use serde_json::{Value, json};
 
 const RUST: &str = "_ZN5regex4find17h0123456789abcdefE";
@@ -149,4 +149,42 @@ fn compare_takes_problems() {
     );
     assert!(columns[0]["code_bytes"].is_null());
     assert!(error(&["compare", "-", "--run"], LOOP).contains("no code to --run"));
+}
+
+#[test]
+fn a_function_that_is_beyond_a_peer_does_not_end_a_comparison() {
+    let hard = include_str!("../../../../tests/cases/one-value-reused-late-and-limited.lir");
+    let input = format!("lir 1\nname hard\n{hard}{}", named("easy"));
+    let ranking = attempt(
+        &["functions", "-", "--format", "json", "--sort", "loss"],
+        &input,
+    );
+    let note = String::from_utf8(ranking.stderr).unwrap();
+    assert!(
+        note.contains("note: in function \"hard\": Ion fails"),
+        "{note}"
+    );
+    let costs = column(
+        &serde_json::from_slice(&ranking.stdout).unwrap(),
+        "ion_cost",
+    );
+    assert!(costs[0].is_f64() && costs[1].is_null());
+
+    let report = json_of(&["compare", "-", "--json", "--rounds", "1"], &input);
+    for peer in &report["allocators"].as_array().unwrap()[1..] {
+        assert_eq!(column(&peer["failures"], "function"), ["hard"]);
+        assert!(peer["reloads"].as_u64() > Some(0));
+    }
+    let table = tracera(&["compare", "-", "--rounds", "1"], &input);
+    assert!(
+        table.contains("Fastalloc cannot allocate 1 of 2 functions, and its column has tracera's"),
+        "{table}"
+    );
+    // Then there is nothing to compare.
+    let table = tracera(&["compare", "-", "--rounds", "1"], hard);
+    let moves = table
+        .lines()
+        .find(|line| line.starts_with("moves"))
+        .unwrap();
+    assert_eq!(moves.matches(" -").count(), 3, "{table}");
 }

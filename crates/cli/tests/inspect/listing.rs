@@ -78,7 +78,7 @@ fn json_gives_each_of_traceras_moves_a_reason() {
         function["moves"][0],
         json!({
             "kind": "spill", "block": 0, "inst": 1, "position": "before",
-            "value": 0, "from": "rdi", "to": "slot0", "cost": 1.0,
+            "value": 0, "from": "rdi", "to": "slot0", "cost": 1.0, "never_read": false,
             "reason": "clobbered by the call at inst5",
             "cause": { "kind": "call", "value": null, "inst": 5, "block": null, "callee": null },
         })

@@ -1,8 +1,10 @@
 //! `functions`, `traces`, `alloc`, `reduce` and `options`, run as a user runs them.
 
 mod browser;
+mod charges;
 mod code;
 mod functions;
+mod growth;
 mod listing;
 mod page;
 mod real;
@@ -11,6 +13,8 @@ mod traces;
 
 use std::io::Write;
 use std::process::{Command, Output, Stdio};
+use tracera_cli::code::Code;
+use tracera_cli::subjects::Subject;
 
 const TRACERA: &str = env!("CARGO_BIN_EXE_tracera");
 const SQLITE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/inspect/sqlite.lir");
@@ -52,6 +56,17 @@ const AWKWARD_NAMES: [&str; 5] = [
 
 fn named(name: &str) -> String {
     format!("lir 1\nname {name:?}\n{LOOP}")
+}
+
+fn subject_of(lir: &str) -> Subject {
+    let problem = lir.parse().unwrap();
+    Subject {
+        code: Code::of_opcodes(&problem),
+        problem,
+        index: None,
+        key: String::new(),
+        architecture: None,
+    }
 }
 
 fn pipe(command: &mut Command, input: &str) -> Output {

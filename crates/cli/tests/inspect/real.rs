@@ -2,11 +2,14 @@
 
 use std::process::Command;
 
+pub fn path(module: &str) -> String {
+    format!("{}/../../testbed/{module}.wasm", env!("CARGO_MANIFEST_DIR"))
+}
+
 /// What `tracera alloc` writes. A function without mnemonics would get a note.
 fn alloc(module: &str, flags: &[&str]) -> String {
-    let path = format!("{}/../../testbed/{module}.wasm", env!("CARGO_MANIFEST_DIR"));
     let mut command = Command::new(crate::TRACERA);
-    command.arg("alloc").arg(path).args(flags);
+    command.arg("alloc").arg(path(module)).args(flags);
     let output = command.env_remove("TRACERA_OPTIONS").output().unwrap();
     assert_eq!(String::from_utf8_lossy(&output.stderr), "");
     assert!(output.status.success());

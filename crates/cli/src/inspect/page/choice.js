@@ -53,7 +53,8 @@ async function apply(wanted) {
     listing.load(listingOf(fn.traces[state.trace]));
   }
   if (isNew || state.side !== before.side) moves.load(fn.sides[state.side].ranked);
-  if (isNew || state.value !== before.value) graph.holders = blocksWith(state.value);
+  const isNewValue = isNew || state.value !== before.value;
+  if (isNewValue) trail.load(state.value);
 
   // The line of detail comes first, because its height decides that of the panels.
   drawDetail();
@@ -61,30 +62,35 @@ async function apply(wanted) {
   graph.show(inst.block);
   timeline.show(inst);
   listing.show(listing.items.findIndex(isChosenRow));
-  moves.show(moves.items.indexOf(chosenMove() ?? best(movesOfValue(), (charge) => charge.cost)));
+  moves.show(moves.items.indexOf(chosenMove() ?? costliestAt(inst.block, isNewValue)));
   for (const name of ["trace", "side"]) byId(name).value = state[name];
-  const found = graph.holders.size ? `v${state.value} is in ${counted(graph.holders.size, "block")}.` : `There is no v${state.value}.`;
+  const found = trail.blocks.size ? `v${state.value} is in ${counted(trail.blocks.size, "block")}.` : `There is no v${state.value}.`;
   byId("found").textContent = state.value === null ? "" : found;
   if (isNew) byId("moves").focus();
 }
 
-// Fills in what a choice implies, and drops what the function lacks. There is always an instruction:
-// the move's, the value's definition, the trace's hottest, or else that of the costliest move.
-function completed(wanted) {
-  const side = fn.sides[wanted.side] ?? fn.sides[0];
-  const reachable = (inst) => (inst?.block ? inst : undefined);
-  const given = reachable(fn.insts[wanted.inst]);
-  const charge = side.charges[wanted.move];
-  const move = charge && (!given || charge.inst === given) ? charge : undefined;
-  const inst =
-    move?.inst ?? given ?? definitionOf(wanted.value) ?? fn.traces[wanted.trace]?.hottest.insts[0] ?? side.ranked[0]?.inst ?? fn.reachable[0].insts[0];
-  return { ...wanted, trace: inst.block.trace.id, inst: inst.id, side: side.id, move: move?.id ?? null };
+// The move to bring into view when none is chosen: one in `block`, unless a value is new and has none there.
+function costliestAt(block, isNewValue) {
+  const isHere = (charge) => charge.inst.block === block;
+  const own = moves.items.filter((charge) => trail.values.has(charge.value));
+  return own.find(isHere) ?? (isNewValue ? own[0] : undefined) ?? moves.items.find(isHere) ?? own[0];
 }
 
-function definitionOf(value) {
-  if (value === null) return undefined;
-  const defines = (inst) => inst.block && inst.operands.some((operand) => operand.isDef && operand.value === value);
-  return fn.insts.find(defines) ?? fn.reachable.find((block) => block.params.includes(value))?.insts[0];
+// Fills in what a choice implies, and drops what the function lacks. There is always an instruction: the
+// move's, the value's definition or the trace's hottest. With none of them, the costliest move is chosen.
+function completed(wanted) {
+  const side = fn.sides[wanted.side] ?? fn.sides[0];
+  const given = fn.insts[wanted.inst]?.block ? fn.insts[wanted.inst] : undefined;
+  const charge = side.charges[wanted.move];
+  let move = charge && (!given || charge.inst === given) ? charge : undefined;
+  let inst = move?.inst ?? given ?? definitionOf(wanted.value) ?? fn.traces[wanted.trace]?.hottest.insts[0];
+  let { value } = wanted;
+  if (!inst) {
+    move = side.ranked[0];
+    inst = move?.inst ?? fn.reachable[0].insts[0];
+    value ??= move?.value ?? null;
+  }
+  return { ...wanted, trace: inst.block.trace.id, inst: inst.id, value, side: side.id, move: move?.id ?? null };
 }
 
 function showTable() {
@@ -93,13 +99,16 @@ function showTable() {
   if (table.current === null) table.load();
   else table.draw();
   byId("filter").focus();
+  byId("filter").select();
 }
 
 function showHeader() {
   const row = index.functions[state.function];
   if (table.rows.items.includes(row)) table.current = row;
-  document.title = `${nameOf(row)} – tracera`;
+  document.title = [nameOf(row), markOf(row), "tracera"].filter(Boolean).join(" – ");
   byId("name").textContent = nameOf(row);
+  byId("mark").textContent = markOf(row);
+  byId("moves").style.setProperty("--digits", Math.max(7, figure(largest(fn.sides.map((side) => side.ranked[0]?.cost ?? 0))).length));
   byId("all").hidden = index.functions.length === 1;
   byId("find").value = "";
   const sizes = [counted(fn.insts.length, "instruction"), counted(fn.blocks.length, "block"), counted(fn.traces.length, "trace")];

@@ -31,7 +31,6 @@ const replace = (element, children) => {
 
 // The golden angle keeps neighbouring numbers far apart in hue.
 const hue = (number) => `--hue:${Math.round((209 + number * 137.508) % 360)}`;
-const selected = (value) => (value !== null && value === state.value ? " selected" : "");
 const largest = (numbers) => numbers.reduce((a, b) => Math.max(a, b), 0);
 const grouped = new Intl.NumberFormat("en").format;
 const counted = (count, noun) => `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
@@ -48,12 +47,18 @@ function best(items, key) {
 // The list under `key`, which is made if the map lacks it.
 const listAt = (map, key) => map.get(key) ?? map.set(key, []).get(key);
 
-function figure(number) {
-  if (number === null) return "–";
-  const size = Math.abs(number);
-  if (size !== 0 && (size < 0.001 || size >= 1e7)) return number.toExponential(2).replace("+", "");
-  return size >= 100 ? number.toFixed(0) : String(Number(number.toPrecision(3)));
+// One way to write all of `numbers`, to about three digits: with an exponent only if one is huge.
+function notationOf(numbers) {
+  const hasExponent = numbers.some((number) => Math.abs(number) >= 1e12);
+  return (number) => {
+    if (number === null) return "–";
+    if (hasExponent) return number.toExponential(2).replace("+", "");
+    return Math.abs(number) >= 100 ? number.toFixed(0) : String(Number(Number(number.toPrecision(3)).toFixed(6)));
+  };
 }
+
+// A cost or a frequency of the current function.
+const figure = (number) => fn.notation(number);
 
 // Scrolls along one axis so that `position` is in the middle, unless it is well in view already.
 function reveal(element, offset, extent, position, margin) {

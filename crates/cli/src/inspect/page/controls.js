@@ -2,7 +2,7 @@
 
 const on = (id, event, action) => byId(id).addEventListener(event, action);
 
-// Goes to what was typed. A place stands for the costliest move to or from it.
+// Goes to what was typed, and gives the keyboard back. A place stands for the costliest move to or from it.
 function goTo(text) {
   const word = text.trim().toLowerCase();
   const [, kind, digits] = word.match(/^%?([a-z]*)\s*(\d+)[fv]?(?:@\w+)?$/) ?? [];
@@ -26,17 +26,36 @@ function goTo(text) {
   const unknown = isRegister ? `No move uses ${word}.` : "Type a value, block, inst, trace, slot or register.";
   // RISC-V's registers t0 and s1 win over the short forms, but aarch64's v0 does not.
   const [, go, complaint] = kinds.find(([names]) => names.includes(kind) && (kind === "v" || !isRegister)) ?? [[], toRegister, unknown];
-  if (word && !go()) byId("found").textContent = complaint;
+  if (!word || go()) byId("listing").focus();
+  else byId("found").textContent = complaint;
 }
 
 const chooseTrace = (id, gesture) => choose({ inst: fn.traces[id].hottest.insts[0].id }, gesture);
 
-// Goes to the chosen value's next or previous move, round the end if need be.
+// Goes to the next or previous move of the chosen value's trail, round the end if need be.
 function stepMoves(direction) {
-  const own = direction > 0 ? movesOfValue() : movesOfValue().reverse();
+  const own = direction > 0 ? trail.charges : trail.charges.reverse();
   const isBeyond = (charge) => (chosenMove() ? direction * (charge.id - state.move) > 0 : direction * (charge.inst.id - state.inst) >= 0);
   const move = own.find(isBeyond) ?? own[0];
-  if (move) chooseMove(move, "value's moves");
+  if (move) choose({ move: move.id, inst: move.inst.id }, "value's moves");
+}
+
+// Where the pointer last went down, and which function was shown at the first press of a series.
+const press = { x: 0, y: 0, function: null };
+
+// The rest of a double click is dropped if its start has changed the view.
+function pressed(event) {
+  if (event.type === "mousedown") Object.assign(press, { x: event.clientX, y: event.clientY });
+  if (event.detail <= 1) press.function = state.function;
+  if (press.function === state.function) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+
+// Whether a click chooses. A repeated one would hit whatever has scrolled under it, and a drag selects text.
+function chooses({ detail, clientX, clientY }) {
+  const isDrag = detail === 1 && !getSelection().isCollapsed && Math.hypot(clientX - press.x, clientY - press.y) > 2;
+  return detail <= 1 && !isDrag;
 }
 
 // The innermost thing under the pointer decides.
@@ -97,12 +116,12 @@ keys(byId("timeline"), (key) => {
   return inst && (() => choose({ inst: inst.id }, "timeline"));
 });
 
-keys(byId("find"), (key) => key === "Enter" && (() => goTo(byId("find").value)));
+keys(byId("find"), (key) => ({ Enter: () => goTo(byId("find").value), Escape: () => goTo("") })[key]);
 
 keys(document, (key, target) => {
   if (state.function === null) return undefined;
   if (key === "Escape") return () => choose({ value: null });
-  const actions = { n: () => stepMoves(1), p: () => stepMoves(-1), "/": () => byId("find").select() };
+  const actions = { n: () => stepMoves(1), p: () => stepMoves(-1), f: () => byId("all").hidden || byId("all").click(), "/": () => byId("find").select() };
   return !target.matches?.("input, select") && actions[key.toLowerCase()];
 });
 
@@ -113,14 +132,19 @@ keys(byId("table-view"), (key, target) => {
   return row && (() => Object.assign(table, { current: row }).draw());
 });
 
-on("functions", "click", ({ target }) => {
-  const row = target.closest("[data-function]");
-  if (row) choose({ function: Number(row.dataset.function) });
+for (const event of ["mousedown", "click"]) document.addEventListener(event, pressed, true);
+on("functions", "click", (event) => {
+  const row = event.target.closest("[data-function]");
+  if (row && chooses(event)) choose({ function: Number(row.dataset.function) });
 });
-on("columns", "click", ({ target }) => target.dataset.order && Object.assign(table, { order: target.dataset.order }).load());
+on("columns", "click", ({ target }) => {
+  if (!target.dataset.order) return;
+  Object.assign(table, { order: target.dataset.order }).load();
+  byId("filter").focus();
+});
 on("filter", "input", () => table.load());
 on("all", "click", () => choose({ function: null }));
-on("function-view", "click", click);
+on("function-view", "click", (event) => chooses(event) && click(event));
 on("trace", "change", ({ target }) => chooseTrace(Number(target.value), "traces"));
 for (const event of ["focus", "pointerdown"]) on("trace", event, ({ target }) => target.length === 1 && showTraceMenu(fn.traces));
 on("trace-order", "change", () => showTraceMenu(fn.traces));
@@ -132,7 +156,7 @@ for (const [name, view] of [["graph", graph], ["time", timeline]]) {
   on(`${name}-out`, "click", () => view.zoom(Math.SQRT1_2));
 }
 for (const view of [table.rows, graph, timeline, listing, moves]) {
-  const redraw = () => view.panel.clientHeight > 0 && view.draw();
+  const redraw = ({ type }) => view.panel.clientHeight > 0 && view.draw(type === "scroll");
   view.panel.addEventListener("scroll", redraw);
   addEventListener("resize", redraw);
 }

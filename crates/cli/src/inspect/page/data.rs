@@ -9,13 +9,18 @@ use crate::code::Code;
 use crate::demangle::demangle;
 use crate::inspect::charges::Kind;
 use crate::inspect::outline::TraceRow;
-use crate::inspect::{Outline, Solution, reg_name, value_of};
+use crate::inspect::places::reg_name;
+use crate::inspect::{Outline, Solution, value_of};
+use crate::subjects::Subject;
 use anyhow::Result;
-use regalloc2::{Allocation, Block, Function, Inst, OperandKind, OperandPos, PReg, PRegSet, VReg};
+use regalloc2::{
+    Allocation, Block, Function, Inst, OperandKind, OperandPos, PReg, PRegSet, RegClass, VReg,
+};
 use serde::Serialize;
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::hash::Hash;
+use tracera::lir::Problem;
 
 const FIRST_SLOT: usize = PReg::NUM_INDEX;
 
@@ -83,8 +88,8 @@ pub struct Data<'a> {
     forms: Interned<FormData<'a>>,
     /// Of the operands that have one.
     values: Deltas,
-    /// By class and instruction.
-    pressure: [Deltas; 3],
+    /// The values of the float class and of the vector class.
+    classes: [Deltas; 2],
     sides: Vec<Side<'a>>,
     /// Why the second side is missing.
     note: Option<String>,
@@ -136,16 +141,18 @@ struct Charges {
     /// One more than the value, or 0 for none.
     values: Deltas,
     reasons: Interned<Option<String>>,
+    /// The positions of the moves whose result nothing reads.
+    dead: Deltas,
 }
 
 impl<'a> Data<'a> {
     pub fn new(
+        subject: &'a Subject,
         outline: &'a Outline,
-        code: &'a Code,
         first: &'a Solution,
         second: &'a Result<Solution>,
     ) -> Self {
-        let problem = outline.problem;
+        let (problem, code) = (outline.problem, &subject.code);
         let solutions = || std::iter::once(first).chain(second);
         let allocatable = PRegSet::from(problem.env());
         let places = solutions().flat_map(|solution| {
@@ -164,7 +171,7 @@ impl<'a> Data<'a> {
             first_slot: FIRST_SLOT,
             registers: shown
                 .into_iter()
-                .map(|reg| (reg.index(), reg_name(problem, reg)))
+                .map(|reg| (reg.index(), reg_name(subject, reg)))
                 .collect(),
             capacity: [0, 1, 2].map(|class| {
                 allocatable
@@ -190,14 +197,7 @@ impl<'a> Data<'a> {
             blocks: Blocks::new(outline, &rows),
             forms: insts().map(|inst| form(outline, code, inst)).collect(),
             values: operands.filter_map(value_of).map(VReg::vreg).collect(),
-            pressure: [0, 1, 2].map(|class| {
-                first
-                    .contents
-                    .pressure
-                    .iter()
-                    .map(|live| live[class] as usize)
-                    .collect()
-            }),
+            classes: [RegClass::Float, RegClass::Vector].map(|class| values_of(problem, class)),
             sides: solutions()
                 .map(|solution| Side::new(outline, solution))
                 .collect(),
@@ -231,6 +231,14 @@ fn form<'a>(outline: &Outline, code: &'a Code, inst: Inst) -> FormData<'a> {
         clobbers,
         letters.collect(),
     )
+}
+
+fn values_of(problem: &Problem, class: RegClass) -> Deltas {
+    let params = (0..problem.num_blocks()).flat_map(|at| problem.block_params(Block::new(at)));
+    let operands = (0..problem.num_insts()).flat_map(|at| problem.inst_operands(Inst::new(at)));
+    let values = params.copied().chain(operands.filter_map(value_of));
+    let values: BTreeSet<_> = values.filter(|value| value.class() == class).collect();
+    values.into_iter().map(VReg::vreg).collect()
 }
 
 fn place(place: Allocation) -> usize {
@@ -303,6 +311,9 @@ impl<'a> Side<'a> {
                     .collect(),
                 reasons: charges()
                     .map(|charge| charge.reason.map(|reason| reason.to_string()))
+                    .collect(),
+                dead: (charges().enumerate())
+                    .filter_map(|(position, charge)| charge.is_dead.then_some(position))
                     .collect(),
             },
         }

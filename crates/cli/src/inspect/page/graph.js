@@ -9,8 +9,6 @@ const graph = {
   PASSING: 300,
   panel: byId("graph"),
   scale: 1,
-  // The blocks that have the chosen value.
-  holders: new Set(),
 
   centre(block) {
     return [this.MARGIN + block.trace.column * this.COLUMN, 24 + block.row * this.ROW];
@@ -46,7 +44,7 @@ const graph = {
   node(block) {
     const [w, h] = [this.WIDTH, this.HEIGHT];
     const about = `trace ${block.trace.id}, ${counted(block.insts.length, "instruction")}, frequency ${figure(block.frequency)}`;
-    const marks = { current: block.trace.id === state.trace, focus: block === fn.insts[state.inst].block, selected: this.holders.has(block) };
+    const marks = { current: block.trace.id === state.trace, focus: block === fn.insts[state.inst].block, selected: trail.blocks.has(block) };
     const kind = ["block", ...Object.keys(marks).filter((mark) => marks[mark])].join(" ");
     return svg(
       "g",
@@ -77,12 +75,12 @@ const graph = {
       const [[x1, y1], [x2, y2]] = [this.centre(from), this.centre(to)];
       return spans(y1, y2, top, bottom) && spans(x1, x2, left, right);
     };
-    // Thousands of long edges may pass by. Those with an end in view come first.
-    const [near, far] = [[], []];
+    // Thousands of long edges may pass by, or meet in one block. Those with an end in view come first.
+    const byEnds = [[], [], []];
     for (const from of fn.reachable) {
-      for (const { to } of from.edges) if (isInView(from, to)) (isInView(from, from) || isInView(to, to) ? near : far).push([from, to]);
+      for (const { to } of from.edges) if (isInView(from, to)) byEnds[isInView(from, from) + isInView(to, to)].push([from, to]);
     }
-    const edges = near.concat(far.slice(0, this.PASSING)).map(([from, to]) => this.edge(from, to));
+    const edges = byEnds.flatMap((some, ends) => (ends === 2 ? some : some.slice(0, this.PASSING))).map(([from, to]) => this.edge(from, to));
     replace(this.image, [edges, fn.reachable.filter((block) => isInView(block, block)).map((block) => this.node(block))]);
   },
 

@@ -15,10 +15,34 @@ async function loadFunction(position) {
   const traces = unpackTraces(data.traces, blocks);
   const reachable = traces.flatMap((trace) => trace.blocks);
   const sides = data.sides.map((side, id) => unpackSide(side, id, insts));
-  for (const side of sides) side.wants = wantsOf(side, reachable);
-  const { first_slot: firstSlot, capacity, note } = data;
-  const pressure = data.pressure.map(summed);
-  return { firstSlot, registerNames: new Map(data.registers), capacity, note, pressure, insts, blocks, reachable, traces, sides };
+  const flow = flowOf(reachable);
+  for (const side of sides) side.wants = new Wants(side, reachable, flow.params);
+  return {
+    firstSlot: data.first_slot,
+    registerNames: new Map(data.registers),
+    capacity: data.capacity,
+    note: data.note,
+    // By value, for those that are not integers.
+    classes: new Map(data.classes.flatMap((values, at) => summed(values).map((value) => [value, at + 1]))),
+    notation: notationOf([...sides.map((side) => side.score), ...reachable.map((block) => block.frequency)]),
+    ...{ insts, blocks, reachable, traces, sides },
+    ...flow,
+  };
+}
+
+// By parameter: its block with its position there, and its arguments. By argument: its parameters.
+function flowOf(blocks) {
+  const [params, argsOf, paramsOf] = [new Map(), new Map(), new Map()];
+  for (const block of blocks) {
+    block.params.forEach((param, at) => params.set(param, { block, at }));
+    for (const { to, args } of block.edges) {
+      args.forEach((arg, at) => {
+        listAt(argsOf, to.params[at]).push(arg);
+        listAt(paramsOf, arg).push(to.params[at]);
+      });
+    }
+  }
+  return { params, argsOf, paramsOf };
 }
 
 function summed(differences) {
@@ -89,11 +113,13 @@ function unpackSide({ name, counts, score, places, charges: data }, id, insts) {
   const charges = summed(data.insts).map((number, at) => {
     const [inst, [kind, weight, position]] = [insts[number], kinds[at]];
     const [value, cost] = [values[at] === 0 ? null : values[at] - 1, weight * inst.block.frequency];
-    const charge = { id: at, side: id, inst, kind, position, from: data.from[at], to: data.to[at], value, reason: reasons[at], cost };
+    const [from, to] = [data.from[at], data.to[at]];
+    const charge = { id: at, side: id, inst, kind, weight: Number(weight), position, from, to, value, reason: reasons[at], cost, isDead: false };
     listAt(chargesAt, inst).push(charge);
     inst.block.trace.costs[id] += cost;
     return charge;
   });
+  for (const at of summed(data.dead)) charges[at].isDead = true;
   const ranked = charges.toSorted((a, b) => b.cost - a.cost);
   return { id, name, counts, score, places, charges, chargesAt, ranked };
 }

@@ -30,14 +30,19 @@ const PACK_SIZE: usize = 24;
 
 const FRAME: &str = include_str!("page.html");
 const STYLE: &str = include_str!("page.css");
-const SCRIPTS: [&str; 10] = [
+const SCRIPTS: [&str; 15] = [
     include_str!("common.js"),
     include_str!("load.js"),
+    include_str!("trie.js"),
+    include_str!("wants.js"),
     include_str!("stays.js"),
+    include_str!("trail.js"),
     include_str!("rows.js"),
     include_str!("functions.js"),
     include_str!("graph.js"),
     include_str!("timeline.js"),
+    include_str!("words.js"),
+    include_str!("pairs.js"),
     include_str!("lists.js"),
     include_str!("choice.js"),
     include_str!("controls.js"),
@@ -82,7 +87,7 @@ impl<'a> Section<'a> {
             first.placement.is_none(),
             "the page cannot show references, safepoints, state or constants; leave out --html"
         );
-        let json = serde_json::to_vec(&data::Data::new(outline, &subject.code, first, second))?;
+        let json = serde_json::to_vec(&data::Data::new(subject, outline, first, second))?;
         let other = second.as_ref().ok().map(|second| &second.output);
         Ok(Self {
             key: &subject.key,

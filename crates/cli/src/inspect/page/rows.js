@@ -7,7 +7,7 @@ class Rows {
 
   // `linesOf` gets an item and the panel's width in characters.
   constructor(panel, drawRow, linesOf) {
-    Object.assign(this, { panel, drawRow, linesOf, items: [], window: html("div", { class: "window" }) });
+    Object.assign(this, { panel, drawRow, linesOf, items: [], drawn: new Map(), window: html("div", { class: "window" }) });
     this.space = html("div", { class: "space" }, this.window);
     panel.append(this.space);
   }
@@ -26,7 +26,8 @@ class Rows {
     return Math.ceil(this.panel.clientHeight / Rows.LINE);
   }
 
-  draw() {
+  // After mere scrolling the rows that stay in view are kept, and with them any selected text.
+  draw(isScrolled = false) {
     const { scrollTop } = this.panel;
     let [first, past] = [0, this.items.length];
     while (past - first > 1) {
@@ -34,9 +35,14 @@ class Rows {
       [first, past] = this.tops[middle] <= scrollTop ? [middle, past] : [first, middle];
     }
     this.first = first;
-    const rows = this.items.slice(first, first + this.page + 1).map((item) => this.drawRow(item));
+    const items = this.items.slice(first, first + this.page + 1);
+    const rows = items.map((item) => (isScrolled && this.drawn.get(item)) || this.drawRow(item));
+    this.drawn = new Map(items.map((item, at) => [item, rows[at]]));
     const option = (row, at) => ({ id: `${this.panel.id}-${first + at}`, role: "option", "aria-selected": row.matches(".focus") });
-    replace(this.window, rows.map((row, at) => filled(row, option(row, at), [])));
+    for (const row of [...this.window.children]) if (!rows.includes(row)) row.remove();
+    rows.forEach((row, at) => {
+      if (!row.isConnected) this.window.insertBefore(filled(row, option(row, at), []), this.window.children[at] ?? null);
+    });
     this.panel.setAttribute("aria-activedescendant", this.window.querySelector(".focus")?.id ?? "");
     const passed = rows.length > 0 ? (scrollTop - this.tops[first]) / (this.tops[first + 1] - this.tops[first]) : 0;
     this.window.style.top = `${scrollTop - Math.min(1, passed) * (rows[0]?.offsetHeight ?? 0)}px`;

@@ -1,100 +1,46 @@
-// Works out when each register and slot holds which value. The answer is larger than all else that
-// the page holds, so it is not stored.
-//
-// As in contents.rs, a use wants its value in its place, and a move passes the want from its target
-// to its source. Time counts half instructions along a trace.
+// When each register and slot holds which value along a trace. Time counts half instructions.
 
-const NO_CHARGES = [];
-
-// By block: the value that is wanted in each place at its start.
-function wantsOf(side, blocks) {
-  const wants = new Map();
-  const silent = { want() {}, release() {} };
-  const order = blocks.toSorted((a, b) => b.row - a.row);
-  const pending = new Set(order);
-  while (pending.size > 0) {
-    for (const block of order) {
-      if (!pending.delete(block)) continue;
-      const own = wantsAtExit(block, wants);
-      walkBack(side, block, own, silent);
-      if (own.size > (wants.get(block)?.size ?? 0)) for (const pred of block.preds) pending.add(pred);
-      wants.set(block, own);
-    }
-  }
-  return wants;
-}
-
-function wantsAtExit(block, wants) {
-  const own = new Map();
-  for (const { to, args } of block.edges) {
-    const passed = args.length > 0 ? new Map(to.params.map((param, at) => [param, args[at]])) : null;
-    const isFirst = own.size === 0;
-    wants.get(to)?.forEach((value, place) => (isFirst || !own.has(place)) && own.set(place, passed?.get(value) ?? value));
-  }
-  return own;
-}
-
-// Turns the wants at the end of `block` into those at its start, and tells `listener` of each change
-// with its time in the block.
-function walkBack(side, block, wants, listener) {
-  const want = (place, value, time) => {
-    if (wants.has(place)) return;
-    wants.set(place, value);
-    listener.want(place, time);
+// By place: its stays along `trace`, latest first. A stay lasts until its value is last read there. Its
+// `cause` is the `reader` or the `move` that does so; or the block that it `leaves`, and the `param` of
+// the `next` one that it becomes; or empty, if nothing reads the value.
+function staysAlong({ wants }, trace) {
+  // By place: the last stay found. None is deleted, as a large Map is slow to take a key back.
+  const [lanes, last] = [new Map(), new Map()];
+  let blockStart = trace.blocks.reduce((sum, block) => sum + 2 * block.insts.length, 0);
+  const listener = {
+    want: (place, value, time, cause) => last.set(place, { place, value, start: null, end: blockStart + time, cause }),
+    release(place, time) {
+      const stay = Object.assign(last.get(place), { start: blockStart + time });
+      if (stay.start < stay.end) listAt(lanes, place).push(stay);
+    },
   };
-  const release = (place, time) => {
-    const value = wants.get(place);
-    if (wants.delete(place)) listener.release(place, value, time);
-    return value;
-  };
-  const undoMoves = (charges, position, time) => {
-    for (let at = charges.length - 1; at >= 0; at--) {
-      const value = charges[at].position === position ? release(charges[at].to, time) : undefined;
-      if (value !== undefined) want(charges[at].from, value, time);
-    }
-  };
-  const undoOperands = (inst, late, time) => {
-    // A def that nothing reads still holds its place for a moment.
-    for (const { value, isLate, at } of inst.operands) if (isLate === late && value !== null) want(side.places[at], value, time + 1);
-    for (const { isDef, isLate, at } of inst.operands) if (isLate === late && isDef) release(side.places[at], time);
-  };
-  for (let at = block.insts.length - 1; at >= 0; at--) {
-    const inst = block.insts[at];
-    const charges = side.chargesAt.get(inst) ?? NO_CHARGES;
-    undoMoves(charges, AFTER, 2 * at + 2);
-    undoOperands(inst, true, 2 * at + 1);
-    undoOperands(inst, false, 2 * at);
-    undoMoves(charges, BEFORE, 2 * at);
-  }
-}
-
-// By place: its stays along `trace`, latest first. A stay lasts until the value is last read there.
-function staysAlong(side, trace) {
-  const lanes = new Map();
-  let blockEnd = trace.blocks.reduce((sum, block) => sum + 2 * block.insts.length, 0);
+  let [next, held] = [undefined, undefined];
   for (const block of trace.blocks.toReversed()) {
-    const blockStart = blockEnd - 2 * block.insts.length;
-    const ends = new Map();
-    const release = (place, value, time) => {
-      const [start, end] = [blockStart + time, ends.get(place) ?? blockEnd];
-      const lane = listAt(lanes, place);
-      if (lane.at(-1)?.value === value && lane.at(-1).start === end) lane.at(-1).start = start;
-      else if (start < end) lane.push({ value, start, end });
-    };
-    const wants = wantsAtExit(block, side.wants);
-    walkBack(side, block, wants, { want: (place, time) => ends.set(place, blockStart + time), release });
-    wants.forEach((value, place) => release(place, value, 0));
-    blockEnd = blockStart;
+    const onward = block.edges.find(({ to }) => to === next);
+    const atEnd = wants.atEnd(block, onward && wants.before(onward, held));
+    wants.tries.differences(held, atEnd, (place, param, value) => {
+      if (param !== undefined) listener.release(place, 0);
+      if (value !== undefined) listener.want(place, value, 0, { leaves: block, next, param });
+    });
+    blockStart -= 2 * block.insts.length;
+    [next, held] = [block, wants.walkBack(block, atEnd, listener)];
   }
+  for (const [place, { start }] of last) if (start === null) listener.release(place, 0);
   return lanes;
 }
 
-// The blocks that mention `value`, move it or keep it.
-function blocksWith(value) {
-  const has = (block) =>
-    block.params.includes(value) ||
-    block.edges.some((edge) => edge.args.includes(value)) ||
-    block.insts.some((inst) => mentions(inst, value)) ||
-    fn.sides.some((side) => [...side.wants.get(block).values()].includes(value));
-  return new Set(value === null ? [] : fn.reachable.filter(has));
+// By class and instruction: the most values that `lanes` hold at once, along a trace of that `length`.
+function pressureOf(lanes, length) {
+  const changes = [0, 1, 2].map(() => Array(2 * length + 1).fill(0));
+  // A value in two places counts once.
+  const countedUntil = new Map();
+  for (const { value, start, end } of [...lanes.values()].flat().sort((a, b) => a.start - b.start)) {
+    const from = Math.max(start, countedUntil.get(value) ?? 0);
+    if (from >= end) continue;
+    const own = changes[fn.classes.get(value) ?? 0];
+    own[from]++;
+    own[end]--;
+    countedUntil.set(value, end);
+  }
+  return changes.map(summed).map((live) => Array.from({ length }, (_, at) => Math.max(live[2 * at], live[2 * at + 1])));
 }

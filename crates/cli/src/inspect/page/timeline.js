@@ -29,21 +29,23 @@ const timeline = {
     // Pixels per instruction. A short trace fills the panel.
     this.step = Math.min(88, Math.max(24, (this.room - 24) / this.insts.length));
     this.position = new Map(this.insts.map((inst, at) => [inst, at]));
-    const peaks = [0, 1, 2].map((kind) => [kind, largest(this.insts.map((inst) => fn.pressure[kind][inst.id]))]);
-    this.peaks = peaks.filter(([, peak]) => peak > 0);
-    this.head = 2 * this.HEADING + this.peaks.length * (this.CHART + 2);
 
     const sides = fn.sides.map((side) => {
       const charges = this.insts.flatMap((inst) => side.chargesAt.get(inst) ?? []);
       const [stays, busy] = [staysAlong(side, trace), new Set(charges.flatMap(({ from, to }) => [from, to]))];
-      return { side, stays, busy, places: [...new Set([...stays.keys(), ...busy])] };
+      const reloads = new Map();
+      for (const charge of charges) if (charge.kind === "reload") listAt(reloads, charge.value).push(charge);
+      return { side, stays, busy, reloads, places: [...new Set([...stays.keys(), ...busy])] };
     });
+    this.pressure = pressureOf(sides[0].stays, this.insts.length);
+    this.peaks = this.pressure.map((live, kind) => [kind, largest(live)]).filter(([, peak]) => peak > 0);
+    this.head = 2 * this.HEADING + this.peaks.length * (this.CHART + 2);
     // Both sides have the same registers in the same rows. Slots that the trace only keeps come last.
     const registers = [...new Set(sides.flatMap(({ places }) => places.filter((place) => !isSlot(place))))].sort((a, b) => a - b);
-    this.sides = sides.map(({ side, stays, busy, places }) => {
+    this.sides = sides.map(({ side, stays, busy, reloads, places }) => {
       const slots = places.filter(isSlot).sort((a, b) => busy.has(b) - busy.has(a) || a - b);
       const about = `${counted(places.length - slots.length, "register")}, ${counted(slots.length, "slot")}`;
-      return { side, stays, lanes: [...registers, ...slots], about: `cost ${figure(trace.costs[side.id])}, ${about}` };
+      return { side, stays, reloads, lanes: [...registers, ...slots], about: `cost ${figure(trace.costs[side.id])}, ${about}` };
     });
     this.image = svg("svg", {});
     this.track = html("div", {}, this.image);
@@ -78,7 +80,8 @@ const timeline = {
   },
 
   // From back to front, so that the gutter and the head cover what has scrolled under them.
-  drawSide(view, { side, stays, lanes, about }) {
+  drawSide(view, half) {
+    const { side, stays, lanes, about } = half;
     const rows = lanes.map((place, lane) => ({ place, lane, y: view.y(lane) })).filter(({ y }) => y > this.head - this.ROW && y < view.height);
     const stripes = rows.filter(({ lane }) => lane % 2 === 0);
     const cover = (x, y, width, height) => svg("rect", { class: "gutter", x, y, width, height });
@@ -87,7 +90,7 @@ const timeline = {
     return [
       stripes.map(({ y }) => svg("rect", { class: "stripe", y, width: view.width, height: this.ROW })),
       view.insts.filter((inst) => inst.clobbers > 0).map((inst) => this.column(view, inst, "call")),
-      rows.map(({ place, y }) => (stays.get(place) ?? []).map((stay) => this.drawStay(view, side, place, stay, y))),
+      rows.map(({ place, y }) => (stays.get(place) ?? []).map((stay) => this.drawStay(view, half, stay, y))),
       cover(0, 0, view.width, this.head),
       this.drawBlocks(view),
       charts.map((chart) => chart.shapes),
@@ -126,7 +129,7 @@ const timeline = {
   drawPressure(view, kind, peak, top) {
     const [capacity, floor] = [fn.capacity[kind], top + this.CHART];
     const y = (count) => floor - (this.CHART * count) / Math.max(peak, capacity);
-    const steps = view.insts.map((inst) => `V${y(fn.pressure[kind][inst.id])}h${this.step}`);
+    const steps = view.insts.map((_, at) => `V${y(this.pressure[kind][view.first + at])}h${this.step}`);
     const about = `${this.CLASSES[kind]} values live: at most ${peak}, for ${counted(capacity, "register")}`;
     const shapes = [
       svg("path", { class: "pressure", d: `M${view.x(view.first)} ${floor}${steps.join("")}V${floor}z` }, svg("title", {}, about)),
@@ -139,13 +142,32 @@ const timeline = {
     return svg("text", { class: "faint", x: this.GUTTER - 4, y, "text-anchor": "end" }, text);
   },
 
-  drawStay(view, side, place, { value, start, end }, y) {
+  stayText({ side, reloads }, stay) {
+    const isLater = ({ inst, position }) => 2 * this.position.get(inst) + position >= stay.end;
+    return stayText(side, stay, reloads.get(stay.value)?.find(isLater));
+  },
+
+  // The stays of the chosen value that touch `inst`, on the chosen side.
+  staysAt(inst) {
+    const time = 2 * this.position.get(inst);
+    const isHere = ({ value, start, end }) => value === state.value && start <= time + 2 && end >= time;
+    return state.value === null ? [] : [...this.sides[state.side].stays.values()].flatMap((lane) => lane.filter(isHere));
+  },
+
+  // Why those end, registers first.
+  staysText(inst) {
+    const stays = this.staysAt(inst).sort((a, b) => a.place - b.place);
+    return stays.slice(0, 2).map((stay) => `${this.stayText(this.sides[state.side], stay)}. `);
+  },
+
+  drawStay(view, half, stay, y) {
+    const { value, start, end } = stay;
     const [from, to] = [Math.max(0, view.x(start / 2)), Math.min(view.width, view.x(end / 2))];
     if (from >= to) return [];
     return svg(
       "g",
-      { class: `stay${selected(value)}`, style: hue(value), "data-value": value, "data-side": side.id, "data-stay": `${start} ${end}` },
-      svg("title", {}, `v${value} in ${placeName(place)}`),
+      { class: `stay${selected(value)}`, style: hue(value), "data-value": value, "data-side": half.side.id, "data-stay": `${start} ${end}` },
+      svg("title", {}, this.stayText(half, stay)),
       svg("rect", { x: from, y: y + 1, width: Math.max(1, to - from - 1), height: this.ROW - 2, rx: 2 }),
       // The label of a stay that a move starts makes way for its marker.
       this.fitting(`v${value}`, view.x(start / 2) + (start % 2 ? 0 : 4), to, y + this.ROW / 2),
@@ -161,7 +183,7 @@ const timeline = {
         const x = Math.max(view.x(view.first + at + charge.position / 2), (last.get(charge.to) ?? -Infinity) + this.APART);
         last.set(charge.to, x);
         const d = `M${x} ${rows.get(charge.to) + this.ROW / 2}${this.MARKERS[toneOf(charge)]}`;
-        const title = svg("title", {}, html("span", {}, chargeText(charge), charge.reason ? [": ", reasonText(charge)] : []).textContent);
+        const title = svg("title", {}, plain(chargeText(charge), because(charge)));
         return svg("path", { d, class: `marker ${toneOf(charge)}${charge === chosenMove() ? " focus" : ""}`, ...chargeData(charge) }, title);
       }),
     );
@@ -177,10 +199,8 @@ const timeline = {
     this.resize();
     const position = this.position.get(inst);
     reveal(this.panel, "scrollLeft", this.room, 6 + (position + 0.5) * this.step, this.step / 2 + 6);
-    const { lanes, stays } = this.sides[state.side];
-    const isHere = ({ value, start, end }) => value === state.value && start <= 2 * position + 2 && end >= 2 * position;
-    const wanted = (place) => (chosenMove() ? place === chosenMove().to : stays.get(place)?.some(isHere));
-    const middles = lanes.flatMap((place, lane) => (wanted(place) ? [(lane + 0.5) * this.ROW] : []));
+    const wanted = chosenMove() ? [chosenMove().to] : this.staysAt(inst).map((stay) => stay.place);
+    const middles = this.sides[state.side].lanes.flatMap((place, lane) => (wanted.includes(place) ? [(lane + 0.5) * this.ROW] : []));
     const height = this.panel.clientHeight - this.head;
     const nearest = best(middles, (middle) => -Math.abs(middle - this.panel.scrollTop - height / 2));
     if (nearest !== undefined) reveal(this.panel, "scrollTop", height, nearest, this.ROW / 2);

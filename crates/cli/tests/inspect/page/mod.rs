@@ -1,5 +1,9 @@
 //! The page, used in a browser.
 
+mod hands;
+mod looks;
+mod real;
+
 use crate::browser::Browser;
 use crate::{AWKWARD_NAMES, CALLER, LOOP, SQLITE, error, json_of, named, tracera};
 use serde_json::{Value, json};
@@ -7,7 +11,7 @@ use std::fmt::Write;
 use std::fs;
 use tempfile::NamedTempFile;
 
-fn page_of(input: &str, flags: &[&str]) -> NamedTempFile {
+pub fn page_of(input: &str, flags: &[&str]) -> NamedTempFile {
     let page = NamedTempFile::with_suffix(".html").unwrap();
     let args = ["alloc", "-", "--html", page.path().to_str().unwrap()];
     tracera(&[&args, flags].concat(), input);
@@ -64,7 +68,7 @@ fn crowd(count: usize) -> String {
 
 #[test]
 fn the_page_shows_both_allocations_and_follows_a_value_everywhere() {
-    let (mut browser, _page) = browse(LOOP, "");
+    let (mut browser, _page) = browse(LOOP, "#inst=5");
     assert_eq!(browser.texts("#summary tr + tr th"), ["tracera", "Ion"]);
     let hues = browser.eval("all('.block').map((block) => block.getAttribute('style'))");
     assert!(hues[0] == hues[2] && hues[0] != hues[3], "{hues}");
@@ -78,7 +82,7 @@ fn the_page_shows_both_allocations_and_follows_a_value_everywhere() {
         "integer values live: at most 2, for 14 registers"
     );
     browser.click(".stay[data-value='0']");
-    assert_eq!(browser.texts(".stay.selected title")[0], "v0 in rdi");
+    assert!(browser.texts(".stay.selected title")[0].starts_with("v0 in rdi until "));
     assert_eq!(
         browser.texts(".block.selected text"),
         ["b0", "b1", "b2", "b3"]
@@ -115,7 +119,7 @@ fn back_undoes_each_choice() {
     browser.click("#listing [data-value='3']");
     browser.click("#all");
     browser.click("[data-function='0']");
-    assert_eq!(chosen(&mut browser), "light ");
+    assert_eq!(chosen(&mut browser), "light v0");
     browser.go(-1);
     assert!(browser.sees("#functions .name"));
     for expected in ["heavy v3", "heavy v0", "heavy "] {
@@ -139,7 +143,6 @@ fn the_keyboard_alone_chooses_functions_blocks_instructions_values_and_moves() {
     browser.press("ArrowDown Enter");
     assert_eq!(browser.text("#name"), "light");
 
-    browser.press("ArrowDown");
     assert!(browser.text("#moves .focus").contains("reload v0"));
     browser.press("ArrowDown");
     assert!(browser.text("#moves .focus").contains("spill v0"));
@@ -338,7 +341,7 @@ fn a_link_names_its_function_on_every_page_of_the_module() {
 
 #[test]
 fn the_box_tells_values_from_blocks_instructions_and_places() {
-    let (mut browser, _page) = browse(&diamonds(100), "");
+    let (mut browser, _page) = browse(&diamonds(100), "#inst=0");
     go_to(&mut browser, "b75");
     assert_eq!(browser.text(".block.focus text"), "b75");
     go_to(&mut browser, "inst7");
@@ -390,15 +393,9 @@ fn the_legend_stands_out_in_both_colour_schemes() {
     let (mut browser, _page) = browse(LOOP, "");
     assert!(browser.sees("#legend .swatch"));
     for scheme in ["light", "dark"] {
-        // WCAG's ratio of contrast, of which graphics need 3.
         let contrasts = browser.eval(&format!(
             "document.documentElement.style.colorScheme = '{scheme}';
-            all('#legend b').map((key) => {{
-                const linear = (part) => (part <= 10 ? part / 3294 : ((part / 255 + 0.055) / 1.055) ** 2.4);
-                const luminance = (colour) => colour.match(/\\d+/g).reduce((sum, part, at) => sum + [0.2126, 0.7152, 0.0722][at] * linear(part), 0.05);
-                const ratio = luminance(getComputedStyle(key).borderColor) / luminance(getComputedStyle(document.body).backgroundColor);
-                return Math.max(ratio, 1 / ratio);
-            }})"
+            all('#legend b').map((key) => contrast(getComputedStyle(key).borderColor, getComputedStyle(document.body).backgroundColor))"
         ));
         let contrasts: Vec<f64> = serde_json::from_value(contrasts).unwrap();
         assert!(contrasts.len() == 5 && contrasts.iter().all(|&ratio| ratio >= 3.0));
@@ -456,7 +453,7 @@ fn a_long_callee_is_cut_in_the_lists_and_whole_in_the_line_of_detail() {
     );
     let is_cut = |row: &String| row.contains(" (…perimeter_with)");
     let position = browser.texts("#moves .row").iter().position(is_cut);
-    browser.press(&["ArrowDown"].repeat(position.unwrap() + 1).join(" "));
+    browser.click(&format!("#moves .row:nth-child({})", position.unwrap() + 1));
     let whole =
         "(geometry::polygon<double>::perimeter_with(geometry::metric<double> const&) const)";
     assert!(browser.text("#chosen").ends_with(whole));
