@@ -93,7 +93,7 @@ impl Allocator {
         profile: Option<&Profile>,
     ) -> Result<Traces<'_>, Error> {
         self.second_try = None;
-        let built = self.phases.build_traces(function, profile);
+        let built = self.phases.build_traces(function, profile, &mut |_| {});
         built.inspect_err(|_| self.phases.forget())?;
         Ok(self.traces())
     }
@@ -105,18 +105,12 @@ impl Allocator {
 
     /// How often each block of the last function runs per call of it.
     pub fn frequencies(&self) -> &[f32] {
-        &self.traces().graph.facts.frequencies.of
+        self.phases.frequencies()
     }
 
     /// The strategy that the policy gave each trace of the last function.
     pub fn strategies(&self) -> &[Strategy] {
         self.phases.strategies()
-    }
-
-    /// Whether the last function was small and roomy enough to be allocated whole, each value in one
-    /// register, so that no strategy was needed. Its traces are then built only when they are asked for.
-    pub fn is_direct(&self) -> bool {
-        self.phases.is_direct()
     }
 
     /// Why the first allocation of the last function was thrown away, if it was. That is a bug in
@@ -143,7 +137,13 @@ impl Allocator {
     /// Why each of the last function's `edits` is there, in their order. Empty unless they were
     /// [recorded](Allocator::record_reasons).
     pub fn reasons(&self) -> &[Reason] {
-        &self.phases.reasons
+        &self.phases.reasons.of_edits
+    }
+
+    /// Why each operand of the last function that is on the stack is there, by its index in `allocs`, in
+    /// rising order. Empty unless reasons were [recorded](Allocator::record_reasons).
+    pub fn operand_reasons(&self) -> &[(usize, Reason)] {
+        &self.phases.reasons.of_operands
     }
 
     /// The last result. It is empty after an error.

@@ -46,23 +46,15 @@ pub(crate) fn traces(builder: &str, traces: &Traces<'_>) {
 }
 
 #[cold]
-pub(crate) fn direct(all: &Traces<'_>) {
-    graph(&all.graph());
-    traces("UniDirectional", all);
-    debug!(target: TARGET, "allocated directly, without a strategy");
-}
-
-#[cold]
 pub(crate) fn liveness(facts: &Facts) {
     if log_enabled!(target: TARGET, Level::Trace) {
         trace!(target: TARGET, "after liveness:");
+        let vregs = facts.code.vregs();
         for &block in facts.cfg.order.iter() {
-            let live = facts
-                .code
-                .globals()
-                .iter()
-                .filter(|&&value| facts.live().at_entry(value, block));
-            let live: Vec<_> = live.map(|&value| facts.code.values[value].vreg()).collect();
+            let live = vregs
+                .keys()
+                .filter(|&value| facts.live().at_entry(value, block));
+            let live: Vec<_> = live.map(|value| vregs[value].vreg()).collect();
             trace!(target: TARGET, "  block{}: values live on entry {live:?}", block.0);
         }
     }
@@ -71,7 +63,8 @@ pub(crate) fn liveness(facts: &Facts) {
 #[cold]
 pub(crate) fn assignment(facts: &Facts, strategies: &[Strategy], assignment: &Assignment) {
     if log_enabled!(target: TARGET, Level::Trace) {
-        let vreg = |value: Value| facts.code.values[value].vreg();
+        let vregs = facts.code.vregs();
+        let vreg = |value: Value| vregs[value].vreg();
         trace!(target: TARGET, "after allocation:");
         for (index, strategy) in strategies.iter().enumerate() {
             trace!(target: TARGET, "  strategy of trace {index}: {strategy}");

@@ -11,7 +11,6 @@ use regalloc2::Output;
 #[allow(missing_docs)]
 pub enum Phase {
     Blocks,
-    Direct,
     Graph,
     Values,
     Traces,
@@ -23,10 +22,10 @@ pub enum Phase {
 
 impl Phase {
     /// In their order.
-    pub const ALL: [Self; 9] = {
+    pub const ALL: [Self; 8] = {
         use Phase::*;
         [
-            Blocks, Direct, Graph, Values, Traces, Liveness, Advice, Assignment, Resolution,
+            Blocks, Graph, Values, Traces, Liveness, Advice, Assignment, Resolution,
         ]
     };
 
@@ -34,7 +33,6 @@ impl Phase {
     pub fn name(self) -> &'static str {
         let names = [
             "blocks",
-            "direct",
             "graph",
             "values",
             "traces",
@@ -51,7 +49,6 @@ impl Phase {
 #[cold]
 pub(crate) fn damage(
     phase: Phase,
-    is_direct: bool,
     (facts, traces, assigner, output): (&mut Facts, &mut TraceList, &mut Assigner, &mut Output),
 ) {
     match phase {
@@ -59,14 +56,13 @@ pub(crate) fn damage(
         Phase::Blocks | Phase::Advice => {
             panic!("the phase `{}` is broken on purpose", phase.name())
         }
-        Phase::Direct if !is_direct => {}
-        Phase::Direct | Phase::Resolution => _ = output.edits.pop(),
+        Phase::Resolution => _ = output.edits.pop(),
         Phase::Graph => {
             facts.cfg.loops.clear();
             (facts.cfg.nodes.iter_mut()).for_each(|node| node.in_loop = None.into());
         }
         Phase::Values => {
-            let count = facts.code.num_ops();
+            let count = facts.code.num_ops;
             let is_int_use = |op: &Op| op.is_use() && !op.is_inert() && op.class() == 0;
             let mut pairs = facts.code.ops[..count].as_chunks_mut().0.iter_mut();
             if let Some([a, b]) = pairs.find(|pair| pair.iter().all(is_int_use)) {
@@ -74,12 +70,7 @@ pub(crate) fn damage(
             }
         }
         Phase::Traces => _ = traces.spans.pop(),
-        Phase::Liveness => facts
-            .liveness
-            .kills
-            .iter_mut()
-            .step_by(7)
-            .for_each(|kill| *kill = true),
-        Phase::Assignment => _ = assigner.assignment_mut().moves.pop(),
+        Phase::Liveness => (facts.code.ops.iter_mut().step_by(7)).for_each(|op| op.set_dies(true)),
+        Phase::Assignment => _ = assigner.assignment.moves.pop(),
     }
 }

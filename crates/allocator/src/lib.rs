@@ -15,7 +15,6 @@ mod assign;
 pub mod cost;
 #[cfg(feature = "cranelift")]
 pub mod cranelift;
-mod direct;
 mod dump;
 mod error;
 #[doc(hidden)]
@@ -25,7 +24,6 @@ pub mod lir;
 mod machine;
 mod moves;
 pub mod options;
-mod outline;
 mod phases;
 pub mod policy;
 mod profile;

@@ -16,7 +16,7 @@ pub enum Strategy {
     Trivial,
     /// One pass without looking ahead, for speed.
     BottomUp,
-    /// A backward sweep for next uses and hints, then the same pass, for quality.
+    /// The same pass, which plans loops and looks for next uses wherever it has to choose, for quality.
     LinearScan,
 }
 
@@ -83,9 +83,13 @@ impl<'a> Context<'a> {
     /// The most values that are live into or out of one block of `trace`. Where thousands are, the
     /// count may be too low.
     pub fn live_values(&self, trace: &Trace<'_>) -> u32 {
-        let liveness = &self.traces.graph.facts.liveness;
-        let count = |&block| (liveness.count_at_entry(block)).max(liveness.count_at_exit(block));
-        trace.blocks().iter().map(count).max().unwrap_or(0)
+        let live = self.traces.graph.facts.live();
+        trace
+            .blocks()
+            .iter()
+            .map(|&block| live.count(block))
+            .max()
+            .unwrap_or(0)
     }
 }
 
@@ -101,10 +105,8 @@ impl Policy for &Options {
                 matches!(*trace.blocks(), [block] if graph.num_insts(block) <= self.almost_trivial_size as usize)
             }
             // Unlike `live_values`, this mostly stops at its first count.
-            PolicyKind::NumVariables => trace.blocks().iter().all(|&block| {
-                let (liveness, most) = (&graph.facts.liveness, self.num_variables);
-                liveness.count_at_entry(block) <= most && liveness.count_at_exit(block) <= most
-            }),
+            PolicyKind::NumVariables => (trace.blocks().iter())
+                .all(|&block| graph.facts.live().count(block) <= self.num_variables),
             PolicyKind::Ratio => {
                 trace.index() as f32 >= self.bottom_up_ratio * context.traces.len() as f32
             }
@@ -128,6 +130,16 @@ impl Policy for &Options {
     }
 }
 
+/// The strategy of all traces but the trivial ones, if `options` need not look at any.
+#[inline]
+pub(crate) fn uniform(options: &Options) -> Option<Strategy> {
+    match options.policy {
+        PolicyKind::Default | PolicyKind::LinearScanOnly => Some(Strategy::LinearScan),
+        PolicyKind::BottomUpOnly => Some(Strategy::BottomUp),
+        _ => None,
+    }
+}
+
 /// Fills `strategies` with one per trace: from the `custom` policy, else as `options` say.
 pub(crate) fn choose(
     traces: Traces<'_>,
@@ -136,20 +148,6 @@ pub(crate) fn choose(
     strategies: &mut Vec<Strategy>,
 ) {
     strategies.clear();
-    let uniform = match options.policy {
-        _ if custom.is_some() => None,
-        PolicyKind::Default | PolicyKind::LinearScanOnly => Some(Strategy::LinearScan),
-        PolicyKind::BottomUpOnly => Some(Strategy::BottomUp),
-        _ => None,
-    };
-    if let Some(strategy) = uniform {
-        let (list, bodies) = (traces.list, &traces.graph.facts.code.bodies);
-        return strategies.extend(list.spans.iter().map(|span| {
-            let is_trivial =
-                (span.len() == 1) & bodies[list.blocks[span.start as usize]].is_trivial;
-            core::hint::select_unpredictable(is_trivial, Strategy::Trivial, strategy)
-        }));
-    }
     match custom {
         Some(custom) => ask(custom, Context::new(traces, true, true), strategies),
         None => {

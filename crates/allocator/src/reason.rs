@@ -31,15 +31,21 @@ pub enum Reason {
     },
     /// The loop with this header has its registers planned for the values that it uses most.
     Loop(Block),
-    /// All paths into a block must agree on where each value is.
+    /// This path has the value elsewhere than the path that decided the block ahead.
     Merge {
         /// That block.
         block: Block,
-        /// The predecessor that was allocated first, and whose trace therefore chose.
+        /// Another predecessor, whose registers the block took over.
         decided_by: Block,
     },
-    /// Most paths into this block would make the move, so it is made once, at its head.
-    Shared(Block),
+    /// A parameter of this block gets another register than its argument has.
+    Parameter(Block),
+    /// Other paths into this block pass calls, so the value does not start it in a caller-saved register.
+    Exposed(Block),
+    /// The value, or the parameter that it is passed to, starts this block on the stack.
+    OnStack(Block),
+    /// An operand of this instruction may be on the stack, and no register is free for it.
+    Crowded(Inst),
     /// The value arrived in a register that is not allocatable.
     Reserved,
     /// It is a step of moves that form a cycle, or that go from memory to memory.
@@ -61,7 +67,10 @@ impl Reason {
             Self::Reused { .. } => "reused",
             Self::Loop(_) => "loop",
             Self::Merge { .. } => "merge",
-            Self::Shared(_) => "shared",
+            Self::Parameter(_) => "parameter",
+            Self::Exposed(_) => "exposed",
+            Self::OnStack(_) => "on-stack",
+            Self::Crowded(_) => "crowded",
             Self::Reserved => "reserved",
             Self::Transit => "transit",
             Self::Budget => "budget",
@@ -81,7 +90,7 @@ impl Reason {
     pub fn inst(&self) -> Option<Inst> {
         match *self {
             Self::Evicted { at, .. } | Self::Reused { at, .. } => Some(at),
-            Self::Call(at) | Self::Fixed(at) => Some(at),
+            Self::Call(at) | Self::Fixed(at) | Self::Crowded(at) => Some(at),
             _ => None,
         }
     }
@@ -89,7 +98,8 @@ impl Reason {
     /// The merge or loop header that is to blame, if there is one.
     pub fn block(&self) -> Option<Block> {
         match *self {
-            Self::Loop(block) | Self::Shared(block) | Self::Merge { block, .. } => Some(block),
+            Self::Loop(block) | Self::Merge { block, .. } => Some(block),
+            Self::Parameter(block) | Self::Exposed(block) | Self::OnStack(block) => Some(block),
             _ => None,
         }
     }
@@ -110,7 +120,10 @@ impl fmt::Display for Reason {
                 let (block, first) = (block.0, decided_by.0);
                 write!(f, "merge at block{block}, decided from block{first}")
             }
-            Self::Shared(block) => write!(f, "made once for the paths into block{}", block.0),
+            Self::Parameter(block) => write!(f, "copied for a parameter of block{}", block.0),
+            Self::Exposed(block) => write!(f, "other paths into block{} pass calls", block.0),
+            Self::OnStack(block) => write!(f, "block{} starts with it on the stack", block.0),
+            Self::Crowded(at) => write!(f, "no register is free at inst{}", at.0),
             Self::Reserved => f.write_str("leaves a reserved register"),
             Self::Transit => f.write_str("step through a temporary"),
             Self::Budget => f.write_str("stored early to bound the function's moves"),

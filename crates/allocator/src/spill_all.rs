@@ -41,8 +41,8 @@ impl SpillAll {
             ..
         } = facts;
         self.allocations.extend(machine.allocations);
-        (self.allocations).resize(Place::FIRST_HOME + code.num_values(), Allocation::none());
-        for block in cfg.order.iter().copied().chain(cfg.unreachable()) {
+        (self.allocations).resize(Place::FIRST_HOME + code.num_values, Allocation::none());
+        for block in cfg.reachable(blocks).chain(cfg.unreachable()) {
             for inst in blocks[block].insts.start..blocks[block].insts.end {
                 let placed = self.inst(facts, (block, inst), sizes, output);
                 placed.map_err(|kind| kind.at(block, inst))?;
@@ -112,7 +112,7 @@ impl SpillAll {
             }
         }
         for (index, op) in (span.start..).zip(ops).filter(|(_, op)| !op.is_inert()) {
-            if takes_turns(facts, op.value) && code.values[op.value].last.op == index {
+            if takes_turns(facts, op.value) && code.values[op.value].last == index {
                 self.free[op.class()].push(self.allocations[Place::home(op.value).index()]);
             }
         }
@@ -166,5 +166,5 @@ impl SpillAll {
 /// A parameter does not, as other blocks write its slot.
 fn takes_turns(facts: &Facts, value: Value) -> bool {
     let info = &facts.code.values[value];
-    info.is_local() && !info.is_param()
+    info.last < facts.code.bodies[info.block].ops.end && !info.is_param()
 }

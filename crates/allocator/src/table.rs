@@ -1,6 +1,9 @@
 //! The containers that every phase builds on. All keep their memory from one function to the next.
 
+use alloc::boxed::Box;
 use alloc::vec::Vec;
+use core::cell::{Cell, OnceCell};
+use core::fmt;
 use core::ops::{Deref, DerefMut, Index, IndexMut, Range};
 use regalloc2::Block;
 
@@ -167,9 +170,6 @@ pub(crate) trait Buffer<T> {
     /// Makes it at least `len` long. What earlier functions left in it stays, so the caller must
     /// write an entry before reading it, or be able to tell a stale one.
     fn cover(&mut self, len: usize, value: T);
-    /// Covers `len` entries, and sets them to `value`. On a small function that is quicker than
-    /// `refill`, whose code lies elsewhere and is seldom in the cache.
-    fn blank(&mut self, len: usize, value: T);
     /// Empties it, and makes room for exactly `len` entries.
     fn restart(&mut self, len: usize);
     /// As `push`, but without doubling the memory.
@@ -216,14 +216,6 @@ impl<T: Clone> Buffer<T> for Vec<T> {
         self.resize(len, value);
     }
 
-    #[inline(always)]
-    fn blank(&mut self, len: usize, value: T) {
-        self.cover(len, value.clone());
-        for entry in &mut self[..len] {
-            *entry = value.clone();
-        }
-    }
-
     #[inline]
     fn cover(&mut self, len: usize, value: T) {
         #[cold]
@@ -248,4 +240,34 @@ pub(crate) fn bits(mut word: u64) -> impl Iterator<Item = usize> {
             lowest
         })
     })
+}
+
+/// A result that is made when it is first asked for, in the memory of the last one.
+#[derive(Default)]
+pub(crate) struct Lazy<T> {
+    made: OnceCell<Box<T>>,
+    spare: Cell<Option<Box<T>>>,
+}
+
+impl<T: Default> Lazy<T> {
+    pub fn get(&self, fill: impl FnOnce(&mut T)) -> &T {
+        self.made.get_or_init(|| {
+            let mut made = self.spare.take().unwrap_or_default();
+            fill(&mut made);
+            made
+        })
+    }
+
+    #[inline]
+    pub fn forget(&mut self) {
+        if let Some(made) = self.made.take() {
+            self.spare.set(Some(made));
+        }
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for Lazy<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.made.fmt(f)
+    }
 }

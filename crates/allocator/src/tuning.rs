@@ -16,7 +16,7 @@ pub const SPACE: f32 = 0.3;
 pub const SPACE_IN_LOOP: f32 = 0.03;
 /// A loop of this many blocks pays half of that. Its paths are each so rare that space would decide
 /// everything.
-pub const LARGE_LOOP: f32 = 300.0;
+pub const LARGE_LOOP: f32 = 200.0;
 /// The share of both that counts in a block which the caller marked cold.
 pub const COLD_SPACE: f32 = 0.3;
 /// The charge under a profile, which needs no insurance.
@@ -40,12 +40,12 @@ pub const COLD_ODDS: f32 = 0.001;
 pub const THROW_ODDS: f32 = 0.01;
 /// What each further block that a successor dominates adds to its odds. Along a chain of checks the
 /// exits then come out about equally likely, so guesses do not compound.
-pub const ODDS_PER_BLOCK: f32 = 0.3;
+pub const ODDS_PER_BLOCK: f32 = 0.45;
 /// The odds of a short arm that calls. Fast paths avoid calls, and where the guess is wrong the call
 /// hides the cost of the spill code.
 pub const CALL_ODDS: f32 = 0.3;
 /// The most blocks in such an arm.
-pub const SHORT_ARM: u32 = 6;
+pub const SHORT_ARM: u32 = 4;
 /// The further odds of one that does little but call: an error report, or a runtime's slow path.
 pub const BARE_CALL_ODDS: f32 = 0.3;
 /// The most instructions in such a block: the call, its arguments and the jump.
@@ -53,24 +53,37 @@ pub const BARE_CALL_INSTS: u32 = 4;
 /// The odds of one of two successors that only jumps. It is no likelier than the other, but if its
 /// trace comes first it stays empty and vanishes, and the other takes the moves among its own code.
 pub const EMPTY_EDGE_ODDS: f32 = 2.0;
-/// The odds of a successor that jumps to a merge with many edges, which is mostly a shared exit.
-pub const SHARED_EXIT_ODDS: f32 = 0.7;
-/// The fewest edges of such a merge.
-pub const SHARED_EXIT_EDGES: u32 = 4;
 
 // Callee-saved registers
 
-/// The first use of a callee-saved register costs a save and a restore on every invocation. A
-/// value earns that by crossing calls of this summed cost. It is well below two because the
-/// register then serves other values too.
-pub const WORTH_SAVING: f32 = 0.3;
-/// A value that arrives in a fixed register moves to a callee-saved one at once if the calls that
-/// it crosses cost this many times as much as that move.
+/// The first use of a callee-saved register costs a save and a restore on every invocation. A value
+/// earns that with this much benefit, in a function whose calls cost this much in all. Both are below
+/// that cost, because the register then serves other values too.
+pub const WORTH_SAVING: f32 = 0.5;
+pub const CALLS_WORTH_SAVING: f32 = 0.6;
+/// So do spills around calls that add up to this.
+pub const SPILLS_WORTH_SAVING: f32 = 2.0;
+/// The benefit above which a value takes one that is saved anyway.
+pub const WORTH_KEEPING: f32 = 0.01;
+/// The benefit for which a value leaves the caller-saved register of its web.
+pub const WORTH_STRAYING: f32 = 0.01;
+/// A value that arrives in a fixed register moves to a callee-saved one at once if its benefit is
+/// this many times the cost of that move.
 pub const MOVE_AT_ONCE: f32 = 1.0;
-
-/// Every member of a web asks for a callee-saved register if the calls that the web crosses cost
-/// this many times as much as a move where the member is defined.
-pub const WEB_CALLS: f32 = 0.25;
+/// What reloading an argument costs, against an operand of the block that passes it.
+pub const ARGUMENT_RELOAD: f32 = 0.5;
+/// The benefit to a value from outside a loop, per call that the loop carries it round.
+pub const CARRIED_ROUND: f32 = 1.0;
+/// From this reading of the clock on, a call is taken to lie between two points.
+pub const LIKELY_CALL: f32 = 0.5;
+/// At a call, a value takes the callee-saved register of another if its benefit is so many times the
+/// other's, and the cost of so many instructions more.
+pub const OUTBID_TIMES: f32 = 2.0;
+pub const OUTBID_BY: f32 = 1.0;
+/// The share of its benefit that counts for a value which the trace does not use again.
+pub const IDLE_SHARE: f32 = 0.1;
+/// The calls that must lie ahead for that, if the merge at the end of the trace wants the other back.
+pub const CALLS_WORTH_SWAPPING: f32 = 2.0;
 
 // Eviction
 
@@ -84,15 +97,17 @@ pub const PAST_CALL: u32 = 4096;
 /// The cost of reloading a value at its use, against that of the merge before it. At a tie that is
 /// better than reloads on the edges, as it leaves them empty.
 pub const RELOAD_AT_USE: f32 = 1.0;
+/// An exposure below this share of the merge's cost drops nothing.
+pub const LEAST_EXPOSURE: f32 = 0.01;
+/// What each call between a merge and the next use adds to its exposure, against its cost.
+pub const LATER_CALLS: f32 = 1.0;
 /// The chance that a value which the trace does not use again is read before its next eviction.
 pub const USED_ELSEWHERE: f32 = 0.5;
 /// What each value in a caller-saved register at a merge adds to the cost of reloading any of them.
 pub const CROWDING: f32 = 0.15;
 /// What storing an argument for a parameter in a slot costs, against a reload.
 pub const PARAM_STORE: f32 = 0.5;
-
-/// The same, once it is known which edges have the value in a register.
-pub const RECOUNT_STORE: f32 = 0.5;
+pub const X_DUE: f32 = 1.0;
 
 // Loops
 
@@ -114,23 +129,16 @@ pub const RATIONED: u32 = 4;
 /// variable that is reloaded for the next iteration is stored again there.
 pub const USES_PER_RELOAD: f32 = 5.0;
 
+/// The benefit of a callee-saved register to the values that a loop keeps, per cost of its calls.
+pub const LOOP_CALLS: f32 = 1.0;
+/// Values that a loop does not use leave the caller-saved registers if its calls cost this share of its header.
+pub const CALLS_THAT_DISTURB: f32 = 0.001;
+/// They also leave a callee-saved one for each value inside whose benefit is this share of that.
+pub const CROSSES_IN_LOOP: f32 = 0.5;
+
 // Stores
 
 /// How many times cheaper a store at each eviction must be than a single one for all.
 pub const SEVERAL_STORES: f32 = 1.5;
 /// What that grows by, per eviction and instruction of the function.
 pub const DENSE_STORES: f32 = 5.0;
-
-// The fast path. Within these bounds its code is as good as that of the traces.
-
-/// The most instructions of a function that tries it, per integer register. Larger ones seldom fit.
-pub const DIRECT_INSTS_PER_REG: u32 = 9;
-/// How many registers may have their values spilled, outside loops and cold blocks.
-pub const DIRECT_SLOTS: u32 = 2;
-/// It may take this many stores and moves on edges, and one more per so many instructions.
-pub const DIRECT_MOVES: u32 = 5;
-pub const DIRECT_INSTS_PER_MOVE: u32 = 20;
-/// The same under `BottomUpOnly`, where it has less to beat. Cold blocks may always spill that many.
-pub const LENIENT_INSTS_PER_REG: u32 = 18;
-pub const LENIENT_SLOTS: u32 = 6;
-pub const LENIENT_INSTS_PER_MOVE: u32 = 4;

@@ -30,7 +30,7 @@ impl Calls {
             let clobbers = self.translate(&call.clobbers, machine);
             self.clobbers.push(clobbers);
             if self.callee_saved.is_empty() {
-                let defs = code.ops[call.op as usize..][..call.num_defs as usize].iter();
+                let defs = code.ops[call.defs[0] as usize..call.defs[1] as usize].iter();
                 let left = (defs.filter(|op| op.is_fixed()))
                     .fold(machine.allocatable - clobbers, |left, op| {
                         left - machine.reg(op.fixed_index()).set()

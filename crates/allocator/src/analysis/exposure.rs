@@ -1,106 +1,74 @@
-//! How much it costs to keep a value in a caller-saved register at each merge.
+//! Where the calls lie.
+//!
+//! The *clock* at a point is the number of calls that an average path has passed by then. So the
+//! difference between a definition and a use is about the chance that the use needs a reload.
 //!
 //! The first edge to reach a merge is usually free of calls, so it arrives with the register file
 //! full. Every other edge that has passed a call would have to reload all of that. A merge's
 //! *exposure* is the cost of one reload on each of those edges.
 
-use super::Facts;
+use super::graph::Graph;
 use crate::table::{Buffer, Table};
 use regalloc2::Block;
 
-/// How many blocks with calls lie on the paths from the entry to some point.
 #[derive(Clone, Copy, Debug, Default)]
-struct Passed {
-    /// On an average path. This decides how often a reload runs.
-    usually: f32,
-    /// On the path with the most. This decides whether there is one.
-    at_most: f32,
-}
-
-impl Passed {
-    /// The cost of a reload in `block`, which ends at this point, of a value last loaded at `since`.
-    #[inline]
-    fn reload(self, since: Passed, facts: &Facts, block: Block) -> f32 {
-        let frequency = facts.frequencies.of[block];
-        (self.usually - since.usually).clamp(0.0, 1.0) * frequency
-            + (self.at_most - since.at_most).clamp(0.0, 1.0) * (facts.cost(block) - frequency)
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-struct Level {
-    /// At the end of the block.
-    passed: Passed,
-    exposure: f32,
+pub(crate) struct Level {
+    /// The clock at the head and at the end of the block.
+    pub start: f32,
+    pub end: f32,
+    pub exposure: f32,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Exposure {
-    /// Empty if no merge is exposed.
+    /// Empty if the clock stands still. An edge block has that of its predecessor.
     levels: Table<Block, Level>,
+    /// The summed cost of all calls.
+    pub total: f32,
+}
+
+/// The chance that a call lies between two readings of the clock.
+#[inline]
+pub(crate) fn chance_of_call(since: f32, now: f32) -> f32 {
+    // `clamp` and `max` would also heed values that are no numbers.
+    let passed = now - since;
+    let passed = if passed > 0.0 { passed } else { 0.0 };
+    if passed < 1.0 { passed } else { 1.0 }
 }
 
 impl Exposure {
     #[inline]
-    pub fn of(&self, merge: Block) -> f32 {
-        (self.levels.get(merge.index())).map_or(0.0, |level| level.exposure)
+    pub fn of(&self, block: Block) -> Level {
+        self.levels.get(block.index()).copied().unwrap_or_default()
     }
 
-    pub fn clear(&mut self) {
-        self.levels.clear();
-    }
-
-    pub fn compute(&mut self, facts: &Facts, scanned: impl Fn(Block) -> bool) {
-        let Facts {
-            blocks, cfg, code, ..
-        } = facts;
-        if code.calls.is_empty() || blocks.num_merges == 0 {
-            return self.clear();
+    pub fn compute(&mut self, graph: Graph<'_>, costs: &[f32], is_wanted: bool) {
+        let Graph { blocks, cfg, code } = graph;
+        self.total = 0.0;
+        if code.calls.is_empty() || !is_wanted {
+            return self.levels.clear();
         }
         self.levels.refill(blocks.len(), Level::default());
+        let levels = self.levels.as_mut_slice();
         for &block in cfg.order.iter() {
-            let before = self.levels[cfg.nodes[block].idom].passed;
-            let (mut passed, mut exposure) = (before, 0.0);
-            if blocks[block].is_merge && scanned(block) {
-                let mut weighted = 0.0;
-                // Blocks of higher rank are still at zero, so back edges add nothing.
-                for &pred in cfg.preds(blocks, block) {
-                    let theirs = self.levels[pred].passed;
-                    if theirs.at_most > before.at_most {
-                        exposure += theirs.reload(before, facts, pred);
-                        weighted +=
-                            (theirs.usually - before.usually).min(1.0) * facts.frequencies.of[pred];
-                        passed.at_most = before.at_most + 1.0;
-                    }
+            let (mut start, mut exposure) = (levels[cfg.nodes[block].idom.index()].end, 0.0);
+            if blocks[block].is_merge {
+                let mut all = f32::MIN_POSITIVE;
+                for pred in cfg.preds(block) {
+                    let node = &cfg.nodes[pred];
+                    let cost = costs[pred.index()] * f32::from(node.rank < cfg.rank(block));
+                    exposure += cost * chance_of_call(start, levels[node.source.index()].end);
+                    all += cost;
                 }
-                passed.usually += (weighted / facts.frequencies.of[block]).min(1.0);
+                start += exposure / all;
             }
-            let own = f32::from(!code.bodies[block].calls.is_empty());
-            (passed.usually, passed.at_most) = (passed.usually + own, passed.at_most + own);
-            self.levels[block] = Level { passed, exposure };
+            let calls = code.bodies[block].calls.len() as i32 as f32;
+            self.total += calls * costs[block.index()];
+            levels[block.index()] = Level {
+                start,
+                end: start + calls,
+                exposure,
+            };
         }
-    }
-
-    /// For parameter `index` of the exposed `merge`: what the edges pay in reloads if it is in a
-    /// caller-saved register, and in stores if it is in its slot. An argument that is defined after
-    /// the last call on its path is in a register anyway.
-    pub fn of_param(&self, facts: &Facts, merge: Block, index: usize) -> (f32, f32) {
-        let Facts {
-            blocks, cfg, code, ..
-        } = facts;
-        let idom = cfg.nodes[merge].idom;
-        let (mut reloads, mut stores) = (0.0, 0.0);
-        for &pred in cfg.preds(blocks, merge) {
-            let info = &code.values[code.args(pred)[index].value];
-            let is_older = cfg.rank(info.def.block) <= cfg.rank(idom);
-            let mut since = self.levels[if is_older { idom } else { info.def.block }].passed;
-            if !is_older && info.next_call < code.bodies[info.def.block].calls.end {
-                (since.usually, since.at_most) = (since.usually - 1.0, since.at_most - 1.0);
-            }
-            let reload = self.levels[pred].passed.reload(since, facts, pred);
-            reloads += reload;
-            stores += (facts.cost(pred) - reload) * f32::from(!is_older);
-        }
-        (reloads, stores)
     }
 }

@@ -3,14 +3,16 @@
 //! Each block is scanned once. A loop hands only its most used values on to the loop around it, so
 //! the work stays linear however deep the nest.
 
-use super::Facts;
-use super::cfg::{Loop, Rank};
-use super::webs::{Web, Webs};
+use super::cfg::Loop;
+use super::frequency::Frequencies;
+use super::graph::Graph;
+use super::liveness::Sets;
+use super::preference::Preference;
 use crate::lir::op::Value;
 use crate::table::{Buffer, Span, Table};
 use crate::tuning;
 use alloc::vec::Vec;
-use cranelift_entity::packed_option::PackedOption;
+use core::hint::select_unpredictable;
 use regalloc2::Block;
 
 /// A function of little but loops ranks fewer values: together one per element, or this many if
@@ -19,18 +21,16 @@ const LEAST_RANKED_IN_ALL: usize = 1 << 16;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Summary {
-    /// The summed cost of the loop's blocks with calls.
+    /// The summed cost of the loop's calls.
     pub calls: f32,
     /// Per class, the most values live at once on its usual paths, besides those that are live
     /// throughout.
-    pub pressure: [u32; 3],
-    /// Per class, how many values it defines. The live sets do not tell classes apart, but no more than
-    /// that can enter one of its blocks.
+    pub pressure: [u32; 4],
+    /// Per class, how many of the values that those paths define want a callee-saved register.
+    pub crossing: [u32; 4],
+    /// Per class, how many they define. The live sets do not tell classes apart, but this bounds each.
     defined: [u32; 4],
-    is_planned: bool,
     ranked: Span,
-    /// The head of the list of its own blocks and of the headers of the loops directly inside.
-    first: PackedOption<Rank>,
 }
 
 #[derive(Debug, Default)]
@@ -38,44 +38,17 @@ pub(crate) struct LoopUses {
     /// Empty if no loop is planned.
     summaries: Table<Loop, Summary>,
     ranked: Vec<(Value, f32)>,
-    /// Scratch: the links of the lists of blocks.
-    next: Table<Block, PackedOption<Rank>>,
-    tally: Tally,
-}
-
-/// The current loop's use of the values from outside it, and of the webs of those inside.
-/// All weights are zero between loops.
-#[derive(Debug, Default)]
-struct Tally {
-    values: Table<Value, f32>,
-    webs: Table<Web, f32>,
-    used_values: Vec<Value>,
-    used_webs: Vec<Web>,
-}
-
-impl Tally {
-    /// Values are numbered by rank, so those below the header's first come from outside.
-    #[inline]
-    fn add(&mut self, webs: &Webs, first_inside: Value, value: Value, weight: f32) {
-        if value < first_inside {
-            if self.values[value] == 0.0 {
-                self.used_values.push(value);
-            }
-            self.values[value] += weight;
-        } else if let Some(web) = webs.of(value) {
-            if self.webs[web] == 0.0 {
-                self.used_webs.push(web);
-            }
-            self.webs[web] += weight;
-        }
-    }
+    /// The current loop's use of each value from outside, and then of the web of each value inside.
+    /// All weights are zero between loops.
+    weights: Vec<f32>,
+    used: Vec<u32>,
 }
 
 impl LoopUses {
     /// The summary of a loop whose registers are planned.
     #[inline]
     pub fn summary(&self, of: Loop) -> Option<&Summary> {
-        (self.summaries.get(of.0 as usize)).filter(|summary| summary.is_planned)
+        self.summaries.get(of.0 as usize)
     }
 
     /// The header's parameters and the values from outside that the loop uses most, with the summed
@@ -84,144 +57,137 @@ impl LoopUses {
         &self.ranked[summary.ranked.range()]
     }
 
+    #[inline]
     pub fn clear(&mut self) {
         self.summaries.clear();
     }
 
-    pub fn compute(&mut self, facts: &Facts, webs: &Webs, is_planned: impl Fn(Block) -> bool) {
-        let cfg = &facts.cfg;
-        self.summaries.restart(cfg.loops.len());
-        self.summaries.extend(cfg.loops.iter().map(|data| Summary {
-            is_planned: is_planned(data.header),
-            ..Summary::default()
-        }));
-        if !cfg.loops.is_empty() {
-            self.sum_up(facts, webs);
-        }
-    }
-
+    /// Also adds to the benefit of the values that a loop carries round its calls.
     #[inline(never)]
-    fn sum_up(&mut self, facts: &Facts, webs: &Webs) {
-        let (cfg, code) = (&facts.cfg, &facts.code);
+    pub fn compute(
+        &mut self,
+        graph: Graph<'_>,
+        (liveness, frequencies, num_webs): (&Sets, &Frequencies, usize),
+        preferences: &mut [Preference],
+    ) {
+        let Graph { cfg, code, .. } = graph;
+        self.summaries.restart(cfg.loops.len());
         self.ranked.clear();
-        self.next.cover(facts.blocks.len(), None.into());
-        self.tally.values.cover(code.num_values(), 0.0);
-        self.tally.webs.cover(webs.len(), 0.0);
-        for &block in cfg.order.iter().rev() {
-            if (cfg.nodes[block].in_loop.is_some()
-                & (!code.bodies[block].is_trivial | facts.blocks[block].is_merge))
-                && let Some(around) = cfg.loop_around(block)
-            {
-                self.next[block] =
-                    core::mem::replace(&mut self.summaries[around].first, cfg.rank(block).into());
-            }
-        }
-        for current in cfg.loops.keys() {
-            let (header, mut summary) = (cfg.loops[current].header, self.summaries[current]);
-            if !summary.is_planned {
-                continue;
-            }
-            let (mut block, mut next) = (header, summary.first);
-            loop {
-                let defined = summary.defined;
-                let own = match cfg.headed_by(block).filter(|_| block != header) {
-                    Some(inner) => self.absorb(facts, webs, header, inner, &mut summary),
-                    None => self.scan(facts, webs, header, block, &mut summary),
-                };
-                if facts.frequencies.of[block]
-                    >= tuning::RARE_IN_LOOP * facts.frequencies.of[header]
-                {
-                    let entering = facts.liveness.count_beyond(block, header);
-                    for class in 0..3 {
-                        let here = entering.min(defined[class]) + own[class];
-                        summary.pressure[class] = summary.pressure[class].max(here);
+        self.weights.cover(code.num_values + num_webs, 0.0);
+        for own in cfg.loops.iter() {
+            let (header, mut summary) = (own.header, Summary::default());
+            // Values are numbered by rank, so those below the header's first come from outside.
+            let first_inside = code.bodies[header].first_value;
+            let (weights, used) = (&mut self.weights[..], &mut self.used);
+            let mut add = |value: Value, weight: f32| {
+                let web = code.num_values as u32 + preferences[value.0 as usize].web.0;
+                let key = select_unpredictable(value < first_inside, value.0, web);
+                if weights[key as usize] == 0.0 {
+                    used.push(key);
+                }
+                weights[key as usize] += weight;
+            };
+            for &block in cfg.members(own) {
+                let is_usual =
+                    frequencies.of[block] >= tuning::RARE_IN_LOOP * frequencies.of[header];
+                let mut inside = Summary::default();
+                if let Some(inner) = cfg.headed_by(block).filter(|_| block != header) {
+                    inside = self.summaries[inner];
+                    let ranked = self.ranked[inside.ranked.range()].iter();
+                    ranked.for_each(|&(value, weight)| add(value, weight));
+                } else {
+                    let (body, cost) = (&code.bodies[block], frequencies.cost[block]);
+                    let mentions = code.mentions[body.mentions.range()].iter();
+                    mentions.for_each(|&at| add(code.ops[at as usize].value, cost));
+                    if is_usual {
+                        let worth = tuning::CROSSES_IN_LOOP * frequencies.cost[header];
+                        inside = scan(graph, (block, block == header), preferences, worth);
+                    }
+                    inside.calls = cost * body.calls.len() as i32 as f32;
+                }
+                summary.calls += inside.calls;
+                if is_usual {
+                    let entering = liveness.count_beyond(block, header);
+                    for class in 0..4 {
+                        let pressure = &mut summary.pressure[class];
+                        *pressure = (*pressure).max(entering + inside.pressure[class]);
+                        summary.crossing[class] += inside.crossing[class];
+                        summary.defined[class] += inside.defined[class];
                     }
                 }
-                let Some(following) = next.expand() else {
-                    break;
-                };
-                block = cfg.order[following];
-                next = self.next[block];
             }
-            summary.ranked = self.rank(facts, webs, header);
-            self.summaries[current] = summary;
+            (0..4).for_each(|class| {
+                summary.pressure[class] = summary.pressure[class].min(summary.defined[class])
+            });
+            summary.ranked = self.rank(graph, header, summary.calls, preferences);
+            self.summaries.push(summary);
         }
     }
 
-    /// Adds the uses in `block`. Returns the pressure of its own values.
-    fn scan(
+    fn rank(
         &mut self,
-        facts: &Facts,
-        webs: &Webs,
+        Graph { blocks, cfg, code }: Graph<'_>,
         header: Block,
-        block: Block,
-        summary: &mut Summary,
-    ) -> [u32; 3] {
-        let (body, cost) = (&facts.code.bodies[block], facts.cost(block));
-        let first_inside = facts.code.bodies[header].first_value;
-        let mut live = [0i32; 4];
-        if facts.blocks[block].is_merge {
-            for param in facts.code.params(&facts.blocks, block) {
-                live[facts.code.values[param].class()] += 1;
-            }
-        }
-        let (mut defined, mut most) = (live, live);
-        let ops = facts.code.ops[body.ops.range()].iter();
-        for (op, &dies) in ops.zip(&facts.liveness.kills[body.ops.range()]) {
-            self.tally.add(webs, first_inside, op.value, cost);
-            let class = op.class();
-            let now = live[class] + i32::from(!op.is_use());
-            most[class] = most[class].max(now);
-            defined[class] += i32::from(!op.is_use());
-            live[class] = now - i32::from(dies);
-        }
-        summary.calls += cost * body.calls.len() as f32;
-        (0..4).for_each(|class| summary.defined[class] += defined[class] as u32);
-        [0, 1, 2].map(|class| most[class] as u32)
-    }
-
-    /// Adds the uses in an inner loop, and returns its pressure.
-    fn absorb(
-        &mut self,
-        facts: &Facts,
-        webs: &Webs,
-        header: Block,
-        inner: Loop,
-        summary: &mut Summary,
-    ) -> [u32; 3] {
-        let inner = &self.summaries[inner];
-        for &(value, weight) in &self.ranked[inner.ranked.range()] {
-            self.tally
-                .add(webs, facts.code.bodies[header].first_value, value, weight);
-        }
-        summary.calls += inner.calls;
-        (0..4).for_each(|class| summary.defined[class] += inner.defined[class]);
-        inner.pressure
-    }
-
-    fn rank(&mut self, facts: &Facts, webs: &Webs, header: Block) -> Span {
-        let (start, tally) = (self.ranked.len(), &mut self.tally);
-        for value in tally.used_values.drain(..) {
-            let weight = core::mem::take(&mut tally.values[value]);
-            if value != Value::NOTHING {
-                self.ranked.add((value, weight));
-            }
-        }
-        for param in facts.code.params(&facts.blocks, header) {
-            let weight = webs.of(param).map_or(0.0, |web| tally.webs[web]);
-            if weight > 0.0 && facts.code.values[param].is_used() {
+        calls: f32,
+        preferences: &mut [Preference],
+    ) -> Span {
+        let start = self.ranked.len();
+        for param in code.params(blocks, header) {
+            let weight =
+                self.weights[code.num_values + preferences[param.0 as usize].web.0 as usize];
+            if weight > 0.0 && code.values[param].is_used() {
                 self.ranked.add((param, weight));
             }
         }
-        for web in tally.used_webs.drain(..) {
-            tally.webs[web] = 0.0;
+        for key in self.used.drain(..) {
+            let weight = core::mem::take(&mut self.weights[key as usize]);
+            if let Some(preference) = preferences.get_mut(key as usize) {
+                preference.benefit += tuning::CARRIED_ROUND * weight.min(calls);
+                self.ranked.add((Value(key), weight));
+            }
         }
         self.ranked[start..].sort_unstable_by_key(|&(value, weight)| {
             u64::from(!weight.to_bits()) << 32 | u64::from(value.0)
         });
-        let share = facts.code.size().max(LEAST_RANKED_IN_ALL) / facts.cfg.loops.len();
-        self.ranked
-            .truncate(start + share.min(tuning::RANKED_PER_LOOP as usize));
+        let share = code.size().max(LEAST_RANKED_IN_ALL) / cfg.loops.len();
+        (self.ranked).truncate(start + share.min(tuning::RANKED_PER_LOOP as usize));
         Span::new(start, self.ranked.len())
     }
+}
+
+/// Counts the values of `block` itself. One wants a callee-saved register if that has a benefit of `worth`.
+#[inline]
+fn scan(
+    Graph { blocks, code, .. }: Graph<'_>,
+    (block, is_header): (Block, bool),
+    preferences: &[Preference],
+    worth: f32,
+) -> Summary {
+    let (mut found, mut live) = (Summary::default(), [0i32; 4]);
+    let crosses = |value: Value| {
+        let preference = &preferences[value.0 as usize];
+        u32::from(preference.benefit - preference.passed_on >= worth)
+    };
+    for param in code
+        .params(blocks, block)
+        .take_while(|_| blocks[block].is_merge)
+    {
+        let class = code.values[param].class();
+        live[class] += 1;
+        found.crossing[class] += crosses(param) * u32::from(!is_header);
+    }
+    let (mut most, mut defined) = (live, live);
+    for op in &code.ops[code.bodies[block].ops.range()] {
+        let (class, is_def) = (op.class(), !op.is_use());
+        let now = live[class] + i32::from(is_def);
+        most[class] = most[class].max(now);
+        defined[class] += i32::from(is_def);
+        found.crossing[class] += crosses(op.value) & u32::from(is_def);
+        live[class] = now - i32::from(op.dies());
+    }
+    (found.pressure, found.defined) = (
+        most.map(|count| count as u32),
+        defined.map(|count| count as u32),
+    );
+    found
 }

@@ -1,18 +1,14 @@
 //! Webs: parameters and their arguments that are likely to be one variable of the source program.
 //!
-//! A web is advice. Its members would like one register, but may still interfere.
+//! A web is advice. Its members would like one register and one slot, but may still interfere.
 
-use super::Facts;
+use super::graph::Graph;
+use super::liveness::Live;
+use super::preference::{Preference, Web};
 use crate::lir::op::Value;
-use crate::table::{Buffer, Table, index_type};
+use crate::table::{Buffer, Table};
 use alloc::vec::Vec;
-use cranelift_entity::packed_option::PackedOption;
 use regalloc2::Block;
-
-index_type! {
-    /// A web.
-    Web
-}
 
 #[derive(Clone, Copy, Debug)]
 struct WebData {
@@ -25,11 +21,8 @@ struct WebData {
 
 #[derive(Debug, Default)]
 pub(crate) struct Webs {
-    /// Each value's web; until all are joined, its first. Empty if there are no webs.
-    of: Table<Value, PackedOption<Web>>,
-    /// The values that are in a web.
-    pub members: Vec<Value>,
     webs: Table<Web, WebData>,
+    members: Vec<Value>,
 }
 
 impl Webs {
@@ -38,90 +31,75 @@ impl Webs {
         self.webs.len()
     }
 
-    #[inline]
-    pub fn of(&self, value: Value) -> Option<Web> {
-        self.of.get(value.0 as usize)?.expand()
-    }
-
-    pub fn clear(&mut self) {
-        self.of.clear();
+    /// Goes backwards, so that an argument can also take on what its parameter would lose by calls.
+    pub fn compute(&mut self, live: Live<'_>, preferences: &mut [Preference]) {
+        let Graph { blocks, cfg, code } = live.graph;
+        let unused = WebData {
+            parent: Web::NONE,
+            first: Block(0),
+            latest: Block(0),
+        };
+        self.webs.resize(Web::FIRST_VARIABLE.0 as usize, unused);
         self.members.clear();
-        self.webs.clear();
-    }
-
-    pub fn compute(&mut self, facts: &Facts, scanned: impl Fn(Block) -> bool) {
-        let Facts {
-            blocks, cfg, code, ..
-        } = facts;
-        self.clear();
-        if code.merges_with_params.is_empty() {
-            return;
-        }
-        self.of.refill(code.num_values(), None.into());
-        for &block in code
-            .merges_with_params
-            .iter()
-            .filter(|&&block| scanned(block))
-        {
-            let params = code.params(blocks, block);
+        for &merge in code.merges_with_params.iter().rev() {
+            let params = code.params(blocks, merge);
             for param in params.clone() {
-                let web = self.root_of(param).unwrap_or_else(|| {
-                    let parent = self.webs.next_key();
-                    self.webs.add(WebData {
-                        parent,
-                        first: block,
-                        latest: block,
-                    });
-                    self.of[param] = parent.into();
-                    self.members.add(param);
-                    parent
-                });
-                self.webs[web].latest = block;
+                self.add_param(param, &mut preferences[param.0 as usize].web, merge);
             }
-            for &pred in cfg.preds(blocks, block) {
-                let args = code.bodies[pred].args().range();
-                let args = code.ops[args.clone()]
-                    .iter()
-                    .zip(&facts.liveness.kills[args]);
-                for (param, (arg, &dies)) in params.clone().zip(args) {
-                    if dies {
-                        self.join(param, arg.value, block);
+            let lives_on = live.entering(merge);
+            for pred in cfg.preds(merge) {
+                for (param, arg) in params.clone().zip(code.args(pred)) {
+                    if !lives_on(arg.value) & (arg.value != param) & (arg.value != Value::NOTHING) {
+                        let theirs = preferences[param.0 as usize];
+                        let ours = &mut preferences[arg.value.0 as usize];
+                        let gain = theirs.benefit - ours.passed_on;
+                        if gain > 0.0 {
+                            (ours.benefit, ours.passed_on) = (ours.benefit + gain, theirs.benefit);
+                        }
+                        self.join(arg.value, &mut ours.web, theirs.web, merge);
                     }
                 }
             }
         }
-        for web in self.webs.keys() {
+        for web in (Web::FIRST_VARIABLE.0..self.webs.len() as u32).map(Web) {
             self.webs[web].parent = self.webs[self.webs[web].parent].parent;
         }
-        for &member in &self.members {
-            let web = &mut self.of[member];
-            *web = web.map(|first| self.webs[first].parent).into();
+        for member in &self.members {
+            let web = &mut preferences[member.0 as usize].web;
+            *web = self.webs[*web].parent;
+        }
+    }
+
+    #[inline]
+    fn add_param(&mut self, param: Value, web: &mut Web, merge: Block) {
+        if *web == Web::NONE {
+            *web = self.webs.next_key();
+            self.members.add(param);
+            self.webs.add(WebData {
+                parent: *web,
+                first: merge,
+                latest: merge,
+            });
+        } else {
+            *web = self.webs.root(*web, |web| &mut web.parent);
+            self.webs[*web].latest = merge;
         }
     }
 
     /// Two webs with parameters in one block are two variables, whatever one assigns to the other.
     #[inline]
-    fn join(&mut self, param: Value, arg: Value, block: Block) {
-        let Some(theirs) = self.root_of(arg) else {
-            self.of[arg] = self.of[param];
-            self.members.add(arg);
+    fn join(&mut self, arg: Value, own: &mut Web, of_param: Web, merge: Block) {
+        if *own == Web::NONE {
+            *own = of_param;
+            return self.members.add(arg);
+        } else if *own == of_param {
             return;
-        };
-        if self.webs[theirs].latest != block
-            && let Some(ours) = self.root_of(param)
-            && self.webs[ours].first != self.webs[theirs].first
-        {
+        }
+        let [ours, theirs] = [*own, of_param].map(|web| self.webs.root(web, |web| &mut web.parent));
+        if self.webs[ours].latest != merge && self.webs[ours].first != self.webs[theirs].first {
             let older = ours.min(theirs);
             self.webs[ours.max(theirs)].parent = older;
-            self.webs[older].latest = block;
+            self.webs[older].latest = merge;
         }
-    }
-
-    #[inline]
-    fn root_of(&mut self, value: Value) -> Option<Web> {
-        Some(
-            self.webs
-                .root(self.of[value].expand()?, |web| &mut web.parent),
-        )
     }
 }

@@ -4,7 +4,7 @@
 use super::journal::Journal;
 use crate::analysis::Facts;
 use crate::lir::op::Value;
-use crate::machine::{ROW, Reg, RegSet, agreeing};
+use crate::machine::{ROW, Reg, RegSet, agreeing, holding};
 use crate::moves::{Move, Place, Spares};
 use crate::table::{Buffer, Span, Table, index_type};
 use alloc::vec::Vec;
@@ -18,10 +18,6 @@ index_type! {
 index_type! {
     /// An [`Exit`].
     ExitId
-}
-index_type! {
-    /// An [`Edge`].
-    EdgeId
 }
 
 /// The contents of the register file, kept in [`Rows`].
@@ -37,20 +33,18 @@ pub(crate) struct Rows(Vec<[Value; ROW]>);
 impl Rows {
     #[inline]
     pub(super) fn save(&mut self, holders: &[Value; Reg::COUNT], occupied: RegSet) -> Contents {
-        let (start, count) = (self.0.len(), occupied.end().div_ceil(ROW).max(1));
-        if count == 1 {
-            self.0.add(holders.as_chunks().0[0]);
+        let (start, rows) = (self.0.len(), holders.as_chunks().0);
+        if occupied.0 >> ROW == 0 {
+            self.0.add(rows[0]);
             let rows = Span::new(start, start + 1);
             return Contents { occupied, rows };
         }
+        let count = occupied.end().div_ceil(ROW);
         // A large register file is worth comparing with the last one saved.
-        let last = start
-            .checked_sub(count)
+        let last = (start.checked_sub(count).filter(|_| count > 2))
             .map(|last| self.0[last..].as_flattened());
         if last.is_none_or(|last| (occupied - agreeing(last, holders)).any()) {
-            holders.as_chunks().0[..count]
-                .iter()
-                .for_each(|&row| self.0.add(row));
+            rows[..count].iter().for_each(|&row| self.0.add(row));
         }
         let rows = Span::new(self.0.len() - count, self.0.len());
         Contents { occupied, rows }
@@ -62,9 +56,10 @@ impl Rows {
         self.0[contents.rows.range()].as_flattened()
     }
 
-    pub fn find(&self, contents: Contents, value: Value) -> Option<Reg> {
-        let holders = self.holders(contents);
-        (contents.occupied.iter()).find(|reg| holders[reg.index()] == value)
+    /// The register that holds `value`, as a set that is empty if none does.
+    #[inline]
+    pub fn find(&self, contents: Contents, value: Value) -> RegSet {
+        holding(self.holders(contents), value) & contents.occupied
     }
 }
 
@@ -96,23 +91,16 @@ pub(crate) struct Entry {
     pub has_slot_params: bool,
     /// The registers that an instruction or a move reads before the next merge.
     pub read: RegSet,
-    /// The latest edge to arrive.
-    pub(super) last_edge: PackedOption<EdgeId>,
-    pub(super) num_edges: u32,
-    num_loads: u32,
-    /// The registers that are loaded at its head, and so need not be filled by its edges.
-    pub reloaded: RegSet,
+    /// The predecessor whose state it was made from, and whether that edge needs no move or store.
+    pub first: Block,
+    pub is_first_exact: bool,
+    /// Whether it was planned for a loop.
+    pub is_planned: bool,
+    /// Its part of [`Assignment::edges`].
+    pub edges: Span,
 }
 
-impl Entry {
-    /// Whether one move at the head could replace several on the edges.
-    #[inline]
-    pub fn is_contested(&self) -> bool {
-        (self.num_edges > 2) & (self.num_loads > 1)
-    }
-}
-
-/// The state after a branch, from which its successors start.
+/// The state at the end of a block.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Exit {
     pub contents: Contents,
@@ -126,8 +114,6 @@ pub(crate) struct Exit {
 pub(crate) struct Edge {
     pub from: Block,
     pub entry: EntryId,
-    /// The previous edge to the same merge.
-    pub(super) previous: PackedOption<EdgeId>,
     pub origin: Origin,
     /// The registers that already hold what the merge wants.
     pub right: RegSet,
@@ -206,7 +192,7 @@ pub(crate) struct Assignment {
     pub visits: Table<Block, Visit>,
     pub entries: Table<EntryId, Entry>,
     pub exits: Table<ExitId, Exit>,
-    pub edges: Table<EdgeId, Edge>,
+    pub edges: Vec<Edge>,
     pub loads: Vec<Load>,
     pub slot_args: Vec<SlotArg>,
     pub rows: Rows,
@@ -218,23 +204,25 @@ pub(crate) struct Assignment {
 }
 
 impl Assignment {
-    pub(super) fn reset(&mut self, Facts { blocks, code, .. }: &Facts) {
-        // A branch has two successors or more, so this is seldom too few. No jump to a merge has one.
-        let num_exits = ((blocks.num_edges - blocks.num_merge_edges()).div_ceil(2))
-            .min(blocks.len().saturating_sub(blocks.num_merge_edges()));
+    pub(super) fn reset(
+        &mut self,
+        Facts {
+            blocks, cfg, code, ..
+        }: &Facts,
+    ) {
         self.moves.clear();
         self.evictions.clear();
         self.journal.clear();
-        self.homes.refill(code.num_values(), Home::default());
+        self.homes.refill(code.num_values, Home::default());
         self.born_in_slot.clear();
         self.slot_operands.clear();
         self.visits.refill(blocks.len(), Visit::default());
-        self.entries.restart(blocks.num_merges + 1);
-        self.exits.restart(num_exits);
-        self.edges.restart(blocks.num_merge_edges());
+        self.entries.clear();
+        self.exits.restart(cfg.order.len());
+        self.edges.restart(blocks.num_merge_edges);
         self.loads.clear();
         self.slot_args.clear();
-        self.rows.0.restart(blocks.num_merges + 1 + num_exits);
+        self.rows.0.restart(blocks.len());
     }
 
     /// The bytes that the records will have taken by the time that they are edits.
@@ -255,60 +243,65 @@ impl Assignment {
     }
 
     #[inline]
-    pub fn edges_to(&self, entry: EntryId) -> impl Iterator<Item = &Edge> {
-        let edge = |id: PackedOption<EdgeId>| id.expand().map(|id| &self.edges[id]);
-        core::iter::successors(edge(self.entries[entry].last_edge), move |later| {
-            edge(later.previous)
-        })
+    pub fn edges_to(&self, entry: EntryId) -> &[Edge] {
+        &self.edges[self.entries[entry].edges.range()]
     }
 
+    /// There is none for an edge block, nor where a trace simply goes on to the only successor.
     #[inline]
     pub fn exit_of(&self, block: Block) -> Option<&Exit> {
         self.exits.get(self.visits[block].exit.expand()?.0 as usize)
     }
 
     #[inline]
-    pub(super) fn add_entry(
-        &mut self,
-        block: Block,
-        contents: Contents,
-        params: RegSet,
-        has_slot_params: bool,
-    ) -> EntryId {
-        debug_assert!(self.entry_of(block).is_none());
+    pub(super) fn add_entry(&mut self, entry: Entry) -> EntryId {
+        debug_assert!(self.entry_of(entry.block).is_none());
         let id = self.entries.next_key();
-        self.visits[block].entry = id.into();
-        self.entries.add(Entry {
-            block,
-            num_edges: 0,
-            num_loads: 0,
-            reloaded: RegSet::EMPTY,
-            contents,
-            params,
-            has_slot_params,
-            read: RegSet::EMPTY,
-            last_edge: None.into(),
-        });
+        self.visits[entry.block].entry = id.into();
+        self.entries.add(entry);
         id
     }
 
-    /// Adds an edge, which gets the loads and slot arguments that no earlier one has.
+    /// Whether `value` is known to be in its home slot, given whether its register is clean.
     #[inline]
-    pub(super) fn add_edge(&mut self, from: Block, entry: EntryId, origin: Origin, right: RegSet) {
-        let id = self.edges.next_key();
-        let previous = core::mem::replace(&mut self.entries[entry].last_edge, id.into());
-        let (loads, slot_args) =
-            (self.edges.last()).map_or((0, 0), |last| (last.loads.end, last.slot_args.end));
-        self.entries[entry].num_edges += 1;
-        self.entries[entry].num_loads += self.loads.len() as u32 - loads;
-        self.edges.add(Edge {
-            from,
-            entry,
-            previous,
-            origin,
-            right,
-            loads: Span::new(loads as usize, self.loads.len()),
-            slot_args: Span::new(slot_args as usize, self.slot_args.len()),
-        });
+    pub(super) fn is_stored(&self, value: Value, is_clean: bool) -> bool {
+        is_clean | self.homes[value].is(Home::BIRTHPLACE)
+    }
+
+    /// Requires the value in `reg` to be in its home slot before `inst`, after the moves so far.
+    #[inline]
+    pub(super) fn evict(
+        &mut self,
+        (value, reg): (Value, Reg),
+        (block, inst): (Block, u32),
+        origin: Origin,
+    ) {
+        let home = &mut self.homes[value];
+        if !home.is(Home::BIRTHPLACE) {
+            home.mark(Home::EVICTED_TO);
+            self.evictions.add(Eviction {
+                value,
+                block,
+                inst,
+                moves_before: self.moves.len() as u32,
+                reg,
+                entry: origin.of(reg).into(),
+            });
+        }
+    }
+
+    /// Where to read the live `value` from, given the register that holds it, if one does.
+    #[inline]
+    pub(super) fn source(&mut self, value: Value, current: RegSet) -> Place {
+        if current.any() {
+            return Place::reg(current.first());
+        }
+        self.homes[value].mark(Home::READ);
+        Place::home(value)
+    }
+
+    pub(super) fn define_in_slot(&mut self, value: Value) {
+        self.homes[value].mark(Home::BIRTHPLACE);
+        self.born_in_slot.add(value);
     }
 }

@@ -11,7 +11,7 @@
 //! That is at most a store per def, a load per use and a few moves per edge and argument.
 
 use super::journal::{Cause, Subject};
-use super::state::State;
+use super::walk::Walk;
 use crate::analysis::Facts;
 use crate::machine::{ROW, Reg, RegSet};
 
@@ -19,13 +19,15 @@ use crate::machine::{ROW, Reg, RegSet};
 const BYTES_PER_ELEMENT: usize = 56;
 /// Each block takes this much of that, as its own tables need more than the 200 bytes that an
 /// element may cost.
-const BYTES_PER_BLOCK: usize = 32;
+const BYTES_PER_BLOCK: usize = 88;
 /// A small function may spend this much however dense its moves are.
 const LEAST_BUDGET: usize = 1 << 20;
 /// Under stress, some functions get less than this.
 pub(super) const STRESSED_BUDGET: u32 = 2000;
-/// In a frugal walk, so many elements pay for one more row in the saved state of a block.
-const ELEMENTS_PER_ROW: usize = 2;
+/// In a frugal walk, so many elements pay for one reload on an edge, or for one more row in the saved
+/// state of a block.
+const ELEMENTS_PER_RELOAD: usize = 3;
+const ELEMENTS_PER_ROW: usize = 3;
 
 /// The bytes that the records of the first walk may take.
 #[inline]
@@ -38,19 +40,27 @@ pub(super) fn budget(facts: &Facts) -> usize {
 /// Stores the values that have just been defined and leave their block. Called before each
 /// instruction, so a terminator's results are stored in each successor.
 #[cold]
-pub(super) fn store_globals(facts: &Facts, state: &mut State) {
-    if state.inst == facts.blocks[state.block].insts.start
-        && let Some(entry) = state.record.entry_of(state.block)
+pub(super) fn store_globals(walk: &mut Walk<'_>) {
+    let (facts, block) = (walk.facts, walk.block);
+    if walk.inst == facts.blocks[block].insts.start
+        && let Some(entry) = walk.record.entry_of(block)
     {
-        (state.regs).mark_clean(state.regs.occupied() - state.record.entries[entry].params);
+        (walk.regs).mark_clean(walk.regs.occupied() - walk.record.entries[entry].params);
     }
-    for reg in (state.regs.occupied() - state.regs.clean()).iter() {
-        let value = state.regs.holder(reg);
-        if !facts.code.values[value].is_local() {
-            state.note(Subject::Loss(value), Cause::Budget);
-            state.store(reg);
+    for reg in (walk.regs.occupied() - walk.regs.clean()).iter() {
+        let value = walk.regs.holder(reg);
+        let info = &facts.code.values[value];
+        if info.last >= facts.code.bodies[info.block].end {
+            walk.note(Subject::Loss(value), Cause::Budget);
+            walk.store(reg);
         }
     }
+}
+
+/// How many values, besides its parameters, a merge may want in registers.
+#[cold]
+pub(super) fn affordable_reloads(facts: &Facts) -> usize {
+    facts.code.size() / ELEMENTS_PER_RELOAD / facts.blocks.num_merge_edges
 }
 
 /// The registers that saved states can afford. In a function of little but blocks, the first row.

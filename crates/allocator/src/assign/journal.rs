@@ -1,6 +1,7 @@
 //! Why the walk did what it did. Only reasons are made from this, and only if they are asked for.
 
 use crate::lir::op::Value;
+use crate::table::Buffer;
 use alloc::vec::Vec;
 use regalloc2::Block;
 
@@ -12,8 +13,11 @@ pub(crate) enum Cause {
     CallsAhead,
     Fixed,
     Reused(Value),
-    /// The merge that the block jumps to.
-    Merge,
+    /// The note's block is a merge, whose state is being decided.
+    Loop,
+    Exposed,
+    OnStack,
+    Crowded,
     Reserved,
     Transit,
     Budget,
@@ -27,6 +31,8 @@ pub(crate) enum Subject {
     Loss(Value),
     /// The next of the assignment's moves.
     Move,
+    /// The operand at this index of `Output::allocs` is in its slot.
+    Operand(u32),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -52,9 +58,16 @@ impl Journal {
         self.num_moves = 0;
     }
 
+    /// Takes back the notes from `first` on that are not on operands, and the moves past `num_moves`.
+    pub(super) fn keep_only_operands(&mut self, first: usize, num_moves: usize) {
+        let is_void = |note: &mut Note| !matches!(note.subject, Subject::Operand(_));
+        self.notes.extract_if(first.., is_void).for_each(drop);
+        self.num_moves = num_moves;
+    }
+
     #[cold]
     pub(super) fn add(&mut self, note: Note) {
         self.num_moves += usize::from(matches!(note.subject, Subject::Move));
-        self.notes.push(note);
+        self.notes.add(note);
     }
 }

@@ -5,46 +5,38 @@
 use super::assignment::{EntryId, Origin};
 use crate::lir::op::Value;
 use crate::machine::{Reg, RegSet};
-use crate::table::{Buffer, Table};
 
-#[derive(Debug)]
-pub(super) struct Registers {
+pub(super) struct Registers<'a> {
     /// The value in each occupied register.
     holders: [Value; Reg::COUNT],
     occupied: RegSet,
     /// The occupied registers whose value is known to be in its home slot too. Stale for the others.
     clean: RegSet,
+    /// The registers, free ones too, that are known to contain their last holder. Any may be taken.
+    copies: RegSet,
     /// The last merge, its registers that have not been written since, and those that were read first.
     entry: EntryId,
     untouched: RegSet,
     read: RegSet,
     /// Every register that the function has written so far, on any path.
     written: RegSet,
-    /// Never cleared: an entry counts only if the register is occupied and holds the value.
-    places: Table<Value, Reg>,
+    /// By value, and never cleared: an entry counts only if the register is occupied and holds the value.
+    places: &'a mut [Reg],
 }
 
-impl Default for Registers {
-    fn default() -> Self {
+impl<'a> Registers<'a> {
+    pub fn new(places: &'a mut [Reg]) -> Self {
         Self {
             holders: [Value::NOTHING; Reg::COUNT],
             occupied: RegSet::EMPTY,
             clean: RegSet::EMPTY,
+            copies: RegSet::EMPTY,
             entry: EntryId::default(),
             untouched: RegSet::EMPTY,
             read: RegSet::EMPTY,
             written: RegSet::EMPTY,
-            places: Table::default(),
+            places,
         }
-    }
-}
-
-impl Registers {
-    pub fn reset(&mut self, num_values: usize) {
-        (self.occupied, self.clean, self.written) = Default::default();
-        (self.entry, self.untouched, self.read) = Default::default();
-        self.holders = [Value::NOTHING; Reg::COUNT];
-        self.places.cover(num_values, Reg::default());
     }
 
     #[inline]
@@ -84,24 +76,30 @@ impl Registers {
     /// The register that holds `value`, as a set that is empty if none does.
     #[inline]
     pub fn regs_of(&self, value: Value) -> RegSet {
-        let reg = self.places[value];
+        let reg = self.places[value.0 as usize];
         (reg.set() & self.occupied).when(self.holder(reg) == value)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn reg_of(&self, value: Value) -> Option<Reg> {
-        let reg = self.places[value];
+        let reg = self.places[value.0 as usize];
         (self.holder(reg) == value && self.occupied.has(reg)).then_some(reg)
     }
 
-    /// Puts `value`, which is in no register, in the free `reg`.
+    /// Whether `reg` contains `value`, if only as a copy.
     #[inline]
+    pub fn contains(&self, reg: Reg, value: Value) -> bool {
+        (self.holder(reg) == value) & (self.occupied | self.copies).has(reg)
+    }
+
+    /// Puts `value`, which is in no register, in the free `reg`.
+    #[inline(always)]
     pub fn take(&mut self, reg: Reg, value: Value, is_clean: bool) {
         debug_assert!(!self.occupied.has(reg), "{reg:?} is taken");
         debug_assert!(self.reg_of(value).is_none(), "{value:?} has a register");
         debug_assert_ne!(value, Value::NOTHING);
         self.holders[reg.index()] = value;
-        self.places[value] = reg;
+        self.places[value.0 as usize] = reg;
         self.occupied |= reg.set();
         self.clean = (self.clean - reg.set()) | reg.set().when(is_clean);
         self.untouched -= reg.set();
@@ -109,7 +107,7 @@ impl Registers {
     }
 
     /// Frees `regs`, whose values are dead, stored, or about to be taken elsewhere.
-    #[inline]
+    #[inline(always)]
     pub fn free(&mut self, regs: RegSet) {
         debug_assert!(
             (regs - self.occupied).is_empty(),
@@ -120,7 +118,7 @@ impl Registers {
 
     #[inline]
     pub fn keep_only(&mut self, regs: RegSet) {
-        self.free(self.occupied - regs);
+        self.occupied &= regs;
     }
 
     #[inline]
@@ -128,8 +126,21 @@ impl Registers {
         self.clean |= regs;
     }
 
-    /// Notes that an instruction or a move reads `regs`.
+    /// Notes that the free `reg` contains `value`.
     #[inline]
+    pub fn note_copy(&mut self, reg: Reg, value: Value) {
+        self.holders[reg.index()] = value;
+        self.copies |= reg.set();
+    }
+
+    /// Notes that `regs` are overwritten without being taken.
+    #[inline]
+    pub fn lose_copies(&mut self, regs: RegSet) {
+        self.copies -= regs;
+    }
+
+    /// Notes that an instruction or a move reads `regs`.
+    #[inline(always)]
     pub fn note_read(&mut self, regs: RegSet) {
         self.read |= regs & self.untouched;
     }
@@ -152,7 +163,7 @@ impl Registers {
         for reg in occupied.iter() {
             let value = holders[reg.index()];
             self.holders[reg.index()] = value;
-            self.places[value] = reg;
+            self.places[value.0 as usize] = reg;
         }
         self.occupied = occupied;
     }
@@ -161,6 +172,7 @@ impl Registers {
     #[inline]
     pub fn resume(&mut self, origin: Origin, clean: RegSet) {
         debug_assert!(self.read.is_empty());
-        (self.entry, self.untouched, self.clean) = (origin.entry, origin.untouched, clean);
+        (self.entry, self.untouched) = (origin.entry, origin.untouched);
+        (self.clean, self.copies) = (clean, RegSet::EMPTY);
     }
 }

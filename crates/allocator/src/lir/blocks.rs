@@ -1,45 +1,37 @@
 //! The caller's blocks and edges, copied once. Blocks and instructions keep their numbers.
 //!
-//! Nothing that the caller says is trusted. After [`Blocks::read`] every index is in range, each
-//! block ends in its only terminator, predecessors mirror successors, and no edge is critical.
+//! After [`Blocks::read`] every index is in range, no two blocks overlap, and no edge is critical.
+//!
+//! A third of all blocks only split an edge to a merge. The analyses look through such an *edge block*: its
+//! arguments are read with its predecessor, and it matters again only if its edge needs a move.
 
+use super::edges;
 use crate::error::{Error, ErrorKind};
 use crate::limits::{MAX_OPERANDS, admit, within};
 use crate::table::{Buffer, Span, Table};
 use alloc::vec::Vec;
 use core::ops::Index;
-use regalloc2::{Block, Function, Inst};
+use regalloc2::{Block, Function, Inst, OperandConstraint, OperandKind, PRegSet};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct BlockData {
     pub insts: Span,
     /// The first and the last successor, which nearly always are all. Without any, the block itself.
     pub outer_succs: [Block; 2],
-    /// As long as the list of successors. With more than two, their place in `switch_succs`.
-    pub(super) succs: Span,
-    /// As long as the list of predecessors. For a merge, their place in `merge_preds`.
-    pub preds: Span,
-    /// The predecessor, if there is exactly one.
-    pub pred: Block,
+    /// With more than two successors, where they start in `switch_succs`.
+    first_succ: u32,
+    pub num_succs: u32,
     pub num_params: u32,
     /// Whether it has several predecessors. The function's start counts as one for the entry.
     pub is_merge: bool,
     pub is_cold: bool,
-    pub(super) jumps_to_merge: bool,
+    pub jumps_to_merge: bool,
+    pub is_edge: bool,
+    /// Whether it has no parameters and does nothing but jump.
+    pub is_trivial: bool,
 }
 
 impl BlockData {
-    #[inline]
-    pub fn num_succs(&self) -> usize {
-        self.succs.len()
-    }
-
-    /// Whether it has no parameters, one instruction and one successor.
-    #[inline]
-    pub fn only_jumps(&self) -> bool {
-        (self.insts.len() == 1) & (self.num_succs() == 1) & (self.num_params == 0)
-    }
-
     /// The merge that the block jumps to, if it does. Only such edges can need moves.
     #[inline]
     pub fn merge_after(&self) -> Option<Block> {
@@ -47,42 +39,21 @@ impl BlockData {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Blocks {
-    pub entry: Block,
+    entry: u32,
     pub num_insts: usize,
     pub num_edges: usize,
-    pub num_merges: usize,
-    /// Whether some instruction is in no block.
-    pub has_gaps: bool,
-    /// Whether each block may be taken to end in its only terminator. Allocation does not depend on
-    /// that, and finding out costs two calls per instruction.
-    pub trusts_terminators: bool,
-    pub(super) data: Table<Block, BlockData>,
-    pub(super) merge_preds: Vec<Block>,
+    pub num_merge_edges: usize,
+    pub num_params: usize,
+    pub num_args: usize,
+    /// Whether to leave out the tests that allocation does not depend on: of the terminators, and of
+    /// the merges' lists of predecessors.
+    pub is_trusted: bool,
+    data: Table<Block, BlockData>,
     switch_succs: Vec<Block>,
-    /// Scratch: per block, the last one seen to branch to it, if that is a valid one.
-    pub(super) sources: Table<Block, Block>,
-    /// Scratch: the blocks in the order of their instructions.
-    layout: Vec<Block>,
-}
-
-impl Default for Blocks {
-    fn default() -> Self {
-        Self {
-            entry: Block::invalid(),
-            num_insts: 0,
-            num_edges: 0,
-            num_merges: 0,
-            has_gaps: false,
-            trusts_terminators: false,
-            data: Table::default(),
-            merge_preds: Vec::new(),
-            switch_succs: Vec::new(),
-            sources: Table::default(),
-            layout: Vec::new(),
-        }
-    }
+    /// Scratch for lists of blocks.
+    listed: Vec<Block>,
 }
 
 impl Index<Block> for Blocks {
@@ -99,6 +70,11 @@ impl Blocks {
         self.data.len()
     }
 
+    #[inline]
+    pub fn entry(&self) -> Block {
+        Block(self.entry)
+    }
+
     pub fn clear(&mut self) {
         self.data.clear();
     }
@@ -108,28 +84,19 @@ impl Blocks {
         self.data.keys()
     }
 
-    /// The number of edges that lead to merges.
-    #[inline]
-    pub fn num_merge_edges(&self) -> usize {
-        self.merge_preds.len()
-    }
-
     #[inline]
     pub fn succs(&self, block: Block) -> &[Block] {
         let data = &self[block];
-        (data.outer_succs.get(..data.succs.len()))
-            .unwrap_or_else(|| &self.switch_succs[data.succs.range()])
+        let count = data.num_succs as usize;
+        (data.outer_succs.get(..count))
+            .unwrap_or_else(|| &self.switch_succs[data.first_succ as usize..][..count])
     }
 
-    /// In the caller's order, on which no result may depend. Unreachable ones are included.
+    /// The merge after `block` if that is an edge block, else `block` itself.
     #[inline]
-    pub fn preds(&self, block: Block) -> &[Block] {
+    pub fn target(&self, block: Block) -> Block {
         let data = &self[block];
-        if data.is_merge {
-            &self.merge_preds[data.preds.range()]
-        } else {
-            &core::slice::from_ref(&data.pred)[..data.preds.len()]
-        }
+        core::hint::select_unpredictable(data.is_edge, data.outer_succs[0], block)
     }
 
     /// Fills `layout` with the blocks in the order of their instructions.
@@ -140,46 +107,59 @@ impl Blocks {
     }
 
     pub fn read<F: Function + ?Sized>(&mut self, function: &F) -> Result<(), Error> {
-        let num_blocks = function.num_blocks();
-        self.num_insts = function.num_insts();
         admit(function)?;
-        self.entry = function.entry_block();
-        if self.entry.0 as usize >= num_blocks {
-            return Err(ErrorKind::OutOfRange("entry block", self.entry.0 as usize).into());
+        let (num_blocks, entry) = (function.num_blocks(), function.entry_block());
+        if entry.0 as usize >= num_blocks {
+            return Err(ErrorKind::OutOfRange("entry block", entry.0 as usize).into());
         }
+        (self.entry, self.num_insts) = (entry.0, function.num_insts());
         self.data.restart(num_blocks);
-        self.sources.refill(num_blocks, Block::invalid());
-        self.merge_preds.clear();
         self.switch_succs.clear();
-        self.num_edges = 0;
-        let (mut end, mut is_in_order) = (0, true);
+        self.listed.clear();
+        let (mut end, mut is_in_order, mut are_edges_right) = (0, true, true);
+        let [mut preds, mut succs, mut jumps, mut params, mut args] = [0usize; 5];
         for block in (0..num_blocks as u32).map(Block) {
-            let insts = self.read_block(function, block)?;
-            is_in_order &= insts.start == end;
-            end = insts.end;
+            let (data, num_preds) = self.read_block(function, block, &mut are_edges_right)?;
+            is_in_order &= core::mem::replace(&mut end, data.insts.end) == data.insts.start;
+            preds += num_preds;
+            succs += data.num_succs as usize;
+            jumps += usize::from(data.jumps_to_merge);
+            params += data.num_params as usize;
+            args = args.saturating_add(num_preds.saturating_mul(data.num_params as usize));
+            self.data.push(data);
         }
-        self.has_gaps = !(is_in_order && end as usize == self.num_insts) && self.find_gaps()?;
-        if !self.trusts_terminators {
-            self.all()
-                .try_for_each(|block| check_terminator(function, block, &self[block]))?;
+        (self.num_edges, self.num_merge_edges) = (succs, jumps);
+        (self.num_params, self.num_args) = (params, args);
+        for index in 0..self.listed.len() {
+            self.keep_successors(self.listed[index]);
         }
-        let entry = &self[self.entry];
-        if entry.num_params != 0 {
-            Err(ErrorKind::EntryParameters.at(self.entry, entry.insts.start))
-        } else if self.link_merges() {
-            Ok(())
-        } else {
-            Err(self.edge_fault())
+        if !is_in_order {
+            self.refuse_overlaps()?;
         }
+        if !self.is_trusted {
+            (self.all()).try_for_each(|block| check_terminator(function, block, &self[block]))?;
+        }
+        if self[entry].num_params != 0 {
+            return Err(ErrorKind::EntryParameters.at(entry, self[entry].insts.start));
+        }
+        if !are_edges_right
+            || preds != succs
+            || !self.is_trusted && edges::wrong_list(function, &mut self.listed).is_some()
+        {
+            return Err(edges::fault(function));
+        }
+        within("parameters", params, MAX_OPERANDS)?;
+        Ok(within("branch arguments", args, MAX_OPERANDS)?)
     }
 
-    /// Adds `block`, and returns its instructions.
+    /// Gives the block and the number of its predecessors.
     #[inline(always)]
     fn read_block<F: Function + ?Sized>(
         &mut self,
         function: &F,
         block: Block,
-    ) -> Result<Span, Error> {
+        are_edges_right: &mut bool,
+    ) -> Result<(BlockData, usize), Error> {
         let range = function.block_insns(block);
         let (Some(first), Some(last)) = (range.iter().next(), range.iter().next_back()) else {
             return Err(ErrorKind::EmptyBlock.in_block(block));
@@ -187,86 +167,78 @@ impl Blocks {
         if last.0 as usize >= self.num_insts {
             return Err(ErrorKind::OutOfRange("instruction", last.0 as usize).in_block(block));
         }
-        let at_branch = |kind: ErrorKind| kind.at(block, last.0);
-
-        let targets = function.block_succs(block);
-        self.num_edges += targets.len();
-        let mut succs = Span::new(0, targets.len());
-        let outer_succs =
-            [targets.first(), targets.last()].map(|succ| succ.copied().unwrap_or(block));
-        let mut note_source = |target: Block| {
-            let index = target.0 as usize;
-            let unknown = || at_branch(ErrorKind::OutOfRange("successor block", index));
-            self.sources
-                .get_mut(index)
-                .map(|source| *source = block)
-                .ok_or_else(unknown)
-        };
-        if targets.len() > 2 {
-            targets.iter().copied().try_for_each(note_source)?;
-            succs = append(&mut self.switch_succs, targets).map_err(at_branch)?;
-        } else if !targets.is_empty() {
-            note_source(outer_succs[0])?;
-            note_source(outer_succs[1])?;
+        let (succs, entry) = (function.block_succs(block), self.entry());
+        let (first_succ, mut jumps_to_merge) = (self.switch_succs.len(), false);
+        for &succ in succs {
+            if succ.0 as usize >= function.num_blocks() {
+                let unknown = ErrorKind::OutOfRange("successor block", succ.0 as usize);
+                return Err(unknown.at(block, last.0));
+            }
+            let preds = function.block_preds(succ);
+            jumps_to_merge = preds.len() + usize::from(succ == entry) > 1;
+            let is_listed = preds.first() == Some(&block);
+            *are_edges_right &=
+                (jumps_to_merge & (succs.len() == 1)) | (is_listed & !jumps_to_merge);
         }
-
-        let sources = function.block_preds(block);
-        let is_merge = sources.len() + usize::from(block == self.entry) > 1;
-        let preds = if is_merge {
-            append(&mut self.merge_preds, sources).map_err(at_branch)?
-        } else {
-            Span::new(0, sources.len())
-        };
-        let num_params = function.block_params(block).len();
-        within("parameters", num_params, MAX_OPERANDS).map_err(at_branch)?;
-        let (insts, is_cold) = (
-            Span {
-                start: first.0,
-                end: last.0 + 1,
-            },
-            function.is_block_cold(block),
+        if succs.len() > 2 {
+            within("edges", first_succ + succs.len(), MAX_OPERANDS)
+                .map_err(|kind| kind.at(block, last.0))?;
+            self.switch_succs.extend_from_slice(succs);
+        }
+        let (operands, num_preds) = (
+            function.inst_operands(last),
+            function.block_preds(block).len(),
         );
-        self.data.push(BlockData {
-            insts,
-            outer_succs,
-            succs,
-            preds,
-            pred: sources.first().copied().unwrap_or(block),
-            num_params: num_params as u32,
+        let is_fixed_def = |operand: &regalloc2::Operand| {
+            operand.kind() == OperandKind::Def
+                && matches!(operand.constraint(), OperandConstraint::FixedReg(_))
+        };
+        if !succs.is_empty() && operands.iter().any(is_fixed_def) {
+            self.listed.add(block);
+        }
+        let num_params = function.block_params(block).len().min(MAX_OPERANDS + 1) as u32;
+        let is_merge = num_preds + usize::from(block == entry) > 1;
+        let is_trivial = (first == last)
+            & (succs.len() == 1)
+            & (num_params == 0)
+            & operands.is_empty()
+            & (function.inst_clobbers(last) == PRegSet::empty());
+        let data = BlockData {
+            insts: Span::new(first.0 as usize, last.0 as usize + 1),
+            outer_succs: [succs.first(), succs.last()].map(|succ| succ.copied().unwrap_or(block)),
+            first_succ: first_succ as u32,
+            num_succs: succs.len() as u32,
+            num_params,
             is_merge,
-            is_cold,
-            jumps_to_merge: false,
-        });
-        Ok(insts)
+            is_cold: function.is_block_cold(block),
+            jumps_to_merge,
+            is_edge: is_trivial & jumps_to_merge & !is_merge & (num_preds == 1),
+            is_trivial,
+        };
+        Ok((data, num_preds))
     }
 
-    /// Refuses blocks that overlap, and tells whether they leave instructions out.
+    /// A terminator's result may have to leave its fixed register, so each successor has work to do.
+    fn keep_successors(&mut self, block: Block) {
+        for index in 0..self[block].num_succs as usize {
+            let succ = self.succs(block)[index];
+            self.data[succ].is_edge = false;
+        }
+    }
+
     #[cold]
-    fn find_gaps(&mut self) -> Result<bool, Error> {
-        let mut layout = core::mem::take(&mut self.layout);
+    fn refuse_overlaps(&mut self) -> Result<(), Error> {
+        let mut layout = core::mem::take(&mut self.listed);
         self.lay_out(&mut layout);
-        self.layout = layout;
-        for pair in self.layout.windows(2) {
+        self.listed = layout;
+        for pair in self.listed.windows(2) {
             let start = self[pair[1]].insts.start;
             if start < self[pair[0]].insts.end {
                 return Err(ErrorKind::OverlappingBlocks(pair[0]).at(pair[1], start));
             }
         }
-        let owned: usize = self.data.iter().map(|data| data.insts.len()).sum();
-        Ok(owned < self.num_insts)
+        Ok(())
     }
-}
-
-#[inline]
-fn append(all: &mut Vec<Block>, items: &[Block]) -> Result<Span, ErrorKind> {
-    let start = all.len();
-    within("edges", start + items.len(), MAX_OPERANDS)?;
-    match *items {
-        // The usual case is not worth a call.
-        [first, second] => all.extend_from_slice(&[first, second]),
-        _ => all.extend_from_slice(items),
-    }
-    Ok(Span::new(start, all.len()))
 }
 
 #[inline]
@@ -284,7 +256,7 @@ fn check_terminator<F: Function + ?Sized>(
         Ok(())
     } else if !function.is_ret(last) {
         Err(ErrorKind::MissingTerminator.at(block, last.0))
-    } else if data.succs.is_empty() {
+    } else if data.num_succs == 0 {
         Ok(())
     } else {
         Err(ErrorKind::ReturnWithSuccessors.at(block, last.0))

@@ -1,70 +1,61 @@
-//! Validates the edges between blocks that have each been read.
+//! Holds the caller's lists of predecessors against its lists of successors. All blocks that those
+//! branch to exist.
 
-use super::blocks::Blocks;
 use crate::error::{Error, ErrorKind};
-use regalloc2::Block;
+use crate::table::Buffer;
+use alloc::vec::Vec;
+use regalloc2::{Block, Function, Inst};
 
-impl Blocks {
-    /// Marks the blocks that jump to a merge. Tells whether all edges are right: each that a block
-    /// lists as incoming is a different real one, and they are as many as the real ones.
-    pub(super) fn link_merges(&mut self) -> bool {
-        let blocks = self.data.as_mut_slice();
-        let (mut is_right, mut listed) = (true, 0);
-        self.num_merges = 0;
-        for (block, &source) in self.sources.iter().enumerate() {
-            let data = &blocks[block];
-            listed += data.preds.len();
-            if !data.is_merge {
-                is_right &= data.preds.is_empty() | ((source == data.pred) & source.is_valid());
-                continue;
-            }
-            self.num_merges += 1;
-            for pred in &self.merge_preds[data.preds.range()] {
-                let Some(pred) = blocks.get_mut(pred.0 as usize) else {
-                    return false;
-                };
-                is_right &= (pred.succs.len() == 1)
-                    & (pred.outer_succs[0].0 as usize == block)
-                    & !core::mem::replace(&mut pred.jumps_to_merge, true);
-            }
-        }
-        is_right && listed == self.num_edges
+fn is_merge<F: Function + ?Sized>(function: &F, block: Block) -> bool {
+    function.block_preds(block).len() + usize::from(block == function.entry_block()) > 1
+}
+
+/// The first block that lists a predecessor which does not branch to it, or one of them twice.
+pub(super) fn wrong_list<F: Function + ?Sized>(
+    function: &F,
+    listers: &mut Vec<Block>,
+) -> Option<Block> {
+    let blocks = || (0..function.num_blocks() as u32).map(Block);
+    // By block, one that branches to it; and then the merge that has listed it.
+    listers.refill(2 * function.num_blocks(), Block::invalid());
+    let (sources, merges) = listers.split_at_mut(function.num_blocks());
+    for block in blocks() {
+        (function.block_succs(block).iter()).for_each(|succ| sources[succ.index()] = block);
     }
-
-    /// Names the fault that [`Blocks::link_merges`] has found.
-    #[cold]
-    pub(super) fn edge_fault(&self) -> Error {
-        let mut is_claimed = alloc::vec![false; self.len()];
-        let mut is_inconsistent = |block: Block| {
-            // A merge claims each of its predecessors, so one that is listed twice shows.
-            self.preds(block).iter().any(|&pred| {
-                pred.0 as usize >= self.len()
-                    || (self[block].is_merge
-                        && (self.succs(pred) != [block]
-                            || core::mem::replace(&mut is_claimed[pred.index()], true)))
-            })
-        };
-        let critical = self.all().find_map(|block| {
-            let succs = self.succs(block);
-            let merge = succs.iter().find(|&&succ| self[succ].is_merge)?;
-            (succs.len() > 1)
-                .then(|| ErrorKind::CriticalEdge(*merge).at(block, self[block].insts.last()))
-        });
-        let mut wrong = self.all().find(|&block| is_inconsistent(block));
-        let mut incoming = alloc::vec![0; self.len()];
-        for block in self.all() {
-            for &succ in self.succs(block) {
-                incoming[succ.index()] += 1;
-                if !self[succ].is_merge && self.preds(succ) != [block] {
-                    wrong.get_or_insert(succ);
+    blocks().find(|&block| {
+        function
+            .block_preds(block)
+            .iter()
+            .any(|&pred| match merges.get_mut(pred.0 as usize) {
+                None => true,
+                Some(_) if !is_merge(function, block) => sources[block.index()] != pred,
+                Some(merge) => {
+                    function.block_succs(pred) != [block]
+                        || core::mem::replace(merge, block) == block
                 }
+            })
+    })
+}
+
+/// Names the fault of a function whose edges are not right.
+#[cold]
+pub(super) fn fault<F: Function + ?Sized>(function: &F) -> Error {
+    let blocks = || (0..function.num_blocks() as u32).map(Block);
+    let insts = |block| function.block_insns(block).iter().map(|Inst(inst)| inst);
+    let mut incoming = alloc::vec![0; function.num_blocks()];
+    let mut wrong = wrong_list(function, &mut Vec::new());
+    for block in blocks() {
+        let succs = function.block_succs(block);
+        for &succ in succs {
+            incoming[succ.index()] += 1;
+            if !is_merge(function, succ) && function.block_preds(succ) != [block] {
+                wrong.get_or_insert(succ);
+            } else if is_merge(function, succ) && succs.len() > 1 {
+                return ErrorKind::CriticalEdge(succ).at(block, insts(block).last().unwrap_or(0));
             }
         }
-        let miscounted = |&block: &Block| incoming[block.index()] != self.preds(block).len();
-        let block = wrong.or(self.all().find(miscounted)).unwrap_or(self.entry);
-
-        critical.unwrap_or_else(|| {
-            ErrorKind::InconsistentPredecessors.at(block, self[block].insts.start)
-        })
     }
+    let miscounted = |&block: &Block| incoming[block.index()] != function.block_preds(block).len();
+    let block = (wrong.or(blocks().find(miscounted))).unwrap_or(function.entry_block());
+    ErrorKind::InconsistentPredecessors.at(block, insts(block).next().unwrap_or(0))
 }

@@ -56,8 +56,7 @@ const GIVEN: u32 = (1 << 11) - 1;
 const REUSED: u32 = 1 << 12;
 /// The allocator has nothing to choose for this operand.
 const INERT: u32 = 1 << 13;
-/// It is a fixed or reused use.
-const HINTS: u32 = 1 << 14;
+const DIES: u32 = 1 << 11;
 /// An early def reuses this use, so not even another use of its value may share the register.
 const SOLE: u32 = 1 << 15;
 
@@ -82,6 +81,20 @@ impl Op {
             value,
             bits: USE | class as u32,
         }
+    }
+
+    /// The operand at `position` of the plain `pattern`, with its value.
+    #[inline(always)]
+    pub fn plain(pattern: Pattern, position: usize, value: Value, class: usize) -> Self {
+        let bits = match pattern.reused {
+            Some(input) if input == position => pattern.kind(position) | REUSED,
+            Some(_) if pattern.def == Some(position) => {
+                (REUSE | (pattern.uses() as u32 - 1)) << CONSTRAINT_SHIFT | LATE
+            }
+            _ => pattern.kind(position),
+        };
+        let bits = bits | class as u32 | (position as u32) << 16;
+        Self { value, bits }
     }
 
     /// Whether this regalloc2 packs operands as [`Op::new`] assumes.
@@ -138,22 +151,21 @@ impl Op {
         self.code() & FIXED != 0
     }
 
-    /// What it adds to its instruction's [`Tally`].
+    /// Its constraint, and whether it is a use and late.
     #[inline]
-    pub fn tally(self) -> Tally {
-        const TALLIES: [u32; (GIVEN as usize >> 2) + 1] = {
-            let mut all = [Tally::OTHER; (GIVEN as usize >> 2) + 1];
-            let mut code = 1;
-            all[((code << CONSTRAINT_SHIFT | USE) >> 2) as usize] = Tally::PLAIN_USE;
-            all[((code << CONSTRAINT_SHIFT | LATE) >> 2) as usize] = Tally::PLAIN_DEF;
-            code = REUSE;
-            while code < FIXED {
-                all[((code << CONSTRAINT_SHIFT | LATE) >> 2) as usize] = Tally::REUSE;
-                code += 1;
-            }
-            all
-        };
-        Tally(TALLIES[(self.bits & GIVEN) as usize >> 2])
+    pub fn kind(self) -> u32 {
+        self.bits & GIVEN & !CLASS
+    }
+
+    /// Whether its value is dead afterwards. That of a branch argument is not known.
+    #[inline]
+    pub fn dies(self) -> bool {
+        self.bits & DIES != 0
+    }
+
+    #[inline]
+    pub fn set_dies(&mut self, dies: bool) {
+        self.bits = self.bits & !DIES | (u32::from(dies) * DIES);
     }
 
     /// Whether it is a fixed early use or a fixed late def, as the operands of calls are.
@@ -166,13 +178,6 @@ impl Op {
     #[inline]
     pub fn is_reuse(self) -> bool {
         self.code() & (FIXED | REUSE) == REUSE
-    }
-
-    /// Whether it is a use that asks for a particular register: a fixed one, or that of the def
-    /// which reuses it.
-    #[inline]
-    pub fn hints(self) -> bool {
-        self.bits & HINTS != 0
     }
 
     /// Its position in the caller's list of the instruction's operands.
@@ -230,12 +235,7 @@ impl Op {
 
     #[inline]
     pub fn set_reused_by(&mut self, def: Op) {
-        self.bits |= REUSED | HINTS | (u32::from(!def.is_late()) * SOLE);
-    }
-
-    #[inline]
-    pub fn set_hints(&mut self, hints: bool) {
-        self.bits |= HINTS * u32::from(hints);
+        self.bits |= REUSED | (u32::from(!def.is_late()) * SOLE);
     }
 
     #[inline]
@@ -247,52 +247,84 @@ impl Op {
     pub fn make_inert(&mut self) {
         self.value = Value::NOTHING;
         self.set_constraint(Constraint::Any);
-        self.bits = (self.bits & !(REUSED | HINTS | SOLE)) | INERT;
+        self.bits = (self.bits & !(REUSED | SOLE)) | INERT;
     }
 }
 
-/// How an instruction is allocated. Nine in ten are *plain*: up to three plain uses, at most one
-/// def that is plain or reuses one of them, and no clobbers. The rest are *constrained*.
+/// The operands of a *plain* instruction, in the caller's order: early uses and at most one late def, each
+/// in any register. Nine instructions in ten are plain, and the rest are *constrained*.
+#[derive(Clone, Copy)]
+pub(crate) struct Pattern {
+    pub len: usize,
+    /// The position of the def, and of the use whose register it takes.
+    pub def: Option<usize>,
+    pub reused: Option<usize>,
+}
+
+impl Pattern {
+    pub const MOST_USES: usize = 3;
+
+    const fn new(len: usize, def: Option<usize>, reused: Option<usize>) -> Self {
+        Self { len, def, reused }
+    }
+
+    pub const fn uses(self) -> usize {
+        self.len - self.def.is_some() as usize
+    }
+
+    /// The position of each of its [`Op`]s. A reused input is the last of the uses, so that it is the
+    /// one at which a value that is used twice dies.
+    pub const fn positions(self) -> [usize; Self::MOST_USES + 1] {
+        let (mut all, mut count, mut position) = ([0; Self::MOST_USES + 1], 0, 0);
+        while position < self.len {
+            match (self.def, self.reused) {
+                (Some(def), _) if def == position => all[self.len - 1] = position,
+                (_, Some(reused)) if reused == position => all[self.len - 2] = position,
+                _ => (all[count], count) = (position, count + 1),
+            }
+            position += 1;
+        }
+        all
+    }
+
+    /// What [`Op::kind`] is for the operand at `position`.
+    pub const fn kind(self, position: usize) -> u32 {
+        match (self.def, self.reused) {
+            (Some(def), Some(input)) if def == position => {
+                (REUSE | input as u32) << CONSTRAINT_SHIFT | LATE
+            }
+            (Some(def), None) if def == position => 1 << CONSTRAINT_SHIFT | LATE,
+            _ => 1 << CONSTRAINT_SHIFT | USE,
+        }
+    }
+}
+
+/// Those of Cranelift's back ends, and of those that list a reusing def first.
+pub(crate) const PLAIN: [Pattern; 12] = [
+    Pattern::new(1, None, None),
+    Pattern::new(1, Some(0), None),
+    Pattern::new(2, Some(0), None),
+    Pattern::new(2, None, None),
+    Pattern::new(2, Some(1), Some(0)),
+    Pattern::new(2, Some(0), Some(1)),
+    Pattern::new(3, Some(0), None),
+    Pattern::new(3, None, None),
+    Pattern::new(3, Some(1), Some(0)),
+    Pattern::new(3, Some(0), Some(1)),
+    Pattern::new(4, Some(0), None),
+    Pattern::new(4, Some(1), Some(0)),
+];
+
+/// How an instruction is allocated: an index into [`PLAIN`], or one of the constants.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Shape(pub u8);
 
 impl Shape {
-    /// The most uses that a plain instruction has. The low two bits of a shape count them.
-    pub const MAX_USES: usize = 3;
-    pub const MAX_OPS: usize = Self::MAX_USES + 1;
-    /// Added to the number of uses if there is a plain def.
-    pub const DEF: u8 = 4;
-    /// Added to the number of uses if there is a def that reuses an input.
-    pub const REUSE: u8 = 8;
+    /// It has no operand and no clobber.
+    pub const EMPTY: Shape = Shape(12);
     /// Constrained, but every operand is simply fixed and no two conflict.
-    pub const FIXED: Shape = Shape(12);
-    pub const CONSTRAINED: Shape = Shape(13);
-}
-
-/// The kinds of an instruction's operands, summed so that few plain ones spell their [`Shape`].
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Tally(u32);
-
-impl Tally {
-    // Any fourth use or second def carries into a bit of `NOT_PLAIN`, and the most operands that
-    // an instruction may have do not overflow.
-    const PLAIN_USE: u32 = 1 << 8 | 1;
-    const PLAIN_DEF: u32 = 1 << 12 | Shape::DEF as u32;
-    const REUSE: u32 = 1 << 12 | Shape::REUSE as u32;
-    const OTHER: u32 = 1 << 13;
-    const NOT_PLAIN: u32 = !(3 << 8 | 1 << 12 | 0xff);
-
-    /// Whatever is added to this, the instruction is not plain.
-    pub const NEVER_PLAIN: Tally = Tally(Self::OTHER);
-
-    #[inline]
-    pub fn add(self, other: Tally) -> Tally {
-        Tally(self.0 + other.0)
-    }
-
-    /// The shape, if the operands are plain.
-    #[inline]
-    pub fn shape(self) -> Option<Shape> {
-        (self.0 & Self::NOT_PLAIN == 0).then_some(Shape(self.0 as u8))
-    }
+    pub const FIXED: Shape = Shape(13);
+    pub const CONSTRAINED: Shape = Shape(14);
+    /// No instruction: the block has nothing more to allocate.
+    pub const END: Shape = Shape(15);
 }

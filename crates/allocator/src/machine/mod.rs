@@ -5,10 +5,10 @@
 
 mod regs;
 
-pub(crate) use regs::{MaybeReg, ROW, Reg, RegSet, agreeing};
+pub(crate) use regs::{MaybeReg, ROW, Reg, RegSet, agreeing, holding};
 
 use crate::error::ErrorKind;
-use crate::lir::op::{CLASSES, Shape};
+use crate::lir::op::{CLASSES, Pattern};
 use crate::table::bits;
 use alloc::format;
 use alloc::vec::Vec;
@@ -197,7 +197,7 @@ impl Machine {
                 }
             }
             self.allocatable |= self.classes[class];
-            self.is_cramped[class] = (self.classes[class].count() as usize) < Shape::MAX_USES;
+            self.is_cramped[class] = (self.classes[class].count() as usize) < Pattern::MOST_USES;
         }
     }
 

@@ -34,6 +34,12 @@ impl MaybeReg {
         (self.0 != 0).then_some(Reg(self.0 % Self::PRESENT))
     }
 
+    /// This register, or `other` if there is none.
+    #[inline]
+    pub fn or(self, other: MaybeReg) -> MaybeReg {
+        core::hint::select_unpredictable(self.0 != 0, self, other)
+    }
+
     #[inline]
     pub fn set(self) -> RegSet {
         RegSet(u64::from(self.0 / Self::PRESENT) << (self.0 % Self::PRESENT))
@@ -171,4 +177,13 @@ fn agreeing_in_row(ours: &[Value; ROW], theirs: &[Value; ROW]) -> u32 {
         }
     });
     bits.iter().sum()
+}
+
+/// The registers that hold `value`, as far as `holders` goes.
+#[inline]
+pub(crate) fn holding(holders: &[Value], value: Value) -> RegSet {
+    let rows = holders.as_chunks().0.iter().rev();
+    RegSet(rows.fold(0, |later, row| {
+        later << ROW | u64::from(agreeing_in_row(row, &[value; ROW]))
+    }))
 }

@@ -131,6 +131,12 @@ impl ParallelMove {
         self.writes_slot |= to.regs().is_empty();
     }
 
+    /// The registers that the parts so far read.
+    #[inline]
+    pub fn sources(&self) -> RegSet {
+        self.sources
+    }
+
     /// Appends the moves to `out`, before `inst`, and starts a new parallel move. The `spare`
     /// registers hold nothing that is needed afterwards, unless a part puts it there.
     #[inline]

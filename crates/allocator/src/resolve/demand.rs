@@ -53,7 +53,6 @@ impl Demand {
             let need = &mut self.needs[entry];
             need.is_pending = false;
             let new = need.regs - core::mem::replace(&mut need.propagated, need.regs);
-            let new = new - assignment.entries[entry].reloaded;
             if new.is_empty() {
                 continue;
             }

@@ -86,7 +86,7 @@ impl Frame {
         size: &mut usize,
     ) -> Result<(), ErrorKind> {
         self.places.cover(
-            Place::FIRST_HOME + facts.code.num_values(),
+            Place::FIRST_HOME + facts.code.num_values,
             Allocation::none(),
         );
         self.places[..Reg::COUNT].copy_from_slice(&facts.machine.allocations);

@@ -1,6 +1,6 @@
 //! Replays the finished allocation, to find when each labelled value is in which register.
 
-use super::resolved::{Labels, Resolved};
+use super::resolved::{Label, Resolved};
 use crate::assign::{Contents, Origin};
 use crate::lir::op::{Op, Value};
 use crate::machine::{Reg, RegSet};
@@ -66,7 +66,7 @@ impl Replay {
         let live = resolved.facts.live();
         self.held = self
             .held
-            .filter(|reg| live.enters(self.holders[reg.index()], block));
+            .filter(|reg| live.at_entry(self.holders[reg.index()], block));
     }
 
     fn write(&mut self, to: Place, value: Option<Value>) {
@@ -98,7 +98,7 @@ impl LiveRanges {
     pub fn trace(
         &mut self,
         resolved: Resolved<'_>,
-        labels: Labels<'_>,
+        labels: &[Label],
         layout: &[Block],
         allocs: &[Allocation],
         most: usize,
@@ -111,11 +111,10 @@ impl LiveRanges {
             .restart(most.min(facts.blocks.num_insts * Reg::COUNT) + 2 * Reg::COUNT);
         self.is_covered.refill(facts.blocks.len(), false);
         self.values
-            .refill(facts.code.num_values(), Followed::default());
+            .refill(facts.code.num_values, Followed::default());
         for value in labels
-            .requests
             .iter()
-            .filter_map(|label| labels.names.find(label.0.vreg()))
+            .filter_map(|label| facts.code.find(label.0.vreg()))
         {
             self.values[value].is_labelled = true;
         }
@@ -135,7 +134,7 @@ impl LiveRanges {
             if let Some(entry) = assignment.entry_of(block) {
                 let (contents, untouched) = (assignment.entries[entry].contents, RegSet::ALL);
                 replay.load(resolved, block, contents, Origin { entry, untouched });
-            } else if let Some(exit) = assignment.exit_of(facts.blocks[block].pred) {
+            } else if let Some(exit) = assignment.exit_of(facts.cfg.nodes[block].idom) {
                 replay.load(resolved, block, exit.contents, exit.origin);
             } else {
                 continue;
@@ -144,7 +143,7 @@ impl LiveRanges {
             while self.replay_block(resolved, &mut replay, block, allocs, most) {
                 self.is_covered[block] = true;
                 let data = &facts.blocks[block];
-                if data.num_succs() != 1
+                if data.num_succs != 1
                     || data.merge_after().is_some()
                     || assignment.exit_of(block).is_some()
                 {
@@ -194,9 +193,10 @@ impl LiveRanges {
                 replay.held -= facts.calls.clobbers[call];
             }
             let ops = code.inst_ops(&facts.blocks, block, inst).range();
-            let ops = code.ops[ops.clone()].iter().zip(&facts.liveness.kills[ops]);
+            let ops = code.ops[ops].iter();
             let place = |op: &Op| allocs[code.offsets[inst as usize] as usize + op.position()];
-            for (op, &dies) in ops.filter(|(op, _)| !op.is_inert()) {
+            for op in ops.filter(|op| !op.is_inert()) {
+                let dies = op.dies();
                 if op.is_use() && dies {
                     self.note(op.value, Whereabouts::Slot, inst);
                     replay.held = replay
@@ -211,10 +211,10 @@ impl LiveRanges {
             }
             // The back end may use the other registers for anything once their value has been read.
             let results = |reg: Reg| {
-                code.values[replay.holders[reg.index()]].def.op
+                code.values[replay.holders[reg.index()]].def
                     >= code.inst_ops(&facts.blocks, block, inst).start
             };
-            let is_here = |reg: Reg| code.values[replay.holders[reg.index()]].def.block == block;
+            let is_here = |reg: Reg| code.values[replay.holders[reg.index()]].block == block;
             replay.held = (replay.held & facts.machine.allocatable)
                 | (replay.held - facts.machine.allocatable)
                     .filter(|reg| is_here(reg) && results(reg));

@@ -5,7 +5,7 @@
 //! safe.
 
 use super::live_ranges::{LiveRange, LiveRanges, Whereabouts};
-use super::resolved::{Labels, Resolved};
+use super::resolved::{Label, Resolved};
 use crate::lir::op::Value;
 use crate::moves::Place;
 use crate::table::{Buffer, Span};
@@ -20,7 +20,7 @@ const STEPS_PER_ELEMENT: usize = 32;
 /// many bytes that its moves have taken.
 const BYTES_PER_LOCATION: usize = 56;
 /// It gets this many in any case.
-pub(crate) const LEAST_LOCATIONS: usize = 1 << 14;
+const LEAST_LOCATIONS: usize = 1 << 14;
 
 #[derive(Debug, Default)]
 pub(super) struct Locations {
@@ -40,8 +40,8 @@ struct Locator<'a> {
 }
 
 impl Locations {
-    pub fn find(&mut self, resolved: Resolved<'_>, labels: Labels<'_>, output: &mut Output) {
-        let elements = resolved.facts.code.size() + labels.requests.len();
+    pub fn find(&mut self, resolved: Resolved<'_>, labels: &[Label], output: &mut Output) {
+        let elements = resolved.facts.code.size() + labels.len();
         let taken = resolved.facts.blocks.len() + resolved.assignment.bytes() / BYTES_PER_LOCATION;
         let most_locations = elements.saturating_sub(taken).max(LEAST_LOCATIONS);
         resolved.facts.blocks.lay_out(&mut self.layout);
@@ -64,10 +64,10 @@ impl Locations {
             steps_left: elements.saturating_mul(STEPS_PER_ELEMENT),
             most_locations,
         };
-        for &(vreg, from, to, label) in labels.requests {
-            if let Some(value) = labels.names.find(vreg.vreg()) {
-                let alias = labels.names.alias_block(vreg.vreg());
-                let named_in = alias.unwrap_or(resolved.facts.code.values[value].def.block);
+        for &(vreg, from, to, label) in labels {
+            if let Some(value) = resolved.facts.code.find(vreg.vreg()) {
+                let alias = resolved.facts.code.alias_block(vreg.vreg());
+                let named_in = alias.unwrap_or(resolved.facts.code.values[value].block);
                 let (start, end) = (from.0, to.0);
                 locator.label(label, value, named_in, Span { start, end });
             }
@@ -124,10 +124,10 @@ impl Locator<'_> {
     fn life(&self, value: Value, block: Block, ranges: &[LiveRange]) -> Option<Span> {
         let (facts, live) = (self.resolved.facts, self.resolved.facts.live());
         let (info, insts) = (&facts.code.values[value], facts.blocks[block].insts);
-        let start = if info.def.block != block && !live.at_entry(value, block) {
+        let start = if info.block != block && !live.at_entry(value, block) {
             return None;
-        } else if info.def.block == block && !info.is_param() {
-            facts.code.inst_of(&facts.blocks, info.def) + 1
+        } else if info.block == block && !info.is_param() {
+            facts.code.def_inst(&facts.blocks, info) + 1
         } else {
             insts.start
         };
@@ -155,7 +155,7 @@ impl Locator<'_> {
             return false;
         };
         // A slot that is first written inside a loop may serve another value at the loop's head.
-        stores.spills[spill].start < facts.code.bodies[merge].ops.start
+        stores.spills[spill].start < facts.code.bodies[merge].head()
             && facts.live().at_entry(value, merge)
     }
 

@@ -5,7 +5,6 @@
 //! they cannot change the code.
 
 mod coalesce;
-mod consensus;
 mod demand;
 mod edges;
 mod frame;
@@ -17,19 +16,17 @@ mod slots;
 mod stores;
 
 pub(crate) use frame::SlotSizes;
-pub(crate) use locations::{
-    LEAST_LOCATIONS, Location as DebugLocation, tidy as tidy_debug_locations,
-};
-pub(crate) use resolved::Labels;
+pub(crate) use locations::tidy as tidy_debug_locations;
+pub(crate) use reasons::Reasons;
 
-use crate::Reason;
-use crate::analysis::{Advice, Facts};
+use crate::analysis::Facts;
 use crate::assign::Assignment;
 use crate::error::Error;
 use crate::moves::{Move, Place};
 use crate::table::Buffer;
 use alloc::vec::Vec;
 use regalloc2::{Allocation, Edit, Inst, Output, ProgPoint};
+use resolved::Label;
 
 /// The buffers of this phase.
 #[derive(Debug, Default)]
@@ -54,12 +51,6 @@ impl Resolver {
         sizes: SlotSizes,
         output: &mut Output,
     ) -> Result<(), Error> {
-        debug_assert_eq!(
-            assignment.edges.len(),
-            (facts.cfg.order.iter())
-                .filter(|&&block| facts.blocks[block].merge_after().is_some())
-                .count()
-        );
         self.groups.coalesce(facts, assignment);
         self.stores
             .place(facts, assignment, &self.groups, &output.allocs);
@@ -88,7 +79,7 @@ impl Resolver {
         &mut self,
         facts: &Facts,
         assignment: &Assignment,
-        labels: Labels<'_>,
+        labels: &[Label],
         output: &mut Output,
     ) {
         let resolved = resolved::Resolved {
@@ -102,19 +93,10 @@ impl Resolver {
         self.locations.find(resolved, labels, output);
     }
 
-    /// Appends the instruction and the reason of each edit of the function that has just been resolved.
+    /// Adds the reasons of the function that has just been resolved.
     #[cold]
-    pub fn explain(
-        &self,
-        (facts, advice): (&Facts, &Advice),
-        assignment: &Assignment,
-        reasons: &mut Vec<(u32, Reason)>,
-    ) {
-        reasons::Explainer::new(facts, advice, assignment).explain(
-            &self.stores,
-            &self.edges,
-            reasons,
-        );
+    pub fn explain(&self, facts: &Facts, assignment: &Assignment, reasons: &mut Reasons) {
+        reasons::Explainer::new(facts, assignment).explain(&self.stores, &self.edges, reasons);
     }
 
     /// Appends the moves sorted by instruction. The moves before one instruction keep their order.
@@ -126,18 +108,13 @@ impl Resolver {
     ) {
         let (stores, moves, edge_moves) =
             (&self.stores, &assignment.moves[..], &self.edges.moves[..]);
-        let head_moves = &self.edges.head_moves[..];
-        let count = head_moves.len()
-            + stores.early.len()
-            + stores.late.len()
-            + moves.len()
-            + edge_moves.len();
+        let count = stores.early.len() + stores.late.len() + moves.len() + edge_moves.len();
         if count == 0 {
             return;
         }
         self.cursors.refill(facts.blocks.num_insts, 0);
         let cursors = &mut self.cursors[..];
-        for list in [head_moves, &stores.early, moves, edge_moves] {
+        for list in [&stores.early, moves, edge_moves] {
             list.iter()
                 .for_each(|step| cursors[step.inst as usize] += 1);
         }
@@ -162,7 +139,6 @@ impl Resolver {
                 *cursor += 1;
             }
         };
-        write(head_moves);
         write(&stores.early);
         let mut written = 0;
         for &(moves_before, store) in &stores.late {

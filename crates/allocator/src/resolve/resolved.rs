@@ -4,17 +4,12 @@ use super::demand::Demand;
 use super::frame::Frame;
 use super::stores::Stores;
 use crate::analysis::Facts;
-use crate::analysis::code::Reader;
 use crate::assign::Assignment;
 use crate::moves::Move;
 use regalloc2::{Inst, VReg};
 
-/// What the caller wants to find: for each label its value, its instructions and its number.
-#[derive(Clone, Copy)]
-pub(crate) struct Labels<'a> {
-    pub requests: &'a [(VReg, Inst, Inst, u32)],
-    pub names: &'a Reader,
-}
+/// What the caller wants to find: a value, from one instruction up to another, under a number.
+pub(super) type Label = (VReg, Inst, Inst, u32);
 
 /// A function whose allocation is complete.
 #[derive(Clone, Copy)]

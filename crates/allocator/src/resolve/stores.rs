@@ -112,8 +112,7 @@ impl Stores {
         self.late.clear();
         self.reads.clear();
         self.passed.clear();
-        self.of_value
-            .cover(facts.code.num_values(), Spill::default());
+        self.of_value.cover(facts.code.num_values, Spill::default());
         if assignment.evictions.is_empty() && assignment.born_in_slot.is_empty() {
             return;
         }
@@ -150,7 +149,7 @@ impl Stores {
         }
         self.passed = passed;
         for &value in &assignment.born_in_slot {
-            let block = facts.code.values[value].def.block;
+            let block = facts.code.values[value].block;
             let spill = self.spill(value, block);
             (spill.stored_in, spill.start) = (Some(block), facts.birth(value));
         }
@@ -184,17 +183,17 @@ impl Stores {
 
     #[inline]
     fn count(&mut self, facts: &Facts, &Eviction { value, block, .. }: &Eviction) {
-        let spill = self.spill(value, block);
+        let spill = self.spill(value, facts.cfg.nodes[block].source);
         while !facts.cfg.dominates(spill.dominator, block) {
             spill.steps += 1;
             spill.dominator = if spill.steps > MOST_STEPS {
-                facts.code.values[value].def.block
+                facts.code.values[value].block
             } else {
                 facts.cfg.nodes[spill.dominator].idom
             };
         }
         spill.evictions += 1;
-        spill.cost += facts.cost_in(block);
+        spill.cost += facts.cost(block);
     }
 
     /// Gives the spill a single store, if that is best.
@@ -270,14 +269,14 @@ fn best_site(
     allocs: &[Allocation],
     spill: &SpillData,
 ) -> Option<Site> {
-    let (cfg, def) = (&facts.cfg, facts.code.values[spill.value].def.block);
+    let (cfg, def) = (&facts.cfg, facts.code.values[spill.value].block);
     let mut best = at_definition(facts, assignment, allocs, spill.value);
     let mut block = spill.dominator;
     for _ in 0..MOST_STEPS {
         if block == def {
             break;
         }
-        let cost = facts.cost_in(block);
+        let cost = facts.cost(block);
         if best.as_ref().is_none_or(|best| cost < best.cost) {
             best = at_head(facts, assignment, block, spill.value).or(best);
         }
@@ -299,13 +298,13 @@ fn at_definition(
     value: Value,
 ) -> Option<Site> {
     let (code, info) = (&facts.code, &facts.code.values[value]);
-    let block = info.def.block;
+    let block = info.block;
     if info.is_param() {
         return at_head(facts, assignment, block, value);
     }
-    let inst = code.inst_of(&facts.blocks, info.def);
+    let inst = code.def_inst(&facts.blocks, info);
     let place =
-        allocs[code.offsets[inst as usize] as usize + code.ops[info.def.op as usize].position()];
+        allocs[code.offsets[inst as usize] as usize + code.ops[info.def as usize].position()];
     let reg = facts.machine.reg(place.as_reg()?.index());
     let site = Site {
         block,
@@ -323,12 +322,14 @@ fn at_head(facts: &Facts, assignment: &Assignment, block: Block, value: Value) -
         (
             assignment
                 .rows
-                .find(assignment.entries[entry].contents, value)?,
+                .find(assignment.entries[entry].contents, value)
+                .iter()
+                .next()?,
             Some(entry),
         )
     } else {
-        let exit = assignment.exit_of(facts.blocks[block].pred)?;
-        let reg = assignment.rows.find(exit.contents, value)?;
+        let exit = assignment.exit_of(facts.cfg.nodes[block].idom)?;
+        let reg = assignment.rows.find(exit.contents, value).iter().next()?;
         (reg, exit.origin.of(reg))
     };
     let site = Site {
@@ -336,7 +337,7 @@ fn at_head(facts: &Facts, assignment: &Assignment, block: Block, value: Value) -
         inst: facts.blocks[block].insts.start,
         reg,
         entry,
-        cost: facts.cost_in(block),
+        cost: facts.cost(block),
     };
     facts.machine.allocatable.has(reg).then_some(site)
 }

@@ -33,7 +33,7 @@ impl Candidate {
     fn new(graph: &Graph<'_>, block: Block) -> Self {
         // Floats that are not negative order as their bits do.
         let key = u64::from(graph.frequency(block).to_bits()) << 32
-            | u64::from(!graph.facts.cfg.rank(block).0);
+            | u64::from(!graph.facts.code.bodies[block].place);
         Self { key, block }
     }
 }
@@ -51,7 +51,7 @@ fn grow_forwards(
         traces.extend(block);
         let data = &graph.facts.blocks[block];
         let [first, last] = data.outer_succs;
-        block = match data.num_succs() {
+        block = match data.num_succs {
             0 | 1 if traces.contains(first) => break,
             0 | 1 => first,
             2 if !traces.contains(first) & !traces.contains(last) => {
@@ -100,21 +100,17 @@ impl TraceBuilder for UniDirectional {
             if self.ready.capacity() - self.ready.len() < self.passed.len() {
                 (self.ready).reserve_exact(self.passed.len() + self.ready.len() / 8);
             }
+            // The trace of an edge block whose merge is placed would only move up in the schedule.
+            let is_left_out = |traces: &TraceList, block: Block| {
+                traces.may_leave_out & traces.contains(graph.facts.blocks.target(block))
+            };
             for &passed in &self.passed {
-                // A trace that would move up to here anyway need not wait its turn.
-                let block = passed.block;
-                let is_trivial = graph.facts.code.bodies[block].is_trivial;
-                if traces.is_trivial_early
-                    & is_trivial
-                    & traces.contains(graph.facts.blocks[block].outer_succs[0])
-                {
-                    traces.extend(block);
-                    traces.end_trace();
-                } else {
+                if !is_left_out(traces, passed.block) {
                     self.ready.push(passed);
                 }
             }
-            head = self.ready.pop().map(|next| next.block);
+            let mut ready = core::iter::from_fn(|| Some(self.ready.pop()?.block));
+            head = ready.find(|&block| !is_left_out(traces, block));
         }
     }
 
@@ -134,21 +130,17 @@ pub struct BiDirectional {
 impl TraceBuilder for BiDirectional {
     fn build(&mut self, graph: &Graph<'_>, traces: &mut TraceList) {
         self.seeds.clear();
-        self.seeds.extend(
-            graph
-                .reverse_postorder()
-                .iter()
-                .map(|&block| Candidate::new(graph, block)),
-        );
+        self.seeds
+            .extend((graph.reverse_postorder().iter()).map(|&block| Candidate::new(graph, block)));
         self.seeds.sort_unstable();
         for seed in self.seeds.iter().rev().map(|seed| seed.block) {
             if traces.contains(seed) {
                 continue;
             }
             let mut head = seed;
-            while let Some(best) = (graph.predecessors(head).iter())
-                .filter(|&&pred| graph.facts.cfg.is_forward(pred, head) && !traces.contains(pred))
-                .map(|&pred| Candidate::new(graph, pred))
+            while let Some(best) = (graph.facts.cfg.preds(head))
+                .filter(|&pred| graph.facts.cfg.is_forward(pred, head) && !traces.contains(pred))
+                .map(|pred| Candidate::new(graph, pred))
                 .max()
             {
                 head = best.block;

@@ -1,16 +1,50 @@
 //! The block graph, as trace builders and policies see it.
 
 use crate::analysis::Facts;
+use crate::table::{Buffer, Lazy, Table};
+use alloc::vec::Vec;
 use regalloc2::Block;
+
+/// The lists that only the public methods need, with the edge blocks in them.
+#[derive(Debug, Default)]
+pub(crate) struct Lists {
+    order: Vec<Block>,
+    /// Each block's predecessors end here in `preds`.
+    ends: Table<Block, u32>,
+    preds: Vec<Block>,
+}
+
+impl Lists {
+    fn fill(&mut self, Facts { blocks, cfg, .. }: &Facts) {
+        self.order.restart(blocks.len());
+        self.order.extend(cfg.reachable(blocks));
+        let edges =
+            || (blocks.all()).flat_map(|from| blocks.succs(from).iter().map(move |&to| (from, to)));
+        self.ends.refill(blocks.len(), 0);
+        edges().for_each(|(_, to)| self.ends[to] += 1);
+        let mut total = 0;
+        (self.ends.iter_mut()).for_each(|end| total += core::mem::replace(end, total));
+        self.preds.refill(total as usize, Block::invalid());
+        for (from, to) in edges() {
+            self.preds[self.ends[to] as usize] = from;
+            self.ends[to] += 1;
+        }
+    }
+}
 
 /// A function's blocks, edges and frequencies. Methods that take a block panic if the function has
 /// no such block.
 #[derive(Clone, Copy, Debug)]
 pub struct Graph<'a> {
     pub(crate) facts: &'a Facts,
+    pub(crate) lists: &'a Lazy<Lists>,
 }
 
 impl<'a> Graph<'a> {
+    fn lists(&self) -> &'a Lists {
+        self.lists.get(|lists| lists.fill(self.facts))
+    }
+
     /// The number of blocks, unreachable ones included.
     pub fn num_blocks(&self) -> usize {
         self.facts.blocks.len()
@@ -18,13 +52,13 @@ impl<'a> Graph<'a> {
 
     /// The block where the function starts.
     pub fn entry(&self) -> Block {
-        self.facts.blocks.entry
+        self.facts.blocks.entry()
     }
 
     /// The reachable blocks, each after all its predecessors except over back edges. Strictly, this is
     /// a preorder of the dominator tree. It depends on the graph alone, not on the blocks' numbers.
     pub fn reverse_postorder(&self) -> &'a [Block] {
-        &self.facts.cfg.order
+        &self.lists().order
     }
 
     /// The blocks that `block` branches to.
@@ -36,7 +70,12 @@ impl<'a> Graph<'a> {
     /// The blocks that branch to `block`, unreachable ones included.
     #[inline]
     pub fn predecessors(&self, block: Block) -> &'a [Block] {
-        self.facts.blocks.preds(block)
+        let Lists { ends, preds, .. } = self.lists();
+        let start = block
+            .0
+            .checked_sub(1)
+            .map_or(0, |before| ends[Block(before)]);
+        &preds[start as usize..ends[block] as usize]
     }
 
     /// How often `block` runs per call of the function. Zero only if it is unreachable.
@@ -69,7 +108,6 @@ impl<'a> Graph<'a> {
     /// Whether `block` has no parameters and does nothing but jump.
     #[inline]
     pub fn is_trivial(&self, block: Block) -> bool {
-        assert!(block.index() < self.num_blocks());
-        self.facts.code.bodies[block].is_trivial
+        self.facts.blocks[block].is_trivial
     }
 }

@@ -8,11 +8,14 @@
 mod builders;
 mod graph;
 mod list;
+mod schedule;
 mod view;
 
 pub use builders::{BiDirectional, SingleBlock, UniDirectional};
 pub use graph::Graph;
+pub(crate) use graph::Lists;
 pub use list::TraceList;
+pub(crate) use schedule::Schedule;
 pub use view::{Statistics, Trace, Traces};
 
 /// Cuts a block graph into traces. They are allocated in the order given, so the hottest should

@@ -1,6 +1,7 @@
 //! The result of trace building, and its statistics.
 
-use super::{Graph, TraceList};
+use super::graph::Graph;
+use super::schedule::Schedule;
 use alloc::vec::Vec;
 use core::fmt;
 use regalloc2::Block;
@@ -9,7 +10,7 @@ use regalloc2::Block;
 #[derive(Clone, Copy, Debug)]
 pub struct Traces<'a> {
     pub(crate) graph: Graph<'a>,
-    pub(crate) list: &'a TraceList,
+    pub(crate) list: &'a Schedule,
 }
 
 /// One path through the block graph.

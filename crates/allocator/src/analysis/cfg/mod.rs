@@ -3,7 +3,8 @@
 //! Each reachable block gets a [`Rank`], which depends on the graph alone and never on how the
 //! caller numbers its blocks. A block comes after its predecessors, loops aside, and the blocks that
 //! it dominates follow it directly. Of a branch's successors the one that dominates most comes last,
-//! so a side exit stays next to its branch and live intervals stay short.
+//! so a side exit stays next to its branch and live intervals stay short. An edge block takes no
+//! part: it has the rank of its predecessor, and dominates nothing.
 //!
 //! An edge that does not raise the rank is *retreating*. If its target dominates its source, it is
 //! a loop's *back edge*. Any other makes the graph irreducible, and forms no loop.
@@ -14,7 +15,7 @@ mod order;
 mod semi_dominators;
 
 use crate::lir::blocks::Blocks;
-use crate::table::{Table, index_type};
+use crate::table::{Span, Table, index_type};
 use alloc::vec::Vec;
 use cranelift_entity::packed_option::PackedOption;
 use regalloc2::Block;
@@ -34,15 +35,25 @@ index_type! {
     Loop
 }
 
+/// Ends a list of blocks.
+const NONE: Block = Block(u32::MAX);
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Node {
     pub rank: Rank,
     /// How many blocks it dominates, itself included.
     pub dominated: u32,
-    /// The immediate dominator. The entry is its own.
+    /// The immediate dominator, which for any block but a merge is its predecessor. The entry is its own.
     pub idom: Block,
+    /// The block itself, or for an edge block its predecessor.
+    pub source: Block,
     /// The innermost loop around the block.
     pub in_loop: PackedOption<Loop>,
+    /// The first of its reachable predecessors; and if it jumps to a merge, the next of that one's.
+    first_pred: Block,
+    next_pred: Block,
+    /// Scratch: the rank of the next merge that it immediately dominates.
+    next_rank: u32,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -54,39 +65,56 @@ pub(crate) struct LoopData {
     pub depth: u32,
     /// Those of inner loops included.
     pub num_blocks: u32,
+    /// Its part of `Cfg::members`.
+    members: Span,
     /// Scratch: a loop further out, for finding the outermost one known so far.
     outer: Loop,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Cfg {
-    /// The reachable blocks.
+    /// The reachable blocks, but for edge blocks.
     pub order: Table<Rank, Block>,
     pub nodes: Table<Block, Node>,
-    /// By falling rank of their headers.
     pub loops: Table<Loop, LoopData>,
-    /// The source and target of each retreating edge, by rising rank of the target.
+    /// The source and target of each retreating edge. Those of one target are together.
     pub retreating: Vec<(Block, Block)>,
     pub is_reducible: bool,
-    /// Laid out like the caller's lists of the merges' predecessors: see [`Cfg::preds`].
-    merge_preds: Vec<Block>,
-    cursors: Table<Block, order::Cursors>,
+    pub num_reachable: usize,
+    members: Vec<Block>,
     /// Scratch: the blocks as a depth-first search leaves them, and the stack of any search.
     postorder: Vec<Block>,
-    stack: Vec<(Block, bool)>,
+    stack: Vec<(Block, Block)>,
     search: semi_dominators::Search,
+}
+
+fn preds(nodes: &[Node], block: Block) -> impl Iterator<Item = Block> + Clone {
+    let mut next = nodes[block.0 as usize].first_pred;
+    core::iter::from_fn(move || {
+        let after = nodes.get(next.0 as usize)?.next_pred;
+        Some(core::mem::replace(&mut next, after))
+    })
 }
 
 impl Cfg {
     pub fn analyse(&mut self, blocks: &Blocks) {
         self.search_depth_first(blocks);
-        let is_quick = self.find_dominators_quickly(blocks);
-        self.is_reducible = is_quick && self.rank_blocks(blocks);
+        self.is_reducible = self.find_dominators_quickly() && {
+            self.rank_blocks(blocks);
+            self.retreats_only_to_dominators()
+        };
         if !self.is_reducible {
             self.find_any_dominators(blocks);
-            self.is_reducible = self.rank_blocks(blocks);
+            self.rank_blocks(blocks);
+            self.list_retreating(blocks);
+            self.is_reducible = self.retreats_only_to_dominators();
         }
         self.find_loops(blocks);
+    }
+
+    #[inline]
+    fn retreats_only_to_dominators(&self) -> bool {
+        (self.retreating.iter()).all(|&(from, to)| self.dominates(to, from))
     }
 
     #[inline]
@@ -99,37 +127,40 @@ impl Cfg {
         self.rank(block) != Rank::UNREACHABLE
     }
 
+    /// The reachable blocks by rank, each followed by the edge blocks that it leads to.
+    pub fn reachable<'a>(&'a self, blocks: &'a Blocks) -> impl Iterator<Item = Block> + 'a {
+        self.order.iter().flat_map(|&block| {
+            let succs = blocks.succs(block).iter().rev().copied();
+            core::iter::once(block).chain(succs.filter(|&succ| blocks[succ].is_edge))
+        })
+    }
+
     pub fn unreachable(&self) -> impl Iterator<Item = Block> {
         self.nodes.keys().filter(|&block| !self.is_reachable(block))
     }
 
     #[inline]
     pub fn has_unreachable(&self) -> bool {
-        self.order.len() < self.nodes.len()
+        self.num_reachable < self.nodes.len()
     }
 
-    /// Whether every path from the entry to the reachable block `b` passes `a`.
+    /// Whether every path from the entry to the reachable block `b` passes `a`, which is no edge block.
     #[inline]
     pub fn dominates(&self, a: Block, b: Block) -> bool {
         let a = &self.nodes[a];
         self.rank(b).0.wrapping_sub(a.rank.0) < a.dominated
     }
 
-    /// Whether `from` is reachable and its edge to `to` raises the rank.
+    /// Whether `from` is reachable and its edge to `to` is not retreating.
     #[inline]
     pub fn is_forward(&self, from: Block, to: Block) -> bool {
-        self.rank(from) < self.rank(to)
+        self.rank(from) < self.rank(to) || self.nodes[to].source == from && from != to
     }
 
-    /// The reachable predecessors of the reachable `block`, in an order that the graph alone decides.
+    /// The reachable predecessors of `block`, in an order that the graph alone decides.
     #[inline]
-    pub fn preds<'a>(&'a self, blocks: &'a Blocks, block: Block) -> &'a [Block] {
-        let data = &blocks[block];
-        if data.is_merge {
-            &self.merge_preds[data.preds.start as usize..][..self.cursors[block].preds as usize]
-        } else {
-            blocks.preds(block)
-        }
+    pub fn preds(&self, block: Block) -> impl Iterator<Item = Block> + Clone {
+        preds(&self.nodes, block)
     }
 
     /// The innermost loop that holds `block`.
@@ -154,6 +185,12 @@ impl Cfg {
         } else {
             Some(own)
         }
+    }
+
+    /// The header, the loop's other blocks but for edge blocks, and the headers of the loops directly inside.
+    #[inline]
+    pub fn members(&self, of: &LoopData) -> &[Block] {
+        &self.members[of.members.range()]
     }
 
     #[inline]

@@ -32,11 +32,11 @@ pub(super) struct Search {
 }
 
 impl Search {
-    /// Finds the dominators of the reachable blocks, for [`Search::idom`].
+    /// Finds the dominators of the reachable blocks, for [`Search::idom`]. `preds` gives only those.
     #[cold]
-    pub fn run(&mut self, blocks: &Blocks) {
+    pub fn run<P: Iterator<Item = Block>>(&mut self, blocks: &Blocks, preds: impl Fn(Block) -> P) {
         self.number(blocks);
-        self.find_semi_dominators(blocks);
+        self.find_semi_dominators(preds);
         self.find_dominators();
     }
 
@@ -49,7 +49,7 @@ impl Search {
     fn number(&mut self, blocks: &Blocks) {
         self.numbers.refill(blocks.len(), UNSEEN);
         self.visits.restart(blocks.len());
-        let mut current = self.enter(blocks.entry, 0);
+        let mut current = self.enter(blocks.entry(), 0);
         while let Some(tried) = self.path.last_mut() {
             let visit = self.visits[current as usize];
             let Some(&succ) = blocks.succs(visit.block).get(*tried as usize) else {
@@ -95,13 +95,11 @@ impl Search {
         self.visits[start as usize].level
     }
 
-    fn find_semi_dominators(&mut self, blocks: &Blocks) {
+    fn find_semi_dominators<P: Iterator<Item = Block>>(&mut self, preds: impl Fn(Block) -> P) {
         for current in (1..self.visits.len()).rev() {
             let mut semi = self.visits[current].parent;
-            for &pred in blocks.preds(self.visits[current].block) {
-                if self.numbers[pred] != UNSEEN {
-                    semi = semi.min(self.least_semi(self.numbers[pred], current as u32));
-                }
+            for pred in preds(self.visits[current].block) {
+                semi = semi.min(self.least_semi(self.numbers[pred], current as u32));
             }
             let visit = &mut self.visits[current];
             (visit.semi, visit.level) = (semi, semi);

@@ -1,151 +1,128 @@
 //! Reads the instructions that are not plain.
 
-use super::plain::Unfinished;
-use super::{Call, Code, Reader};
+use super::writer::{Call, Tie, Writer};
 use crate::error::ErrorKind;
+use crate::limits::{MAX_INST_OPERANDS, within};
 use crate::lir::op::{Constraint, Op, REUSABLE, Shape, Value};
 use crate::table::Buffer;
-use regalloc2::{Block, PRegSet};
+use regalloc2::{Operand, PRegSet};
 
-impl Reader {
+/// The registers that the uses, or the defs, of one instruction name.
+#[derive(Default)]
+struct Named {
+    by_class: [u64; 4],
+    /// Whether some operand is not simply fixed to a register of its own.
+    needs_plan: bool,
+}
+
+impl Named {
+    #[inline(always)]
+    fn add(&mut self, op: Op) {
+        let reg = u64::from(op.is_fixed()) << (op.fixed_index() % 64);
+        self.needs_plan |= !op.is_simply_fixed() | (self.by_class[op.class()] & reg != 0);
+        self.by_class[op.class()] |= reg;
+    }
+}
+
+impl Writer<'_> {
+    /// Appends the uses, and then the defs.
     #[inline(never)]
     pub(super) fn read_constrained(
         &mut self,
-        other: &Unfinished<'_>,
-        block: Block,
-        code: &mut Code,
-    ) -> Result<(), ErrorKind> {
-        self.make_room(other.operands, other.first_op, code)?;
-        let (mut writer, names) = (code.writer(block), self.names.scoped());
-        let mut position = other.position;
-        while let Some(&operand) = other.operands.get(position) {
-            let op = Op::new(operand, position);
-            if op.is_use() && !writer.add_use(op, names.guess(op.value.0 as usize, op.class())) {
-                return self.read_past_nameless(other, position, block, code);
-            }
-            position += 1;
-        }
-        code.shapes[other.inst as usize] = self.read_defs(other, block, code)?;
-        Ok(())
-    }
-
-    /// Reads on from a use at `position` that names no value.
-    #[cold]
-    fn read_past_nameless(
-        &mut self,
-        other: &Unfinished<'_>,
-        position: usize,
-        block: Block,
-        code: &mut Code,
-    ) -> Result<(), ErrorKind> {
-        for (position, &operand) in other.operands.iter().enumerate().skip(position) {
-            let op = Op::new(operand, position);
-            let value = self.names.scoped().guess(op.value.0 as usize, op.class());
-            if op.is_use() && !code.writer(block).add_use(op, value) {
-                self.read_nameless_use(op, (block, other.inst), code)?;
-            }
-        }
-        code.shapes[other.inst as usize] = self.read_defs(other, block, code)?;
-        Ok(())
-    }
-
-    /// Completes an instruction whose uses have been read.
-    #[inline]
-    pub(super) fn read_defs(
-        &mut self,
-        other: &Unfinished<'_>,
-        block: Block,
-        code: &mut Code,
+        inst: u32,
+        operands: &[Operand],
+        clobbers: &PRegSet,
     ) -> Result<Shape, ErrorKind> {
-        let &Unfinished {
-            inst,
-            operands,
-            clobbers,
-            ..
-        } = other;
-        let (first, first_def) = (other.first_op as usize, code.fill.ops as usize);
-        let end = first + operands.len();
-        if clobbers != PRegSet::empty() {
-            code.calls.add(Call {
-                block,
+        within(
+            "operands on one instruction",
+            operands.len(),
+            MAX_INST_OPERANDS,
+        )?;
+        let (first, block) = (self.fill.ops as usize, self.block);
+        let (mut uses, mut defs, mut first_def) =
+            (Named::default(), Named::default(), operands.len());
+        for (position, &operand) in operands.iter().enumerate() {
+            let (mut op, at) = (Op::new(operand, position), self.fill.ops);
+            if !op.is_use() {
+                first_def = first_def.min(position);
+                continue;
+            } else if let Some(value) = self.use_value(op.value.0 as usize, op.class(), at) {
+                op.value = value;
+            } else if !self.set_aside(&mut op, inst) {
+                return Err(self.names.use_fault(op.value.0 as usize));
+            }
+            uses.add(op);
+            self.add_op(op);
+            if op.is_fixed() {
+                let def = Value::NOTHING;
+                self.lists.ties.add(Tie { block, op: at, def });
+            }
+        }
+        let range = self.fill.ops as usize..first + operands.len();
+        if *clobbers != PRegSet::empty() {
+            self.lists.calls.add(Call {
                 inst,
-                op: first_def as u32,
-                num_defs: (end - first_def) as u32,
-                clobbers,
+                defs: [range.start as u32, range.end as u32],
+                next_mention: self.fill.mentions,
+                clobbers: *clobbers,
             });
+            self.pass_call();
+        } else if !range.is_empty() {
+            (0..3).for_each(|class| self.lists.contested[class] |= uses.by_class[class]);
         }
-        let mut is_simple = note_fixed(&mut code.ops[first..first_def], &mut code.fixed);
-        if first_def == end && is_simple {
-            return Ok(Shape::FIXED);
-        }
-        // The defs of a call come last, so there is seldom a need to look at its uses again.
-        let last_use = code.ops[first..first_def]
-            .last()
-            .map(|op| op.position() + 1);
-        let skipped = last_use
-            .filter(|&count| count == first_def - first)
-            .unwrap_or(0);
-        for (position, &operand) in operands.iter().enumerate().skip(skipped) {
+        for (position, &operand) in (first_def..).zip(&operands[first_def..]) {
             let mut op = Op::new(operand, position);
             if !op.is_use() {
-                self.set_aside(&mut op, inst, code);
-                code.writer(block).add_op(op);
+                self.set_aside(&mut op, inst);
+                defs.add(op);
+                self.add_op(op);
             }
         }
-        is_simple &= note_fixed(&mut code.ops[first_def..end], &mut code.fixed);
-        if !is_simple {
-            link_reuses(&mut code.ops[first..end])?;
+        let mut needs_plan = uses.needs_plan | defs.needs_plan;
+        (0..3).for_each(|class| {
+            self.lists.fixed[class] |= uses.by_class[class] | defs.by_class[class]
+        });
+        if needs_plan {
+            link_reuses(&mut self.ops[first..range.end])?;
         }
-        let first_value = Value(code.fill.values);
-        for index in first_def..end {
-            let def = code.ops[index];
-            let vreg = def.value.0 as usize;
-            if def.is_inert() {
-                continue;
-            }
+        let first_value = Value(self.fill.values);
+        for index in range {
+            let op = self.ops[index];
+            let vreg = op.value.0 as usize;
             match self.names.find(vreg) {
+                _ if op.is_inert() => continue,
                 Some(value) if value >= first_value => {
-                    let earlier = code.values[value].def.op as usize;
-                    if !self.repeat_def(inst, [first, earlier, index], code) {
+                    let earlier = self.values[value.0 as usize].def as usize;
+                    if !self.repeat_def(inst, [first, earlier, index]) {
                         return Err(ErrorKind::DefinedTwice(vreg));
                     }
-                    is_simple = false;
+                    needs_plan = true;
                     continue;
                 }
-                Some(_) if self.names.ignores_dominance() => self.names.forget(vreg),
+                Some(_) if !self.is_reachable => self.names.forget(vreg),
                 _ => {}
             }
-            let value = code
-                .writer(block)
-                .add_value(vreg, def.class(), index as u32);
-            code.ops[index].value = value;
-            self.names.define(vreg, def.class(), value)?;
+            let def = self.add_value(op.class(), index as u32);
+            self.ops[index].value = def;
+            self.name(vreg, op.class(), def)?;
+            if op.is_reuse() {
+                let op = (first + op.reused_input()) as u32;
+                self.lists.ties.add(Tie { block, op, def });
+            }
         }
-        Ok(if is_simple {
-            Shape::FIXED
-        } else {
+        Ok(if needs_plan {
             Shape::CONSTRAINED
+        } else {
+            Shape::FIXED
         })
     }
 }
 
-/// Adds the registers that `ops` name to `fixed`. Tells whether each is simply fixed to a register
-/// of its own.
-#[inline]
-fn note_fixed(ops: &mut [Op], fixed: &mut [u64; 3]) -> bool {
-    let (mut taken, mut is_simple) = ([0u64; 4], true);
-    for op in ops {
-        let reg = u64::from(op.is_fixed()) << (op.fixed_index() % 64);
-        is_simple &= op.is_simply_fixed() & (taken[op.class()] & reg == 0);
-        taken[op.class()] |= reg;
-        op.set_hints(op.is_fixed() & op.is_use());
-    }
-    (0..3).for_each(|class| fixed[class] |= taken[class]);
-    is_simple
-}
-
 /// Ties each `Reuse` to its input's new position. The defs are not yet numbered.
 fn link_reuses(ops: &mut [Op]) -> Result<(), ErrorKind> {
+    if !ops.iter().any(|op| op.is_reuse()) {
+        return Ok(());
+    }
     // By input, the virtual register that reuses it. It may be defined more than once.
     let mut reusers = [Value::NOTHING; REUSABLE];
     for i in 0..ops.len() {

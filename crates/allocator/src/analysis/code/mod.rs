@@ -2,7 +2,10 @@
 //!
 //! Afterwards each operand and branch argument names a [`Value`] whose single definition dominates
 //! it, argument counts match, and every `Reuse` names a suitable input. Operands lie in rank order,
-//! so the index of one is also a point in the function.
+//! so the index of one is also a point in the function. Each block starts with a blank one, its *head*.
+//!
+//! Most uses are of a value that their own block has defined since its last call. The others are
+//! listed as *mentions*, and only those concern the analyses.
 //!
 //! The parameter of a block with one predecessor is just another name for its argument, so only
 //! merges have parameters from here on.
@@ -14,193 +17,83 @@ mod plain;
 mod presets;
 mod read;
 mod unreachable;
+mod writer;
 
-use presets::Preset;
-pub(crate) use presets::names_register;
-pub(crate) use read::{Reader, Scope};
+pub(crate) use writer::{Scope, ValueInfo};
 
 use crate::lir::blocks::Blocks;
-use crate::lir::op::{Op, Shape, Value};
+use crate::lir::op::{CLASSES, Op, Shape, Value};
 use crate::table::{Span, Table};
 use alloc::vec::Vec;
-use regalloc2::{Block, PRegSet};
-
-/// The index of an operand that belongs to no instruction. It stands for the head of any block.
-pub(super) const BLOCK_HEAD: u32 = 0;
+use regalloc2::{Allocation, Block, VReg};
 
 /// Where a block's parts are in the arrays of [`Code`].
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Body {
-    /// The operands of its instructions. The arguments of a jump to a merge follow them.
+    /// The operands of its instructions. An edge block has none, at the end of its predecessor's.
     pub ops: Span,
-    pub args_end: u32,
+    /// What it passes to the merge that it jumps to.
+    pub args: Span,
+    /// Where those end, or the arguments of its edge blocks.
+    pub end: u32,
     pub calls: Span,
+    /// Those of its instructions, and where those of the arguments end.
+    pub mentions: Span,
+    pub mentions_end: u32,
+    pub first_shape: u32,
+    /// Rises with the rank, and tells apart the edge blocks of one branch. It breaks ties.
+    pub place: u32,
     /// The first value that it defines. A merge's parameters come first.
     pub first_value: Value,
-    /// Whether it does nothing but jump, and so needs no allocator.
-    pub is_trivial: bool,
 }
 
 impl Body {
     #[inline]
-    pub fn args(&self) -> Span {
-        Span {
-            start: self.ops.end,
-            end: self.args_end,
-        }
+    pub fn head(&self) -> u32 {
+        self.ops.start - 1
     }
 }
 
-/// An operand, with its block.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Site {
-    pub block: Block,
-    pub op: u32,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct ValueInfo {
-    pub def: Site,
-    /// Its last mention in rank order, which is `def` if it has no use.
-    pub last: Site,
-    /// The virtual register's number, then two bits of class.
-    vreg: u32,
-    /// The index of the first call after its definition.
-    pub next_call: u32,
-    /// How many blocks mention it, besides its own.
-    pub later_blocks: u32,
-}
-
-impl Site {
-    const NOWHERE: Site = Site {
-        block: Block(0),
-        op: BLOCK_HEAD,
-    };
-}
-
-impl Mention {
-    const UNUSED: Mention = Mention {
-        value: Value::NOTHING,
-        site: Site::NOWHERE,
-    };
-}
-
-impl ValueInfo {
-    const UNUSED: ValueInfo = ValueInfo {
-        def: Site::NOWHERE,
-        last: Site::NOWHERE,
-        vreg: 0,
-        next_call: 0,
-        later_blocks: 0,
-    };
-
-    #[inline]
-    pub fn class(&self) -> usize {
-        (self.vreg & 3) as usize
-    }
-
-    pub fn vreg(&self) -> usize {
-        (self.vreg >> 2) as usize
-    }
-
-    #[inline]
-    pub fn is_param(&self) -> bool {
-        self.def.op == BLOCK_HEAD
-    }
-
-    #[inline]
-    pub fn is_used(&self) -> bool {
-        self.last.op != self.def.op
-    }
-
-    /// Whether only its own block mentions it.
-    #[inline]
-    pub fn is_local(&self) -> bool {
-        self.last.block == self.def.block
-    }
-}
-
-/// The last mention, within one block, of a value that several blocks mention.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Mention {
-    pub value: Value,
-    pub site: Site,
-}
-
-/// An instruction that clobbers registers. Nearly always that is a call.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Call {
-    pub block: Block,
-    pub inst: u32,
-    /// The index just past its uses, where its defs start.
-    pub op: u32,
-    pub num_defs: u32,
-    pub clobbers: PRegSet,
-}
-
-/// Most of these arrays have stale entries after the last of this function.
+/// `ops`, `values`, `mentions` and `shapes` have stale entries after the last of this function.
 #[derive(Debug, Default)]
 pub(crate) struct Code {
     pub bodies: Table<Block, Body>,
     pub values: Table<Value, ValueInfo>,
     pub ops: Vec<Op>,
-    /// By instruction.
+    /// Indices into `ops`.
+    pub mentions: Vec<u32>,
+    /// Each block's, up to an `END`. That stands for a terminator which has nothing to allocate.
     pub shapes: Vec<Shape>,
     /// Where each instruction's places start in `Output::allocs`, and lastly where they all end.
     pub offsets: Vec<u32>,
-    pub calls: Vec<Call>,
-    globals: Vec<Value>,
-    num_globals: usize,
-    mentions: Vec<Mention>,
-    presets: Vec<Preset>,
     /// Which classes occur.
     pub classes: [bool; 3],
-    /// Per class, the hardware encodings that fixed operands name.
-    pub fixed: [u64; 3],
-    /// By rank.
-    pub merges_with_params: Vec<Block>,
-    /// Whether some jump to a merge clobbers registers.
-    pub has_clobbering_jump: bool,
-    fill: plain::Fill,
+    pub num_ops: usize,
+    pub num_values: usize,
+    pub num_mentions: usize,
+    names: names::Names,
+    lists: writer::Lists,
+}
+
+impl core::ops::Deref for Code {
+    type Target = writer::Lists;
+    #[inline]
+    fn deref(&self) -> &writer::Lists {
+        &self.lists
+    }
 }
 
 impl Code {
-    /// The instructions, operands and branch arguments. Budgets are in proportion to this.
+    /// The blocks, instructions, operands and branch arguments. Budgets are in proportion to this.
     #[inline]
     pub fn size(&self) -> usize {
-        self.offsets.len() + self.num_ops()
-    }
-
-    #[inline]
-    pub fn num_ops(&self) -> usize {
-        self.fill.ops as usize
-    }
-
-    #[inline]
-    pub fn num_values(&self) -> usize {
-        self.fill.values as usize
-    }
-
-    #[inline]
-    pub fn all_values(&self) -> &[ValueInfo] {
-        &self.values.as_slice()[..self.num_values()]
-    }
-
-    /// The values that several blocks mention, in order of definition.
-    #[inline]
-    pub fn globals(&self) -> &[Value] {
-        &self.globals[..self.num_globals]
-    }
-
-    #[inline]
-    pub fn mentions(&self) -> &[Mention] {
-        &self.mentions[..self.fill.mentions as usize]
+        self.offsets.len() + self.num_ops
     }
 
     /// What `block` passes to the merge that it jumps to.
     #[inline]
     pub fn args(&self, block: Block) -> &[Op] {
-        &self.ops[self.bodies[block].args().range()]
+        &self.ops[self.bodies[block].args.range()]
     }
 
     #[inline]
@@ -215,11 +108,8 @@ impl Code {
 
     /// Maps a value that is live into `merge`, or a parameter of it, to what `from` passes for it.
     #[inline]
-    pub fn passed_by(&self, from: &Body, merge: Block) -> impl Fn(Value) -> Value + use<'_> {
-        let (args, first) = (
-            &self.ops[from.args().range()],
-            self.bodies[merge].first_value,
-        );
+    pub fn passed_by(&self, from: Block, merge: Block) -> impl Fn(Value) -> Value + use<'_> {
+        let (args, first) = (self.args(from), self.bodies[merge].first_value);
         move |value| {
             (args.get(value.0.wrapping_sub(first.0) as usize)).map_or(value, |arg| arg.value)
         }
@@ -255,14 +145,42 @@ impl Code {
         self.offsets.last().map_or(0, |&end| end as usize)
     }
 
-    /// The instruction that has the operand; the jump for an argument.
+    /// The instruction that defines a value which is no parameter.
     #[inline]
-    pub fn inst_of(&self, blocks: &Blocks, Site { block, op }: Site) -> u32 {
-        let (insts, index) = (
-            blocks[block].insts,
-            op.wrapping_add(self.alloc_shift(blocks, block)),
-        );
+    pub fn def_inst(&self, blocks: &Blocks, info: &ValueInfo) -> u32 {
+        let insts = blocks[info.block].insts;
+        let index = info.def.wrapping_add(self.alloc_shift(blocks, info.block));
         let before = self.offsets[insts.range()].partition_point(|&start| start <= index);
         insts.start + before as u32 - 1
+    }
+
+    /// Completes `allocs`, in which all other operands have their places.
+    #[inline]
+    pub fn place_presets(&self, allocs: &mut [Allocation]) {
+        (self.lists.presets.iter()).for_each(|preset| preset.place(&self.offsets, allocs));
+    }
+
+    /// The value that a virtual register stands for.
+    pub fn find(&self, vreg: usize) -> Option<Value> {
+        (self.names.find(vreg)).filter(|&value| value != Value::NOTHING)
+    }
+
+    /// The block of which `vreg` is a parameter, if that is only another name for its argument.
+    pub fn alias_block(&self, vreg: usize) -> Option<Block> {
+        let aliases = &self.lists.aliases;
+        Some(aliases[aliases.binary_search_by_key(&vreg, |alias| alias.0).ok()?].1)
+    }
+
+    /// The virtual register that defines each value.
+    #[cold]
+    pub fn vregs(&self) -> Table<Value, VReg> {
+        let mut vregs = Table::<Value, VReg>::default();
+        vregs.resize(self.num_values, VReg::invalid());
+        for vreg in (0..self.names.len()).filter(|&vreg| self.alias_block(vreg).is_none()) {
+            if let Some(value) = self.find(vreg) {
+                vregs[value] = VReg::new(vreg, CLASSES[self.values[value].class()]);
+            }
+        }
+        vregs
     }
 }

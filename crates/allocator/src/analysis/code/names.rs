@@ -22,26 +22,57 @@ pub(super) struct Names {
     names: Vec<Name>,
     /// The number of virtual registers in this function.
     count: usize,
-    /// The clock at the start and at the end of this function, and now.
+    /// The clock at the start and at the end of this function.
     start: u32,
     end: u32,
-    now: u32,
-    /// When the names that are defined now expire.
-    expiry: u32,
-    ignores_dominance: bool,
+}
+
+fn find(names: &[Name], start: u32, vreg: usize) -> Option<Value> {
+    let name = names.get(vreg)?;
+    (name.expiry > start).then_some(Value(name.meaning >> 2))
 }
 
 impl Names {
-    pub fn start_function(&mut self, num_vregs: usize, num_blocks: usize) {
+    /// Forgets the last function. Every name of this one is in force until a block is entered.
+    #[inline]
+    pub fn start_function(&mut self, num_vregs: usize, num_blocks: usize) -> Scoped<'_> {
         if self.end > u32::MAX / 2 {
             self.names.fill(Name::default());
             self.end = 0;
         }
         (self.start, self.end) = (self.end, self.end + num_blocks as u32);
         self.names.cover(num_vregs, Name::default());
-        (self.count, self.ignores_dominance) = (num_vregs, false);
+        self.count = num_vregs;
+        Scoped {
+            names: &mut self.names[..num_vregs],
+            start: self.start,
+            end: self.end,
+            now: self.start,
+            expiry: self.end,
+        }
     }
 
+    pub fn len(&self) -> usize {
+        self.count
+    }
+
+    /// The value that `vreg` names anywhere in the function.
+    pub fn find(&self, vreg: usize) -> Option<Value> {
+        find(&self.names, self.start, vreg)
+    }
+}
+
+/// The names as one block sees them.
+pub(super) struct Scoped<'a> {
+    names: &'a mut [Name],
+    start: u32,
+    end: u32,
+    now: u32,
+    /// When the names that are defined now expire.
+    expiry: u32,
+}
+
+impl Scoped<'_> {
     /// Blocks must come by rank.
     #[inline]
     pub fn enter(&mut self, block: &Node) {
@@ -52,70 +83,8 @@ impl Names {
     /// From now on every name of the function is in force.
     pub fn ignore_dominance(&mut self) {
         (self.now, self.expiry) = (self.start, self.end);
-        self.ignores_dominance = true;
     }
 
-    #[inline]
-    pub fn ignores_dominance(&self) -> bool {
-        self.ignores_dominance
-    }
-
-    #[inline]
-    pub fn scoped(&mut self) -> Scoped<'_> {
-        Scoped {
-            names: &mut self.names[..self.count],
-            start: self.start,
-            now: self.now,
-            expiry: self.expiry,
-        }
-    }
-
-    /// Why `vreg` names no value of the class that was asked for.
-    #[cold]
-    pub fn fault(&self, vreg: usize) -> ErrorKind {
-        if vreg >= self.count {
-            ErrorKind::OutOfRange("virtual register", vreg)
-        } else if self.names[vreg].expiry > self.now {
-            ErrorKind::ClassMismatch(vreg)
-        } else {
-            ErrorKind::Undefined(vreg)
-        }
-    }
-
-    /// The value that `vreg` names anywhere in the function.
-    pub fn find(&self, vreg: usize) -> Option<Value> {
-        let name = self.names.get(vreg)?;
-        (name.expiry > self.start).then_some(Value(name.meaning >> 2))
-    }
-
-    #[inline]
-    pub fn define(&mut self, vreg: usize, class: usize, value: Value) -> Result<(), ErrorKind> {
-        if self.scoped().define(vreg, class, value) {
-            Ok(())
-        } else if vreg >= self.count {
-            Err(ErrorKind::OutOfRange("virtual register", vreg))
-        } else if class == 3 {
-            Err(ErrorKind::ClassMismatch(vreg))
-        } else {
-            Err(ErrorKind::DefinedTwice(vreg))
-        }
-    }
-
-    /// Lets `vreg`, which is in range, be defined again.
-    pub fn forget(&mut self, vreg: usize) {
-        self.names[vreg] = Name::default();
-    }
-}
-
-/// The names as one block sees them.
-pub(super) struct Scoped<'a> {
-    names: &'a mut [Name],
-    start: u32,
-    now: u32,
-    expiry: u32,
-}
-
-impl Scoped<'_> {
     /// The value that `vreg` names here, if it has this class. Otherwise a number above all values.
     #[inline(always)]
     pub fn guess(&self, vreg: usize, class: usize) -> usize {
@@ -130,6 +99,12 @@ impl Scoped<'_> {
         }
     }
 
+    /// As [`Names::find`].
+    #[inline]
+    pub fn find(&self, vreg: usize) -> Option<Value> {
+        find(self.names, self.start, vreg)
+    }
+
     /// Fails if `vreg` is out of range or taken, or if there is no such class.
     #[inline(always)]
     pub fn define(&mut self, vreg: usize, class: usize, value: Value) -> bool {
@@ -142,5 +117,30 @@ impl Scoped<'_> {
             expiry: self.expiry,
         };
         true
+    }
+
+    /// Lets `vreg`, which is in range, be defined again.
+    pub fn forget(&mut self, vreg: usize) {
+        self.names[vreg] = Name::default();
+    }
+
+    /// Why `vreg` names no value of the class that was asked for.
+    #[cold]
+    pub fn use_fault(&self, vreg: usize) -> ErrorKind {
+        match self.names.get(vreg) {
+            None => ErrorKind::OutOfRange("virtual register", vreg),
+            Some(name) if name.expiry > self.now => ErrorKind::ClassMismatch(vreg),
+            Some(_) => ErrorKind::Undefined(vreg),
+        }
+    }
+
+    /// Why [`Scoped::define`] has failed.
+    #[cold]
+    pub fn def_fault(&self, vreg: usize, class: usize) -> ErrorKind {
+        match self.names.get(vreg) {
+            None => ErrorKind::OutOfRange("virtual register", vreg),
+            Some(_) if class == 3 => ErrorKind::ClassMismatch(vreg),
+            Some(_) => ErrorKind::DefinedTwice(vreg),
+        }
     }
 }

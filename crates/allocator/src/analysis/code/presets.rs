@@ -1,102 +1,48 @@
 //! Operands for which there is nothing to choose: registers that are not allocated, and the repeated
 //! defs that `allow_multiple_vreg_defs` permits. They become inert, and get their places last.
 
-use super::{Code, Reader};
-use crate::error::ErrorKind;
+use super::writer::{Preset, Writer};
 use crate::lir::op::{Constraint, Op};
 use crate::table::Buffer;
-use regalloc2::{Allocation, Block, PReg, VReg};
+use regalloc2::{PReg, VReg};
 
-/// An operand, by its instruction and the caller's position, whose place is given.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Preset {
-    inst: u32,
-    position: u32,
-    source: Source,
+/// Whether `op`, which is not yet numbered, names a register in place of a value.
+#[inline]
+pub(super) fn names_register(op: Op) -> bool {
+    op.value.0 as usize == VReg::MAX && op.is_fixed() && op.class() != 3
 }
 
-#[derive(Clone, Copy, Debug)]
-enum Source {
-    /// It names a register that is not allocated.
-    Register(PReg),
-    /// It repeats the def at this position.
-    Def(u32),
-}
-
-impl Code {
-    /// Completes `allocs`, in which all other operands have their places.
-    #[inline]
-    pub fn place_presets(&self, allocs: &mut [Allocation]) {
-        for preset in &self.presets {
-            let allocs = &mut allocs[self.offsets[preset.inst as usize] as usize..];
-            allocs[preset.position as usize] = match preset.source {
-                Source::Register(preg) => Allocation::reg(preg),
-                Source::Def(position) => allocs[position as usize],
-            };
-        }
-    }
-
-    fn preset(&mut self, inst: u32, op: &mut Op, source: Source) {
-        self.presets.add(Preset {
+impl Writer<'_> {
+    fn preset(&mut self, inst: u32, op: &mut Op, source: Result<PReg, u32>) {
+        self.lists.presets.add(Preset {
             inst,
             position: op.position() as u32,
             source,
         });
         op.make_inert();
     }
-}
 
-/// Whether `op`, which is not yet numbered, names a register in place of a value.
-#[inline]
-pub(crate) fn names_register(op: Op) -> bool {
-    op.value.0 as usize == VReg::MAX && op.is_fixed() && op.class() != 3
-}
-
-impl Reader {
     /// Makes `op`, which is not yet numbered, inert if it has no value to allocate.
     #[inline]
-    pub(super) fn set_aside(&self, op: &mut Op, inst: u32, code: &mut Code) -> bool {
+    pub(super) fn set_aside(&mut self, op: &mut Op, inst: u32) -> bool {
         if names_register(*op) {
-            code.preset(
-                inst,
-                op,
-                Source::Register(PReg::from_index(op.fixed_index())),
-            );
+            self.preset(inst, op, Ok(PReg::from_index(op.fixed_index())));
         } else if self.scope.hides(op.class()) {
             op.make_inert();
         }
         op.is_inert()
     }
 
-    #[cold]
-    pub(super) fn read_nameless_use(
-        &self,
-        mut op: Op,
-        (block, inst): (Block, u32),
-        code: &mut Code,
-    ) -> Result<(), ErrorKind> {
-        if !self.set_aside(&mut op, inst, code) {
-            return Err(self.names.fault(op.value.0 as usize));
-        }
-        code.writer(block).add_op(op);
-        Ok(())
-    }
-
     /// Makes the def at `index` inert if it may repeat the `earlier` one, which then has to meet the
     /// constraints of both. The instruction's operands start at `first`.
     #[cold]
-    pub(super) fn repeat_def(
-        &self,
-        inst: u32,
-        [first, earlier, index]: [usize; 3],
-        code: &mut Code,
-    ) -> bool {
-        let (mut kept, mut op) = (code.ops[earlier], code.ops[index]);
+    pub(super) fn repeat_def(&mut self, inst: u32, [first, earlier, index]: [usize; 3]) -> bool {
+        let (mut kept, mut op) = (self.ops[earlier], self.ops[index]);
         let met = (self.allows_multiple_defs && kept.class() == op.class()).then(|| {
             meet_both(
                 kept,
                 op,
-                &code.ops[first..],
+                &self.ops[first..],
                 self.scope.stack_regs[op.class()],
             )
         });
@@ -108,10 +54,10 @@ impl Reader {
             kept.set_early();
         }
         if let (Constraint::Reuse(index), Some(input)) = (constraint, input) {
-            code.ops[first + index].set_constraint(input);
+            self.ops[first + index].set_constraint(input);
         }
-        code.preset(inst, &mut op, Source::Def(kept.position() as u32));
-        (code.ops[earlier], code.ops[index]) = (kept, op);
+        self.preset(inst, &mut op, Err(kept.position() as u32));
+        (self.ops[earlier], self.ops[index]) = (kept, op);
         true
     }
 }

@@ -1,233 +1,172 @@
 //! The pass that makes [`Code`].
 
-use super::names::Names;
-use super::plain::Fill;
-use super::{BLOCK_HEAD, Body, Code, Mention};
+use super::writer::{Fill, Scope, ValueInfo, Writer};
+use super::{Body, Code};
 use crate::analysis::cfg::Cfg;
-use crate::error::{Error, ErrorKind};
-use crate::limits::{MAX_INST_OPERANDS, MAX_OPERANDS, within};
+use crate::error::Error;
+use crate::limits::{MAX_OPERANDS, within};
 use crate::lir::blocks::Blocks;
-use crate::lir::op::{Op, Shape, Tally, Value};
-use crate::table::{Buffer, Span, Table};
-use alloc::vec::Vec;
-use regalloc2::{Block, Function, Inst, Operand};
-
-/// Room is made for this many plain instructions at a time.
-const RUN: u32 = 12;
-
-/// What one reading covers.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Scope {
-    /// The only class to be allocated. The operands of the others become inert.
-    pub only_class: Option<usize>,
-    /// Per class, the hardware encodings that name fixed stack slots.
-    pub stack_regs: [u64; 3],
-}
-
-impl Scope {
-    #[inline]
-    pub(super) fn hides(&self, class: usize) -> bool {
-        self.only_class.is_some_and(|only| only != class)
-    }
-}
-
-#[derive(Debug)]
-pub(crate) struct Reader {
-    pub(super) names: Names,
-    pub(super) scope: Scope,
-    pub(super) allows_multiple_defs: bool,
-    /// The virtual registers that are parameters of a block with one predecessor, with that block.
-    pub(super) aliases: Vec<(usize, Block)>,
-    /// The arguments for such parameters, and where each block's start.
-    pub(super) passed: Vec<Value>,
-    pub(super) first_passed: Table<Block, u32>,
-    pub(super) num_args: usize,
-}
-
-impl Default for Reader {
-    fn default() -> Self {
-        assert!(
-            Op::layout_is_known(),
-            "this version of regalloc2 is not supported"
-        );
-        Self {
-            names: Names::default(),
-            scope: Scope::default(),
-            allows_multiple_defs: false,
-            aliases: Vec::new(),
-            passed: Vec::new(),
-            first_passed: Table::default(),
-            num_args: 0,
-        }
-    }
-}
+use crate::lir::op::{Op, Shape, Value};
+use crate::table::{Buffer, Span};
+use regalloc2::{Block, Function, Inst, PRegSet};
 
 impl Code {
-    fn start(&mut self, blocks: &Blocks) {
-        self.bodies.cover(blocks.len(), Body::default());
-        self.shapes.cover(blocks.num_insts, Shape::CONSTRAINED);
-        self.offsets.refill(blocks.num_insts + 1, 0);
-        self.fill = Fill::default();
-        self.make_room((blocks.num_insts - blocks.len()) / 2 + 1);
-        self.calls.clear();
-        let mut writer = self.writer(blocks.entry);
-        writer.add_op(Op::default());
-        writer.add_value(0, 3, BLOCK_HEAD);
-        self.presets.clear();
-        self.merges_with_params.clear();
-        (self.fixed, self.has_clobbering_jump) = ([0; 3], false);
-    }
-
-    /// Turns the operand counts in `offsets` into offsets, and lists the global values.
-    fn finish(&mut self) {
-        let mut end = 0;
-        for count in &mut self.offsets {
-            end += core::mem::replace(count, end);
-        }
-        // So far a global value has one mention for each of its blocks but the last.
-        let num_mentions = self.fill.mentions as usize;
-        self.globals.cover(num_mentions + 1, Value::NOTHING);
-        let (globals, mut count, mut classes) = (&mut self.globals[..], 0, 0u32);
-        for (value, info) in (0..self.fill.values).map(Value).zip(self.values.iter()) {
-            globals[count] = value;
-            count += usize::from(!info.is_local());
-            classes |= 1 << info.class();
-        }
-        self.num_globals = count;
-        self.classes = [0, 1, 2].map(|class| classes >> class & 1 != 0);
-        self.mentions.cover(num_mentions + count, Mention::UNUSED);
-        for (mention, &value) in self.mentions[num_mentions..]
-            .iter_mut()
-            .zip(&self.globals[..count])
-        {
-            *mention = Mention {
-                value,
-                site: self.values[value].last,
-            };
-        }
-        self.fill.mentions += count as u32;
-    }
-}
-
-impl Reader {
-    /// The value that a virtual register of the last function stands for.
-    pub fn find(&self, vreg: usize) -> Option<Value> {
-        self.names
-            .find(vreg)
-            .filter(|&value| value != Value::NOTHING)
-    }
-
-    /// The block of which `vreg` is a parameter, if that is only another name for its argument.
-    pub fn alias_block(&self, vreg: usize) -> Option<Block> {
-        let index = self.aliases.binary_search_by_key(&vreg, |alias| alias.0);
-        Some(self.aliases[index.ok()?].1)
-    }
-
     pub fn read<F: Function + ?Sized>(
         &mut self,
         function: &F,
         (blocks, cfg): (&Blocks, &Cfg),
         scope: Scope,
-        code: &mut Code,
     ) -> Result<(), Error> {
-        self.names
-            .start_function(function.num_vregs(), blocks.len());
-        self.scope = scope;
-        self.allows_multiple_defs = function.allow_multiple_vreg_defs();
-        self.aliases.clear();
-        self.passed.clear();
-        self.num_args = 0;
-        code.start(blocks);
-        if blocks.has_gaps {
-            count_all_operands(function, code)?;
-        }
-        let tally = scope
-            .only_class
-            .map_or(Tally::default(), |_| Tally::NEVER_PLAIN);
+        debug_assert!(Op::layout_is_known());
+        let operands = self.count_operands(function)?;
+        // No more values are defined than named, but unreachable code makes copies.
+        let copies = if cfg.has_unreachable() { operands } else { 0 };
+        let values = (operands + blocks.num_params).min(function.num_vregs()) + copies;
+        let hidden = scope.only_class.map_or(0, |_| blocks.num_params);
+        self.values.cover(values + hidden + 2, ValueInfo::UNUSED);
+        (self.ops).cover(operands + blocks.num_args + blocks.len() + 1, Op::default());
+        self.mentions.cover(operands + blocks.num_args + 1, 0);
+        (self.shapes).cover(blocks.num_insts + blocks.len(), Shape::END);
+        self.bodies.cover(blocks.len(), Body::default());
+        self.lists.clear();
+        let mut writer = Writer {
+            names: (self.names).start_function(function.num_vregs(), blocks.len()),
+            ops: &mut self.ops,
+            values: &mut self.values,
+            mentions: &mut self.mentions,
+            shapes: &mut self.shapes,
+            fill: Fill::default(),
+            lists: &mut self.lists,
+            scope,
+            allows_multiple_defs: function.allow_multiple_vreg_defs(),
+            is_reachable: true,
+            block: blocks.entry(),
+            first_young: 0,
+            bits: 0,
+        };
+        writer.add_value(3, 0);
         for &block in cfg.order.iter() {
-            let data = &blocks[block];
-            self.names.enter(&cfg.nodes[block]);
-            let (first_value, first_op, first_call) =
-                (Value(code.fill.values), code.fill.ops, code.calls.len());
-            if data.num_params != 0 {
-                self.define_params(function, blocks, block, code)?;
-            }
-            let mut inst = data.insts.start;
-            while inst < data.insts.end {
-                let end = data.insts.end.min(inst + RUN);
-                code.make_room(RUN as usize * Shape::MAX_OPS);
-                let Some(other) =
-                    code.read_plain(function, self.names.scoped(), (block, inst, end), tally)
-                else {
-                    inst = end;
-                    continue;
-                };
-                self.read_constrained(&other, block, code)
-                    .map_err(|kind| kind.at(block, other.inst))?;
-                inst = other.inst + 1;
-            }
-            let ops = Span {
-                start: first_op,
-                end: code.fill.ops,
-            };
-            let calls = Span::new(first_call, code.calls.len());
-            self.pass_args(function, blocks, block, code)
-                .map_err(|kind| kind.at(block, data.insts.last()))?;
-            code.bodies[block] = Body {
-                ops,
-                args_end: code.fill.ops,
-                calls,
-                first_value,
-                is_trivial: data.only_jumps() & ops.is_empty() & calls.is_empty(),
-            };
+            writer.names.enter(&cfg.nodes[block]);
+            writer.read_block(function, blocks, block, &mut self.bodies)?;
         }
         if cfg.has_unreachable() {
-            self.read_unreachable(function, blocks, cfg, code)?;
+            writer.read_unreachable(function, blocks, cfg, &mut self.bodies)?;
         }
-        within(
-            "operands",
-            code.fill.ops as usize - 1 - self.num_args,
-            MAX_OPERANDS,
-        )?;
-        code.finish();
-        if !self.aliases.is_empty() {
-            self.aliases.sort_unstable();
+        let fill = writer.fill;
+        (self.num_ops, self.num_values) = (fill.ops as usize, fill.values as usize);
+        self.num_mentions = fill.mentions as usize;
+        self.mark_last_uses();
+        if !self.lists.aliases.is_empty() {
+            self.lists.aliases.sort_unstable();
         }
         Ok(())
     }
 
-    /// Makes room for `operands`, which start at `first_op`, unless they are too many.
-    #[inline]
-    pub(super) fn make_room(
-        &self,
-        operands: &[Operand],
-        first_op: u32,
-        code: &mut Code,
-    ) -> Result<(), ErrorKind> {
-        within(
-            "operands on one instruction",
-            operands.len(),
-            MAX_INST_OPERANDS,
-        )?;
-        within(
-            "operands",
-            first_op as usize - 1 - self.num_args + operands.len(),
-            MAX_OPERANDS,
-        )?;
-        code.make_room(operands.len());
-        Ok(())
+    /// Fills `offsets`. Instructions that are in no block have their part of `Output::allocs` too.
+    fn count_operands<F: Function + ?Sized>(&mut self, function: &F) -> Result<usize, Error> {
+        self.offsets.restart(function.num_insts() + 1);
+        let mut total = 0usize;
+        self.offsets
+            .extend((0..function.num_insts() as u32).map(|inst| {
+                let count = function.inst_operands(Inst(inst)).len();
+                total = total.wrapping_add(count);
+                total.wrapping_sub(count) as u32
+            }));
+        self.offsets.push(total as u32);
+        within("operands", total, MAX_OPERANDS)?;
+        Ok(total)
+    }
+
+    /// That is right for the values that have no mention. Liveness corrects it for the others.
+    fn mark_last_uses(&mut self) {
+        let (ops, mut classes) = (&mut self.ops[..], 0u32);
+        for info in &self.values.as_slice()[..self.num_values] {
+            ops[info.last as usize].set_dies(true);
+            classes |= 1 << info.class();
+        }
+        self.classes = [0, 1, 2].map(|class| classes >> class & 1 != 0);
     }
 }
 
-/// Instructions that are in no block have their part of `Output::allocs` too.
-#[cold]
-fn count_all_operands<F: Function + ?Sized>(function: &F, code: &mut Code) -> Result<(), Error> {
-    let mut total = 0;
-    for inst in (0..code.offsets.len() - 1).map(Inst::new) {
-        let count = function.inst_operands(inst).len();
-        total += count;
-        within("operands", total, MAX_OPERANDS).map_err(|kind| kind.placed(None, Some(inst)))?;
-        code.offsets[inst.index()] = count as u32;
+impl Writer<'_> {
+    #[inline(always)]
+    fn read_block<F: Function + ?Sized>(
+        &mut self,
+        function: &F,
+        blocks: &Blocks,
+        block: Block,
+        bodies: &mut [Body],
+    ) -> Result<(), Error> {
+        let (data, start, first_call) = (&blocks[block], self.fill, self.lists.calls.len());
+        self.start_block(block);
+        if data.num_params != 0 {
+            self.define_params(function, block, data.is_merge)
+                .map_err(|kind| kind.at(block, data.insts.start))?;
+        }
+        self.end_params();
+        let last = Inst(data.insts.last());
+        let is_last_empty = function.inst_operands(last).is_empty()
+            & (function.inst_clobbers(last) == PRegSet::empty());
+        let is_whole = self.scope.only_class.is_none();
+        for inst in (data.insts.start..data.insts.end - u32::from(is_last_empty)).map(Inst) {
+            let (operands, mentions) = (function.inst_operands(inst), self.fill.mentions);
+            let is_short = is_whole & (function.inst_clobbers(inst) == PRegSet::empty());
+            let plain = if is_short {
+                self.read_plain(operands)
+            } else {
+                None
+            };
+            let shape = match plain {
+                Some(shape) => shape,
+                None => {
+                    self.fill.mentions = mentions;
+                    (self.read_constrained(inst.0, operands, &function.inst_clobbers(inst)))
+                        .map_err(|kind| kind.at(block, inst.0))?
+                }
+            };
+            self.add_shape(shape);
+        }
+        if data.jumps_to_merge & !is_last_empty {
+            // Its edge's moves come before it, and they alone heed its clobbers.
+            self.fill.shapes -= 1;
+            self.lists.has_clobbering_jump = true;
+        }
+        self.add_shape(Shape::END);
+        let mut body = Body {
+            ops: Span {
+                start: start.ops + 1,
+                end: self.fill.ops,
+            },
+            args: Span::new(self.fill.ops as usize, self.fill.ops as usize),
+            end: 0,
+            calls: Span::new(first_call, self.lists.calls.len()),
+            mentions: Span::new(start.mentions as usize, self.fill.mentions as usize),
+            mentions_end: 0,
+            first_shape: start.shapes,
+            place: self.fill.blocks,
+            first_value: Value(start.values),
+        };
+        self.fill.blocks += 1 + data.num_succs;
+        for (index, &succ) in blocks.succs(block).iter().enumerate() {
+            self.pass_args(function, blocks, (block, index, succ))?;
+            if blocks[succ].is_edge {
+                let (first, at) = (self.fill.ops, body.ops.end as usize);
+                self.pass_args(function, blocks, (succ, 0, blocks[succ].outer_succs[0]))?;
+                bodies[succ.index()] = Body {
+                    ops: Span::new(at, at),
+                    args: Span::new(first as usize, self.fill.ops as usize),
+                    end: self.fill.ops,
+                    place: self.fill.blocks - 1 - index as u32,
+                    first_value: Value(self.fill.values),
+                    ..Body::default()
+                };
+            }
+        }
+        if data.jumps_to_merge {
+            body.args.end = self.fill.ops;
+        }
+        (body.end, body.mentions_end) = (self.fill.ops, self.fill.mentions);
+        bodies[block.index()] = body;
+        Ok(())
     }
-    Ok(())
 }

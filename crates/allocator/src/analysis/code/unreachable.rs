@@ -1,52 +1,50 @@
 //! Reads unreachable code. Each instruction gets private copies of its values: it never runs, so
 //! its places need only meet its own constraints.
 
+use super::Body;
 use super::params::class_of;
-use super::plain::Unfinished;
 use super::presets::names_register;
-use super::{BLOCK_HEAD, Body, Code, Reader};
+use super::writer::Writer;
 use crate::analysis::cfg::Cfg;
 use crate::error::{Error, ErrorKind};
 use crate::lir::blocks::Blocks;
-use crate::lir::op::{Op, Shape, Value};
+use crate::lir::op::{Op, Value};
 use crate::table::Span;
 use regalloc2::{Block, Function, Inst};
 
-impl Reader {
+impl Writer<'_> {
     #[cold]
     pub(super) fn read_unreachable<F: Function + ?Sized>(
         &mut self,
         function: &F,
         blocks: &Blocks,
         cfg: &Cfg,
-        code: &mut Code,
+        bodies: &mut [Body],
     ) -> Result<(), Error> {
         self.names.ignore_dominance();
+        self.is_reachable = false;
+        let num_ties = self.lists.ties.len();
         for block in cfg.unreachable() {
-            self.declare(function, blocks, block, code)?;
+            self.declare(function, blocks, block)?;
         }
         for block in cfg.unreachable() {
-            let (insts, first_value) = (blocks[block].insts, Value(code.fill.values));
-            let (first_op, first_call) = (code.fill.ops as usize, code.calls.len());
+            self.start_block(block);
+            let (insts, start, first_call) =
+                (blocks[block].insts, self.fill, self.lists.calls.len());
+            self.end_params();
             for inst in insts.start..insts.end {
-                self.read_apart(function, block, inst, code)
-                    .map_err(|kind| kind.at(block, inst))?;
+                (self.read_apart(function, inst)).map_err(|kind| kind.at(block, inst))?;
             }
-            self.pass_args(function, blocks, block, code)
-                .map_err(|kind| kind.at(block, insts.last()))?;
-            code.bodies[block] = Body {
-                ops: Span::new(first_op, code.fill.ops as usize),
-                args_end: code.fill.ops,
-                calls: Span::new(first_call, code.calls.len()),
-                first_value,
-                is_trivial: (
-                    insts.len(),
-                    blocks[block].num_succs(),
-                    blocks[block].num_params,
-                ) == (1, 1, 0)
-                    && (first_op, first_call) == (code.fill.ops as usize, code.calls.len()),
+            for (index, &succ) in blocks.succs(block).iter().enumerate() {
+                self.pass_args(function, blocks, (block, index, succ))?;
+            }
+            bodies[block.index()] = Body {
+                ops: Span::new(start.ops as usize, self.fill.ops as usize),
+                calls: Span::new(first_call, self.lists.calls.len()),
+                ..Body::default()
             };
         }
+        self.lists.ties.truncate(num_ties);
         Ok(())
     }
 
@@ -56,24 +54,21 @@ impl Reader {
         function: &F,
         blocks: &Blocks,
         block: Block,
-        code: &mut Code,
     ) -> Result<(), Error> {
         let insts = blocks[block].insts;
+        self.block = block;
         for &param in function.block_params(block) {
-            self.add_placeholder(param.vreg(), class_of(param), block, code)
+            self.add_placeholder(param.vreg(), class_of(param))
                 .map_err(|kind| kind.at(block, insts.start))?;
         }
         for inst in insts.start..insts.end {
-            let first_value = Value(code.fill.values);
+            let first_value = Value(self.fill.values);
             for &operand in function.inst_operands(Inst(inst)) {
                 let op = Op::new(operand, 0);
                 let vreg = op.value.0 as usize;
-                let repeats = self
-                    .names
-                    .find(vreg)
-                    .is_some_and(|value| value >= first_value);
+                let repeats = self.names.find(vreg) >= Some(first_value);
                 if !op.is_use() && !names_register(op) && !repeats {
-                    self.add_placeholder(vreg, op.class(), block, code)
+                    (self.add_placeholder(vreg, op.class()))
                         .map_err(|kind| kind.at(block, inst))?;
                 }
             }
@@ -81,17 +76,10 @@ impl Reader {
         Ok(())
     }
 
-    fn add_placeholder(
-        &mut self,
-        vreg: usize,
-        class: usize,
-        block: Block,
-        code: &mut Code,
-    ) -> Result<(), ErrorKind> {
+    fn add_placeholder(&mut self, vreg: usize, class: usize) -> Result<(), ErrorKind> {
         if !self.scope.hides(class) {
-            self.names.define(vreg, class, Value(code.fill.values))?;
-            code.make_room(1);
-            code.writer(block).add_value(vreg, class, BLOCK_HEAD);
+            self.name(vreg, class, Value(self.fill.values))?;
+            self.add_value(class, 0);
         }
         Ok(())
     }
@@ -99,40 +87,19 @@ impl Reader {
     fn read_apart<F: Function + ?Sized>(
         &mut self,
         function: &F,
-        block: Block,
         inst: u32,
-        code: &mut Code,
     ) -> Result<(), ErrorKind> {
-        let operands = function.inst_operands(Inst(inst));
-        self.make_room(operands, code.fill.ops, code)?;
-        code.offsets[inst as usize] = operands.len() as u32;
-        let (first, first_copy) = (code.fill.ops as usize, code.fill.values as usize);
-        for (position, &operand) in operands.iter().enumerate() {
-            let op = Op::new(operand, position);
-            if !op.is_use() {
-                continue;
-            }
+        let (operands, first_copy) = (
+            function.inst_operands(Inst(inst)),
+            self.fill.values as usize,
+        );
+        for op in operands.iter().map(|&operand| Op::new(operand, 0)) {
             let vreg = op.value.0 as usize;
-            let mut value = self.names.scoped().guess(vreg, op.class());
-            if value < first_copy {
-                value = code.fill.values as usize;
+            if op.is_use() && self.names.guess(vreg, op.class()) < first_copy {
                 self.names.forget(vreg);
-                self.add_placeholder(vreg, op.class(), block, code)?;
-            }
-            if !code.writer(block).add_use(op, value) {
-                self.read_nameless_use(op, (block, inst), code)?;
+                self.add_placeholder(vreg, op.class())?;
             }
         }
-        let clobbers = function.inst_clobbers(Inst(inst));
-        let other = Unfinished {
-            inst,
-            first_op: first as u32,
-            position: operands.len(),
-            operands,
-            clobbers,
-        };
-        self.read_defs(&other, block, code)?;
-        code.shapes[inst as usize] = Shape::CONSTRAINED;
-        Ok(())
+        (self.read_constrained(inst, operands, &function.inst_clobbers(Inst(inst)))).map(drop)
     }
 }

@@ -7,8 +7,8 @@
 //! Assumes that no edge is critical.
 
 use super::{GREATEST, LEAST};
-use crate::analysis::Graph;
 use crate::analysis::cfg::{Loop, LoopData};
+use crate::analysis::graph::Graph;
 use crate::table::{Buffer, Table};
 use crate::tuning;
 use core::hint::select_unpredictable;
@@ -53,13 +53,13 @@ fn odds(graph: Graph<'_>, block: Block) -> f32 {
 /// The odds of one of two successors.
 #[inline]
 fn arm_odds(graph: Graph<'_>, block: Block) -> f32 {
-    let further = graph.cfg.nodes[block].dominated - 1;
-    let after = &graph.blocks[graph.blocks[block].outer_succs[0]];
-    let is_shared = after.preds.len() as u32 >= tuning::SHARED_EXIT_EDGES;
+    let (data, further) = (
+        &graph.blocks[block],
+        graph.cfg.nodes[block].dominated.max(1) - 1,
+    );
     odds(graph, block)
         * (1.0 + tuning::ODDS_PER_BLOCK * further as i32 as f32)
-        * rule(graph.code.bodies[block].is_trivial, tuning::EMPTY_EDGE_ODDS)
-        * rule(is_shared, tuning::SHARED_EXIT_ODDS)
+        * rule(data.is_trivial, tuning::EMPTY_EDGE_ODDS)
 }
 
 /// Whether `block` ends in a call. Its last successor is then the normal return.
@@ -70,101 +70,130 @@ fn may_throw(graph: Graph<'_>, block: Block) -> bool {
     call.is_some_and(|call| call.inst == graph.blocks[block].insts.last())
 }
 
+/// The results, and what the current block hands on.
+struct Flow<'a> {
+    graph: Graph<'a>,
+    frequencies: &'a mut [f32],
+    costs: &'a mut [f32],
+    block: Block,
+    /// What an instruction in one of its edge blocks costs besides the frequency.
+    on_edge: f32,
+}
+
+impl Flow<'_> {
+    /// Adds `frequency` to `to`, and to the merge beyond it if it is an edge block.
+    #[inline(always)]
+    fn pass(&mut self, to: Block, frequency: f32) {
+        let (cfg, target) = (self.graph.cfg, self.graph.blocks.target(to));
+        let frequency = frequency.max(LEAST);
+        let is_forward = cfg.rank(self.block) < cfg.rank(target);
+        self.frequencies[target.index()] +=
+            f32::from_bits(select_unpredictable(is_forward, frequency.to_bits(), 0));
+        let own = &mut self.frequencies[to.index()];
+        *own = f32::from_bits(select_unpredictable(
+            to == target,
+            own.to_bits(),
+            frequency.to_bits(),
+        ));
+        let cost = &mut self.costs[to.index()];
+        let on_edge = (frequency + self.on_edge).to_bits();
+        *cost = f32::from_bits(select_unpredictable(to == target, cost.to_bits(), on_edge));
+    }
+}
+
 impl Estimator {
     /// `frequencies` must be all zero.
-    pub fn run(
-        &mut self,
-        graph: Graph<'_>,
-        frequencies: &mut Table<Block, f32>,
-        costs: &mut Table<Block, f32>,
-    ) {
+    pub fn run(&mut self, graph: Graph<'_>, frequencies: &mut [f32], costs: &mut [f32]) {
         let Graph { blocks, cfg, .. } = graph;
         self.sum_exits(graph);
-        frequencies[blocks.entry] = 1.0;
+        frequencies[blocks.entry().index()] = 1.0;
+        let mut flow = Flow {
+            graph,
+            frequencies,
+            costs,
+            block: blocks.entry(),
+            on_edge: 0.0,
+        };
         for &block in cfg.order.iter() {
             let (data, in_loop) = (&blocks[block], cfg.nodes[block].in_loop);
-            let mut frequency = frequencies[block];
-            let mut space = tuning::SPACE;
+            let (mut frequency, mut space) = (flow.frequencies[block.index()], tuning::SPACE);
             if data.is_cold & data.is_merge {
-                frequency *= tuning::COLD_ODDS;
+                frequency = (frequency * tuning::COLD_ODDS).max(LEAST);
             }
             if let Some(own) = in_loop.expand().map(|own| &cfg.loops[own]) {
                 frequency = (frequency * rule(own.header == block, trips(own))).min(GREATEST);
-                frequencies[block] = frequency;
-                space += tuning::SPACE_IN_LOOP * frequencies[own.header]
+                flow.frequencies[block.index()] = frequency;
+                space += tuning::SPACE_IN_LOOP * flow.frequencies[own.header.index()]
                     / (1.0 + own.num_blocks as f32 / tuning::LARGE_LOOP);
             }
-            frequency = frequency.clamp(LEAST, GREATEST);
-            frequencies[block] = frequency;
-            costs[block] = frequency + space * rule(data.is_cold, tuning::COLD_SPACE);
+            space *= rule(data.is_cold, tuning::COLD_SPACE);
+            flow.frequencies[block.index()] = frequency;
+            flow.costs[block.index()] = frequency + space;
+            (flow.block, flow.on_edge) = (block, space + tuning::FILLED_EDGE * (frequency + space));
             let [first, last] = data.outer_succs;
             let stays = |succ: Block| cfg.nodes[succ].in_loop == in_loop;
-            if data.num_succs() < 2 {
-                let passed =
-                    select_unpredictable(cfg.is_forward(block, first), frequency.to_bits(), 0);
-                frequencies[first] += f32::from_bits(passed);
-            } else if (data.num_succs() == 2) & stays(first) & stays(last)
-                && !may_throw(graph, block)
+            if data.num_succs < 2 {
+                flow.pass(first, frequency);
+            } else if (data.num_succs == 2) & stays(first) & stays(last) && !may_throw(graph, block)
             {
                 let (a, b) = (arm_odds(graph, first), arm_odds(graph, last));
                 let unit = frequency / (a + b);
-                (frequencies[first], frequencies[last]) = (a * unit, b * unit);
+                flow.pass(first, a * unit);
+                flow.pass(last, b * unit);
             } else {
-                self.share_out(graph, block, frequencies);
+                self.share_out(&mut flow);
             }
         }
     }
 
     fn sum_exits(&mut self, graph: Graph<'_>) {
-        let cfg = graph.cfg;
-        self.exits.refill(cfg.loops.len(), 0.0);
-        if cfg.loops.is_empty() {
-            return;
-        }
-        for &block in cfg.order.iter() {
-            let node = &cfg.nodes[block];
-            let from = cfg.nodes[node.idom].in_loop;
-            if (from != node.in_loop) & !graph.blocks[block].is_merge
-                && let Some(left) = from.expand()
-            {
-                self.exits[left] += odds(graph, block);
-            }
+        let Graph { blocks, cfg, .. } = graph;
+        self.exits.restart(cfg.loops.len());
+        for own in cfg.loops.keys() {
+            let members = cfg.members(&cfg.loops[own]).iter();
+            let branches = members.filter(|&&block| {
+                (blocks[block].num_succs > 1) & (cfg.loop_of(block) == Some(own))
+            });
+            let succs = branches.flat_map(|&block| blocks.succs(block));
+            let exits = succs.filter(|&&succ| cfg.loop_of(succ) != Some(own));
+            self.exits.push(exits.map(|&exit| odds(graph, exit)).sum());
         }
     }
 
     /// Shares out the frequency of a switch, of a call that may throw, or of a branch that may
     /// leave its loop.
     #[inline(never)]
-    fn share_out(&self, graph: Graph<'_>, block: Block, frequencies: &mut Table<Block, f32>) {
-        let Graph { blocks, cfg, .. } = graph;
+    fn share_out(&self, flow: &mut Flow<'_>) {
+        let (graph @ Graph { blocks, cfg, .. }, block) = (flow.graph, flow.block);
         let own = cfg.loop_of(block);
         let normal = may_throw(graph, block).then_some(blocks[block].outer_succs[1]);
-        let header_frequency = |frequencies: &Table<Block, f32>, of: Option<Loop>| {
-            of.map_or(1.0, |of| frequencies[cfg.loops[of].header])
+        let staying_odds = |succ: Block| match normal {
+            None => odds(graph, succ),
+            Some(normal) => rule(succ != normal, tuning::THROW_ODDS),
         };
-        let mut left = frequencies[block];
-        let mut total = 0.0;
+        let (mut left, mut total) = (flow.frequencies[block.index()], 0.0);
         for &succ in blocks.succs(block) {
+            let header_frequency = |of: Option<Loop>| {
+                of.map_or(1.0, |of| flow.frequencies[cfg.loops[of].header.index()])
+            };
             let landing = cfg.loop_of(succ);
             if let Some(exited) = own.filter(|_| landing != own) {
-                let entries = header_frequency(frequencies, own) / trips(&cfg.loops[exited]);
+                let entries = header_frequency(own) / trips(&cfg.loops[exited]);
                 let share = entries * odds(graph, succ) / self.exits[exited];
                 // An exit from several loops at once is as rare as the loop where it lands.
-                let most = header_frequency(frequencies, landing).min(left * tuning::MOST_EXITING);
-                frequencies[succ] = share.min(most);
-                left -= frequencies[succ];
+                let share = share.min(header_frequency(landing).min(left * tuning::MOST_EXITING));
+                left -= share;
+                flow.pass(succ, share);
             } else {
-                frequencies[succ] = match normal {
-                    None => odds(graph, succ),
-                    Some(normal) => rule(succ != normal, tuning::THROW_ODDS),
-                };
-                total += frequencies[succ];
+                total += staying_odds(succ);
             }
         }
-        for &succ in blocks.succs(block) {
-            if cfg.loop_of(succ) == own {
-                frequencies[succ] *= left / total;
-            }
+        for &succ in blocks
+            .succs(block)
+            .iter()
+            .filter(|&&succ| cfg.loop_of(succ) == own)
+        {
+            flow.pass(succ, staying_odds(succ) * left / total);
         }
     }
 }

@@ -6,7 +6,7 @@
 mod estimate;
 mod profile;
 
-use super::Graph;
+use super::graph::Graph;
 use crate::error::Error;
 use crate::table::{Buffer, Table};
 use crate::{Profile, tuning};
@@ -19,7 +19,7 @@ const GREATEST: f32 = 1e18;
 #[derive(Debug, Default)]
 pub(crate) struct Frequencies {
     pub of: Table<Block, f32>,
-    /// The frequency plus the charge for space: see [`tuning`].
+    /// The frequency plus the charges for space and for filling an edge block: see [`tuning`].
     pub cost: Table<Block, f32>,
     estimator: estimate::Estimator,
     solver: profile::Solver,
@@ -37,7 +37,7 @@ impl Frequencies {
         self.cost.refill(num_blocks, 1.0);
     }
 
-    pub fn estimate(&mut self, graph: Graph<'_>) {
+    fn estimate(&mut self, graph: Graph<'_>) {
         self.reset(graph.blocks.len());
         self.estimator.run(graph, &mut self.of, &mut self.cost);
     }
@@ -54,8 +54,10 @@ impl Frequencies {
             self.reset(graph.blocks.len());
         }
         (self.solver).follow(graph.blocks, graph.cfg, profile, &mut self.of)?;
-        for (cost, frequency) in self.cost.iter_mut().zip(self.of.iter()) {
-            *cost = frequency + tuning::PROFILED_SPACE;
+        for block in graph.cfg.reachable(graph.blocks) {
+            let source = self.of[graph.cfg.nodes[block].source];
+            let filled = tuning::FILLED_EDGE * source * f32::from(graph.blocks[block].is_edge);
+            self.cost[block] = self.of[block] + tuning::PROFILED_SPACE + filled;
         }
         Ok(())
     }

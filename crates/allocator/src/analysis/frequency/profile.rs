@@ -2,7 +2,7 @@
 
 use super::{GREATEST, LEAST};
 use crate::Profile;
-use crate::analysis::cfg::{Cfg, Loop, Rank};
+use crate::analysis::cfg::{Cfg, Loop};
 use crate::error::{Error, ErrorKind};
 use crate::lir::blocks::Blocks;
 use crate::table::{Buffer, Table};
@@ -30,7 +30,8 @@ pub(super) struct Solver {
     /// A block's frequency per run of the header of its innermost loop.
     local: Table<Block, f64>,
     scales: Table<Loop, Scale>,
-    by_loop: Vec<(Loop, Rank)>,
+    /// Each block with the loop around it and its place in the order.
+    by_loop: Vec<(Loop, u32, Block)>,
 }
 
 fn bounded(frequency: f64) -> f32 {
@@ -63,9 +64,9 @@ impl Solver {
         match profile {
             Profile::BlockCounts(counts) => {
                 validate(counts, blocks.len(), "block", Block::new)?;
-                let calls = counts[blocks.entry.index()];
+                let calls = counts[blocks.entry().index()];
                 let calls = if calls > 0.0 { calls } else { 1.0 };
-                for &block in cfg.order.iter() {
+                for block in cfg.reachable(blocks) {
                     frequencies[block] = bounded(counts[block.index()] / calls);
                 }
             }
@@ -74,7 +75,7 @@ impl Solver {
                     let sources = blocks.all();
                     let mut edges =
                         sources.flat_map(|from| blocks.succs(from).iter().map(move |_| from));
-                    edges.nth(edge).unwrap_or(blocks.entry)
+                    edges.nth(edge).unwrap_or(blocks.entry())
                 };
                 validate(chances, blocks.num_edges, "edge", source)?;
                 self.read_chances(blocks, chances, frequencies);
@@ -117,18 +118,18 @@ impl Solver {
             factor: 1.0,
         }));
         // A header is listed under the loop around it, as that is where its entries come from.
-        let listed = |&block: &Block| Some((cfg.loop_around(block)?, cfg.rank(block)));
-        self.by_loop.restart(cfg.order.len());
-        self.by_loop.extend(cfg.order.iter().filter_map(listed));
+        let listed = |(place, block)| Some((cfg.loop_around(block)?, place, block));
+        self.by_loop.restart(blocks.len());
+        (self.by_loop).extend((0..).zip(cfg.reachable(blocks)).filter_map(listed));
         self.by_loop.sort_unstable();
         let mut next = 0;
         for current in cfg.loops.keys() {
             let header = cfg.loops[current].header;
             self.local[header] = 1.0;
-            while let Some(&(_, rank)) = self.by_loop.get(next).filter(|entry| entry.0 == current) {
+            while let Some(&(.., block)) = self.by_loop.get(next).filter(|entry| entry.0 == current)
+            {
                 next += 1;
-                let block = cfg.order[rank];
-                let inflow = self.inflow(blocks, cfg, block, |pred| cfg.is_forward(pred, block));
+                let inflow = self.inflow(cfg, block, |pred| cfg.is_forward(pred, block));
                 if let Some(inner) = cfg.headed_by(block) {
                     let scale = &mut self.scales[inner];
                     (scale.outer, scale.factor) = (current, inflow * scale.trips);
@@ -136,26 +137,16 @@ impl Solver {
                     self.local[block] = inflow;
                 }
             }
-            let again = self.inflow(blocks, cfg, header, |pred| cfg.dominates(header, pred));
+            let again = self.inflow(cfg, header, |pred| cfg.dominates(header, pred));
             self.scales[current].trips = 1.0 / (1.0 - again).max(1.0 / MOST_TRIPS);
         }
     }
 
     /// What flows into `block` from the `chosen` predecessors, per run of the header of the
     /// outermost loop linked so far.
-    fn inflow(
-        &mut self,
-        blocks: &Blocks,
-        cfg: &Cfg,
-        block: Block,
-        chosen: impl Fn(Block) -> bool,
-    ) -> f64 {
+    fn inflow(&mut self, cfg: &Cfg, block: Block, chosen: impl Fn(Block) -> bool) -> f64 {
         let mut sum = 0.0;
-        for &pred in cfg
-            .preds(blocks, block)
-            .iter()
-            .filter(|&&pred| chosen(pred))
-        {
+        for pred in cfg.preds(block).filter(|&pred| chosen(pred)) {
             let mut flow = self.local[pred];
             let mut around = cfg.loop_of(pred);
             while let Some(inner) = around.filter(|&inner| self.scales[inner].outer != inner) {
@@ -177,11 +168,10 @@ impl Solver {
     }
 
     fn propagate(&self, blocks: &Blocks, cfg: &Cfg, frequencies: &mut Table<Block, f32>) {
-        for &block in cfg.order.iter() {
-            let preds = cfg.preds(blocks, block).iter();
-            let forward = preds.filter(|&&pred| cfg.is_forward(pred, block));
-            let inflow: f64 = forward.map(|&pred| f64::from(frequencies[pred])).sum();
-            let entries = if block == blocks.entry {
+        for block in cfg.reachable(blocks) {
+            let forward = cfg.preds(block).filter(|&pred| cfg.is_forward(pred, block));
+            let inflow: f64 = forward.map(|pred| f64::from(frequencies[pred])).sum();
+            let entries = if block == blocks.entry() {
                 1.0
             } else {
                 inflow * self.chance[block]

@@ -1,31 +1,19 @@
-//! Gives each global value its *column*: its bit in the live sets.
+//! Gives each value that leaves its block a *column*: its bit in the live sets. The sweep goes backwards,
+//! so a value takes one at its last use and gives it up at its definition.
 
-use super::intervals::Intervals;
-use crate::analysis::Graph;
-use crate::analysis::cfg::Rank;
-use crate::lir::op::Value;
-use crate::table::{Buffer, Table};
-use alloc::vec::Vec;
-use regalloc2::Block;
+use crate::table::bits;
+use alloc::collections::VecDeque;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Column(u16);
 
 impl Column {
-    /// The column of values that stay in their block. Its bit is never set.
-    const LOCAL: Column = Column(0);
-    /// In place of a column: the live interval has to do.
-    const LACKING: Column = Column(u16::MAX);
+    /// The column of the values whose interval has to do. Its bit is always set.
+    pub const NONE: Column = Column(0);
 
     #[inline]
-    pub fn index(self) -> Option<usize> {
-        (self != Self::LACKING).then_some(self.0.into())
-    }
-
-    /// The index of its word among the sets of all blocks. Without a column, one past any plane.
-    #[inline]
-    pub fn word(self, num_blocks: usize, block: Block) -> usize {
-        usize::from(self.0 / 64) * num_blocks + block.index()
+    pub fn plane(self) -> usize {
+        usize::from(self.0 / 64)
     }
 
     #[inline]
@@ -42,80 +30,41 @@ impl Column {
 
 #[derive(Debug, Default)]
 pub(super) struct Columns {
-    pub of: Table<Value, Column>,
-    pub count: usize,
-    /// Whether every global value has a column.
-    pub is_exact: bool,
-    /// Scratch: per rank the first of the columns that come free after it, and per column the next.
-    /// `LOCAL` ends these lists.
-    ending: Table<Rank, Column>,
-    next: Vec<Column>,
-    free: Vec<Column>,
+    count: usize,
+    available: usize,
+    /// Each with the point before which it is free. The highest points come first.
+    free: VecDeque<(Column, u32)>,
 }
 
 impl Columns {
-    /// Uses at most `available` columns. If those are too few, the longest intervals go without:
-    /// their values are the likeliest to be live all the way.
-    pub fn assign(&mut self, graph: Graph<'_>, intervals: &Intervals, available: usize) {
-        let globals = graph.code.globals();
-        self.of.refill(graph.code.num_values(), Column::LOCAL);
-        (self.count, self.is_exact) = (globals.len() + 1, true);
-        if globals.len() < available.min(64) {
-            for (column, &value) in (1..).zip(globals) {
-                self.of[value] = Column(column);
-            }
-            return;
-        }
-        let mut longest = graph.cfg.order.len() as u32;
-        while !self.share(graph, intervals, available, longest) {
-            longest /= 4;
-            self.is_exact = false;
-        }
+    pub fn reset(&mut self, available: usize) {
+        (self.count, self.available) = (1, available);
+        self.free.clear();
     }
 
-    /// Values whose intervals do not overlap share a column. Only those that cover at most `longest`
-    /// ranks get one.
-    #[inline(never)]
-    fn share(
-        &mut self,
-        Graph { cfg, code, .. }: Graph<'_>,
-        intervals: &Intervals,
-        available: usize,
-        longest: u32,
-    ) -> bool {
-        self.ending.refill(cfg.order.len(), Column::LOCAL);
-        self.next.refill(1, Column::LOCAL);
-        self.free.clear();
-        let mut released = 0;
-        for &value in code.globals() {
-            let (start, end) = (
-                cfg.rank(code.values[value].def.block),
-                intervals.end(value).rank(),
-            );
-            if end.0 - start.0 >= longest {
-                self.of[value] = Column::LACKING;
-                continue;
-            }
-            while self.free.is_empty() && released < start.0 {
-                let mut ended = self.ending[Rank(released)];
-                while ended != Column::LOCAL {
-                    self.free.push(ended);
-                    ended = self.next[usize::from(ended.0)];
-                }
-                released += 1;
-            }
-            let column = match self.free.pop() {
-                Some(column) => column,
-                None if self.next.len() >= available => return false,
-                None => {
-                    self.next.push(Column::LOCAL);
-                    Column(self.next.len() as u16 - 1)
-                }
+    /// A column for an interval with this `end`. One that `is_stretched` ends beyond the sweep's
+    /// point, so it needs a column that has been free for long.
+    #[inline]
+    pub fn take(&mut self, end: u32, is_stretched: bool) -> Column {
+        if self.count.is_multiple_of(64) || self.count >= self.available {
+            let reused = match is_stretched {
+                true => self.free.pop_front_if(|free| end <= free.1),
+                false => self.free.pop_back(),
             };
-            self.of[value] = column;
-            self.next[usize::from(column.0)] = core::mem::replace(&mut self.ending[end], column);
+            if reused.is_some() || self.count >= self.available {
+                return reused.map_or(Column::NONE, |free| free.0);
+            }
         }
-        self.count = self.next.len();
-        true
+        self.count += 1;
+        Column(self.count as u16 - 1)
+    }
+
+    /// Frees the columns in `word`, whose values are defined in the block with this `head`.
+    #[inline]
+    pub fn release(&mut self, plane: usize, word: u64, head: u32) {
+        bits(word).for_each(|bit| {
+            self.free
+                .push_back((Column((plane * 64 + bit) as u16), head))
+        });
     }
 }

@@ -1,257 +1,253 @@
-//! Which values are live where, in time and space linear in the function.
+//! Which values are live where, in time and space linear in the function. One backward sweep over the
+//! [mentions](super::code) finds that, marks the operands at which values die, and weighs each value.
 //!
-//! Most values never leave their block and take no part. Each of the others has a *live interval*:
-//! the ranks from its definition to its last use, stretched over the loops that carry it. Values
-//! whose intervals do not overlap share one bit of each block's live sets, so one *plane* of a word
-//! per block usually gives exact answers for functions of any length.
+//! A value has a *live interval*: from its definition to its last use in rank order, stretched over the
+//! loops that carry it. Values whose intervals do not overlap share one bit of each block's live sets, so one
+//! *plane* of a word per block usually gives exact answers for functions of any length.
 //!
 //! When the planes run out, a value counts as live wherever its definition dominates within its
 //! interval. That can cost a move but is never wrong.
 
 mod columns;
-mod flow;
-mod intervals;
+mod regions;
+mod sets;
 
-use super::Graph;
-use super::code::{BLOCK_HEAD, Mention};
+pub(crate) use sets::{Live, Sets};
+
+use super::cfg::Cfg;
+use super::code::Code;
+use super::exposure::{Exposure, chance_of_call};
+use super::graph::Graph;
+use super::preference::Preference;
+use crate::lir::blocks::Blocks;
 use crate::lir::op::Value;
 use crate::stress::Stress;
-use crate::table::{Buffer, bits};
-use alloc::vec::Vec;
+use crate::table::{Buffer, Span};
+use crate::tuning;
+use columns::{Column, Columns};
 use regalloc2::Block;
+use sets::{Life, Word};
 
 const MOST_PLANES: usize = 256;
-/// A plane costs 16 bytes per block, and each element of the function pays for that much. A small
+/// A plane costs 24 bytes per block, and two elements of the function pay for that much. A small
 /// function counts as having this many.
-const LEAST_ELEMENTS: usize = 1 << 14;
+const LEAST_ELEMENTS: usize = 1 << 15;
 /// Under stress, some functions get fewer columns than this.
 const STRESSED_COLUMNS: u32 = 12;
-
-/// One word of a block's sets.
-#[derive(Clone, Copy, Debug, Default)]
-struct Sets {
-    live_in: u64,
-    /// Until the sets are propagated, the values that the block defines.
-    live_out: u64,
-}
+/// An irreducible graph that needs more sweeps than this gets no columns.
+const MOST_SWEEPS: usize = 16;
 
 #[derive(Debug, Default)]
 pub(crate) struct Liveness {
-    /// By operand: whether its value is dead afterwards.
-    pub kills: Vec<bool>,
-    intervals: intervals::Intervals,
-    columns: columns::Columns,
-    /// All the blocks of one plane, then of the next.
-    sets: Vec<Sets>,
-    num_blocks: usize,
-    /// Whether every global value has a column in the first plane.
-    is_one_word: bool,
-    /// Scratch for irreducible graphs.
-    defined: Vec<u64>,
+    sets: Sets,
+    regions: regions::Regions,
+    columns: Columns,
 }
 
-/// Answers questions about liveness.
+impl core::ops::Deref for Liveness {
+    type Target = Sets;
+    #[inline]
+    fn deref(&self) -> &Sets {
+        &self.sets
+    }
+}
+
+/// What the sweep needs to sum up each value's usage and benefit.
+pub(super) struct Weigher<'a> {
+    pub costs: &'a [f32],
+    pub exposure: &'a Exposure,
+    pub preferences: &'a mut [Preference],
+}
+
+/// What holds for a run of mentions with no call among them.
 #[derive(Clone, Copy)]
-pub(crate) struct Live<'a> {
-    liveness: &'a Liveness,
-    graph: Graph<'a>,
+struct Run {
+    block: Block,
+    /// The block's first value, and that of its innermost loop.
+    first_own: Value,
+    first_in_loop: Value,
+    clock: f32,
+    /// What a mention adds to its value's usage, and what a reload for it costs.
+    usage: f32,
+    reload: f32,
 }
 
 impl Liveness {
-    pub fn compute(&mut self, graph: Graph<'_>, stress: &mut Stress) {
-        let code = graph.code;
-        self.num_blocks = graph.blocks.len();
-        self.intervals.compute(graph);
-        let planes = (code.size().max(LEAST_ELEMENTS) / self.num_blocks).min(MOST_PLANES);
+    pub(super) fn compute(
+        &mut self,
+        (blocks, cfg): (&Blocks, &Cfg),
+        code: &mut Code,
+        mut weigher: Weigher<'_>,
+        stress: &mut Stress,
+    ) {
+        let planes = (code.size().max(LEAST_ELEMENTS) / 2 / blocks.len()).clamp(1, MOST_PLANES);
         let mut available = stress.lower(64 * planes, STRESSED_COLUMNS);
         loop {
-            self.columns.assign(graph, &self.intervals, available);
-            if self.solve(graph) {
-                break;
+            (self.sets.num_blocks, self.sets.is_exact) = (blocks.len(), true);
+            self.sets.lives.refill(code.num_values, Life::default());
+            self.sets.words.refill(blocks.len(), Word::default());
+            self.columns.reset(available);
+            self.regions.find(Graph { blocks, cfg, code });
+            self.sweep((blocks, cfg), code, &mut weigher, true);
+            if cfg.is_reducible {
+                return self.spread_over_loops(cfg);
             }
+            let count = |this: &Self| -> usize {
+                let words = this.sets.words.iter();
+                words.map(|word| word.live_in.count_ones() as usize).sum()
+            };
+            let mut sweeps = (0..MOST_SWEEPS).map(|_| {
+                let before = count(self);
+                self.sweep((blocks, cfg), code, &mut weigher, false);
+                count(self) == before
+            });
+            if sweeps.any(|is_settled| is_settled) {
+                return;
+            }
+            weigher.preferences.fill(Preference::default());
             available = 0;
         }
-        self.is_one_word = self.columns.is_exact && self.columns.count <= 64;
-
-        self.mark_kills(graph);
     }
 
-    fn mark_kills(&mut self, graph: Graph<'_>) {
-        self.kills.refill(graph.code.num_ops(), false);
-        let (kills, columns, sets) = (
-            &mut self.kills[..],
-            self.columns.of.as_slice(),
-            &self.sets[..],
-        );
-        for info in graph.code.all_values() {
-            kills[info.last.op as usize] = true;
-        }
-        for &Mention { value, site } in graph.code.mentions() {
-            let column = columns[value.0 as usize];
-            kills[site.op as usize] = match sets.get(column.word(self.num_blocks, site.block)) {
-                Some(sets) => !column.is_in(sets.live_out),
-                None => !self
-                    .intervals
-                    .end(value)
-                    .outlives(graph.cfg.rank(site.block)),
+    fn sweep(
+        &mut self,
+        (blocks, cfg): (&Blocks, &Cfg),
+        code: &mut Code,
+        weigher: &mut Weigher<'_>,
+        is_first: bool,
+    ) {
+        let shares_columns = is_first & (code.num_mentions >= 64);
+        for &block in cfg.order.iter().rev() {
+            let body = code.bodies[block];
+            self.regions.enter(body.head());
+            self.take_from_successors(blocks, block);
+            let header = cfg.loop_of(block).map(|own| cfg.loops[own].header);
+            let cost = weigher.costs[block.index()] * f32::from(is_first);
+            let mut run = Run {
+                block,
+                first_own: body.first_value,
+                first_in_loop: header.map_or(Value(0), |header| code.bodies[header].first_value),
+                clock: weigher.exposure.of(block).end,
+                usage: 0.0,
+                reload: tuning::ARGUMENT_RELOAD * cost,
             };
-        }
-        kills[BLOCK_HEAD as usize] = false;
-    }
-
-    /// Fills the sets, unless that takes too many passes.
-    fn solve(&mut self, graph: Graph<'_>) -> bool {
-        let code = graph.code;
-        (self.sets).refill(
-            self.columns.count.div_ceil(64) * self.num_blocks,
-            Sets::default(),
-        );
-        if self.columns.count == 1 {
-            return true;
-        }
-        let (columns, sets) = (self.columns.of.as_slice(), &mut self.sets[..]);
-        for &Mention { value, site } in code.mentions() {
-            let column = columns[value.0 as usize];
-            if let Some(sets) = sets.get_mut(column.word(self.num_blocks, site.block)) {
-                sets.live_in |= column.bit();
+            let mut mentions = Span {
+                start: body.mentions.end,
+                end: body.mentions_end,
+            };
+            self.note_mentions(mentions, run, code, weigher);
+            (run.usage, run.reload, mentions) = (cost, cost, body.mentions);
+            for call in body.calls.range().rev() {
+                let start = code.calls[call].next_mention;
+                self.note_mentions(Span { start, ..mentions }, run, code, weigher);
+                (mentions.end, run.clock) = (start, run.clock - 1.0);
+            }
+            self.note_mentions(mentions, run, code, weigher);
+            let (mut index, mut plane) = (block.index(), 0);
+            while let Some(word) = self.sets.words.get_mut(index) {
+                word.live_in &= !word.defined;
+                if shares_columns {
+                    self.columns.release(plane, word.defined, body.head());
+                }
+                (index, plane) = (index + blocks.len(), plane + 1);
             }
         }
-        for &value in code.globals() {
-            let column = columns[value.0 as usize];
-            if let Some(sets) =
-                sets.get_mut(column.word(self.num_blocks, code.values[value].def.block))
-            {
-                sets.live_in &= !column.bit();
-                sets.live_out |= column.bit();
+    }
+
+    #[inline(always)]
+    fn take_from_successors(&mut self, blocks: &Blocks, block: Block) {
+        let (data, mut always) = (&blocks[block], Column::NONE.bit());
+        let [first, last] = data.outer_succs.map(|succ| blocks.target(succ).index());
+        let mut rest = &mut self.sets.words[..];
+        while let Some(words) = rest.split_off_mut(..blocks.len()) {
+            let mut live = words[first].live_in | words[last].live_in;
+            if data.num_succs > 2 {
+                let succs = blocks.succs(block).iter();
+                succs.for_each(|&succ| live |= words[blocks.target(succ).index()].live_in);
             }
-        }
-        let mut planes = self.sets.chunks_mut(self.num_blocks);
-        planes.all(|plane| flow::flow(graph, plane, &mut self.defined))
-    }
-
-    #[inline]
-    pub fn view<'a>(&'a self, graph: Graph<'a>) -> Live<'a> {
-        Live {
-            liveness: self,
-            graph,
+            live =
+                live & u64::from(data.num_succs != 0).wrapping_neg() | core::mem::take(&mut always);
+            let word = &mut words[block.index()];
+            (word.live_in, word.live_out) = (live, live);
         }
     }
 
-    #[inline]
-    pub fn is_exact(&self) -> bool {
-        self.columns.is_exact
-    }
-
-    pub fn num_columns(&self) -> usize {
-        self.columns.count
-    }
-
-    #[inline]
-    pub fn column(&self, value: Value) -> Option<usize> {
-        self.columns.of[value].index()
-    }
-
-    #[inline]
-    fn word(&self, column: usize, block: Block) -> &Sets {
-        &self.sets[column / 64 * self.num_blocks + block.index()]
-    }
-
-    #[inline]
-    fn words(&self, block: Block) -> impl Iterator<Item = &Sets> {
-        let mut index = block.index();
-        core::iter::from_fn(move || {
-            index += self.num_blocks;
-            self.sets.get(index - self.num_blocks)
-        })
-    }
-
-    #[inline]
-    pub fn for_columns_at_exit(&self, block: Block, mut visit: impl FnMut(usize)) {
-        for (plane, sets) in self.words(block).enumerate() {
-            bits(sets.live_out).for_each(|bit| visit(plane * 64 + bit));
+    #[inline(always)]
+    fn note_mentions(
+        &mut self,
+        mentions: Span,
+        run: Run,
+        code: &mut Code,
+        weigher: &mut Weigher<'_>,
+    ) {
+        for index in mentions.range().rev() {
+            let at = code.mentions[index];
+            let value = code.ops[at as usize].value;
+            let mut life = self.sets.lives[value];
+            if life.end == 0 {
+                life = self.start_life(value, at, value < run.first_own, code, weigher);
+            }
+            let word = life.column.plane() * self.sets.num_blocks + run.block.index();
+            let live = &mut self.sets.words[word].live_in;
+            // In SSA form, what a loop uses of the values from outside is live throughout the loop.
+            let is_last = !life.column.is_in(*live) & (value >= run.first_in_loop);
+            *live |= life.column.bit();
+            code.ops[at as usize].set_dies(is_last | (at == life.end));
+            let preference = &mut weigher.preferences[value.0 as usize];
+            preference.usage += run.usage;
+            preference.benefit += run.reload * chance_of_call(preference.born, run.clock);
         }
     }
 
-    /// A faster [`Live::enters`] for one block, if one word holds all its answers, as it mostly does.
-    #[inline]
-    pub fn quick_enters(&self, block: Block) -> Option<impl Fn(Value) -> bool> {
-        let (columns, word) = (self.columns.of.as_slice(), self.sets[block.index()].live_in);
-        (self.is_one_word).then_some(move |value: Value| columns[value.0 as usize].is_in(word))
-    }
-
-    /// Whether some value that is live out of `from` may be dead in its successor `to`.
-    #[inline]
-    pub fn may_die_between(&self, from: Block, to: Block) -> bool {
-        !self.is_one_word || self.sets[from.index()].live_out != self.sets[to.index()].live_in
-    }
-
-    /// How many values with a column are live into `block` but not into `other`.
-    #[inline]
-    pub fn count_beyond(&self, block: Block, other: Block) -> u32 {
-        let words = self.words(block).zip(self.words(other));
-        words
-            .map(|(ours, theirs)| (ours.live_in & !theirs.live_in).count_ones())
-            .sum()
-    }
-
-    /// How many values with a column are live into `block`.
-    #[inline]
-    pub fn count_at_entry(&self, block: Block) -> u32 {
-        self.words(block)
-            .map(|sets| sets.live_in.count_ones())
-            .sum()
-    }
-
-    /// How many values with a column are live out of `block`.
-    #[inline]
-    pub fn count_at_exit(&self, block: Block) -> u32 {
-        self.words(block)
-            .map(|sets| sets.live_out.count_ones())
-            .sum()
-    }
-}
-
-impl Live<'_> {
-    /// Whether `value`, which is live or defined in a predecessor of `block`, is live into it.
-    /// Parameters are not live into their block.
-    #[inline]
-    pub fn enters(&self, value: Value, block: Block) -> bool {
-        match self.liveness.column(value) {
-            Some(column) => self.liveness.word(column, block).live_in >> (column % 64) & 1 != 0,
-            None => self.interval_enters(value, block),
+    /// Meets `value` at its `last` use.
+    #[inline(never)]
+    fn start_life(
+        &mut self,
+        value: Value,
+        last: u32,
+        leaves_block: bool,
+        code: &Code,
+        weigher: &mut Weigher<'_>,
+    ) -> Life {
+        let (info, sets) = (&code.values[value], &mut self.sets);
+        weigher.preferences[value.0 as usize].born =
+            weigher.exposure.of(info.block).start + info.calls_before() as i32 as f32;
+        let mut life = Life {
+            end: last,
+            column: Column::NONE,
+        };
+        if leaves_block {
+            let stretched = self.regions.stretch(info.def);
+            life.end = stretched.unwrap_or(last);
+            life.column = self.columns.take(life.end, stretched.is_some());
+            let first = life.column.plane() * sets.num_blocks;
+            if first == sets.words.len() {
+                sets.words.reserve_exact(sets.num_blocks.max(first / 8));
+                sets.words.resize(first + sets.num_blocks, Word::default());
+            }
+            sets.is_exact &= life.column != Column::NONE;
+            sets.words[first + info.block.index()].defined |=
+                life.column.bit() & !u64::from(life.column == Column::NONE);
         }
+        sets.lives[value] = life;
+        life
     }
 
-    /// Whether `value`, which is live into `block` or defined there, is live into a successor.
-    #[inline]
-    pub fn at_exit(&self, value: Value, block: Block) -> bool {
-        match self.liveness.column(value) {
-            Some(column) => self.liveness.word(column, block).live_out >> (column % 64) & 1 != 0,
-            None => (self.liveness.intervals.end(value)).outlives(self.graph.cfg.rank(block)),
+    /// What is live into a loop's header is live throughout the loop. With that, one sweep is enough
+    /// for a reducible graph.
+    fn spread_over_loops(&mut self, cfg: &Cfg) {
+        if cfg.loops.is_empty() {
+            return;
         }
-    }
-
-    /// Whether any `value` is live into any reachable `block`.
-    pub fn at_entry(&self, value: Value, block: Block) -> bool {
-        !self.graph.code.values[value].is_local()
-            && self.interval_enters(value, block)
-            && self.enters(value, block)
-    }
-
-    fn interval_enters(&self, value: Value, block: Block) -> bool {
-        let (cfg, def) = (self.graph.cfg, self.graph.code.values[value].def.block);
-        def != block
-            && cfg.rank(block) <= self.liveness.intervals.end(value).rank()
-            && cfg.dominates(def, block)
-    }
-
-    /// An operand after which `value` is never live.
-    pub fn last_op(&self, value: Value) -> u32 {
-        let Graph { cfg, code, .. } = self.graph;
-        let info = &code.values[value];
-        match (!info.is_local()).then(|| self.liveness.intervals.end(value)) {
-            Some(end) if end.outlives(end.rank()) => code.bodies[cfg.order[end.rank()]].args_end,
-            _ => info.last.op,
+        for words in self.sets.words.chunks_mut(self.sets.num_blocks) {
+            for own in cfg.loops.iter().rev() {
+                let carried = words[own.header.index()].live_in;
+                for block in cfg.members(own) {
+                    let word = &mut words[block.index()];
+                    word.live_in |= carried;
+                    word.live_out |= carried;
+                }
+            }
         }
     }
 }

@@ -5,7 +5,7 @@
 //! share. Fixed operands are placed first. The others then go where they cost least, and only if
 //! that fails are they packed as tightly as can be.
 
-use super::Step;
+use crate::assign::walk::Walk;
 use crate::error::ErrorKind;
 use crate::lir::op::{CLASSES, Constraint, Op, Value};
 use crate::machine::{Machine, MaybeReg, Reg, RegSet};
@@ -80,8 +80,8 @@ fn allowed(machine: &Machine, op: Op) -> RegSet {
 }
 
 /// Those of `regs` that `op` can take without displacing a live value.
-fn unoccupied(step: &Step<'_>, op: Op, regs: RegSet, dying: RegSet) -> RegSet {
-    regs - (step.state.regs.occupied() - dying.when(!op.is_use() && op.is_late()))
+fn unoccupied(walk: &Walk<'_>, op: Op, regs: RegSet, dying: RegSet) -> RegSet {
+    regs - (walk.regs.occupied() - dying.when(!op.is_use() && op.is_late()))
 }
 
 impl Plan {
@@ -128,21 +128,21 @@ impl Plan {
     /// The values in the `dying` registers die at the instruction.
     pub(super) fn make(
         &mut self,
-        step: &mut Step<'_>,
+        walk: &mut Walk<'_>,
         ops: &[Op],
         clobbers: RegSet,
         dying: RegSet,
     ) -> Result<(), ErrorKind> {
-        let machine = &step.cx.facts.machine;
+        let machine = &walk.facts.machine;
         if self.place_fixed(machine, ops, clobbers)? {
             return Ok(());
         }
         let fixed = self.halves;
-        if !self.choose_cheaply(step, ops, dying) {
+        if !self.choose_cheaply(walk, ops, dying) {
             self.halves = fixed;
             self.pack(machine, ops)?;
         }
-        self.place_the_rest(step, ops, dying);
+        self.place_the_rest(walk, ops, dying);
         Ok(())
     }
 
@@ -205,25 +205,25 @@ impl Plan {
     }
 
     /// The registers in which the use `op` would need no move.
-    fn at_hand(&self, step: &Step<'_>, op: Op) -> RegSet {
-        let allowed = allowed(&step.cx.machine, op);
-        let current = step.state.regs.regs_of(op.value).when(op.is_use());
+    fn at_hand(&self, walk: &Walk<'_>, op: Op) -> RegSet {
+        let allowed = allowed(&walk.facts.machine, op);
+        let current = walk.regs.regs_of(op.value).when(op.is_use());
         self.shared(op, allowed)
             .or(current & allowed & self.vacant(op))
     }
 
-    fn choose_cheaply(&mut self, step: &mut Step<'_>, ops: &[Op], dying: RegSet) -> bool {
+    fn choose_cheaply(&mut self, walk: &mut Walk<'_>, ops: &[Op], dying: RegSet) -> bool {
         for (index, &op) in ops.iter().enumerate().filter(|(_, op)| needs_choice(**op)) {
-            let at_hand = self.at_hand(step, op);
+            let at_hand = self.at_hand(walk, op);
             let vacant =
-                allowed(&step.cx.machine, op) & self.vacant(op) & step.chooser.class(op.class());
-            let free = unoccupied(step, op, vacant, dying);
+                allowed(&walk.facts.machine, op) & self.vacant(op) & walk.class(op.class());
+            let free = unoccupied(walk, op, vacant, dying);
             let reg = if at_hand.any() {
                 at_hand.first()
             } else if free.any() {
-                step.pick(op.value, free)
+                walk.pick(op.value, free)
             } else if vacant.any() {
-                step.victim(vacant)
+                walk.victim(vacant)
             } else {
                 return false;
             };
@@ -299,23 +299,21 @@ impl Plan {
     }
 
     /// Operands that may be anywhere get a register only if that costs nothing.
-    fn place_the_rest(&mut self, step: &mut Step<'_>, ops: &[Op], dying: RegSet) {
+    fn place_the_rest(&mut self, walk: &mut Walk<'_>, ops: &[Op], dying: RegSet) {
         for (index, &op) in ops.iter().enumerate() {
             match op.constraint() {
                 Constraint::Reuse(input) => self.places[index] = self.places[input],
                 Constraint::Any if op.is_inert() || op.is_reused() => {}
                 Constraint::Any if op.is_use() => {
-                    if let Some(reg) = self.at_hand(step, op).iter().next() {
+                    if let Some(reg) = self.at_hand(walk, op).iter().next() {
                         self.settle(index, op, reg);
                     }
                 }
                 Constraint::Any => {
-                    let vacant = step.chooser.class(op.class())
-                        & step.chooser.paid_for(step.state)
-                        & self.vacant(op);
-                    let free = unoccupied(step, op, vacant, dying);
+                    let vacant = walk.class(op.class()) & walk.paid_for() & self.vacant(op);
+                    let free = unoccupied(walk, op, vacant, dying);
                     if free.any() {
-                        let reg = step.pick(op.value, free);
+                        let reg = walk.pick(op.value, free);
                         self.settle(index, op, reg);
                     }
                 }

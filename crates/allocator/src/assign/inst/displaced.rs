@@ -1,10 +1,11 @@
 //! Finds other registers for the live values that a constrained instruction displaces.
 
-use super::Step;
 use super::constraints::Plan;
+use crate::assign::walk::Walk;
 use crate::lir::op::Value;
 use crate::machine::{Reg, RegSet};
 use crate::moves::{ParallelMove, Place};
+use crate::tuning;
 
 /// The live values that change register before an instruction.
 #[derive(Default)]
@@ -21,98 +22,128 @@ impl Relocated {
     }
 }
 
-/// The `displaced` registers have been freed. Their values go into the plan, as if they were
-/// inputs, or are evicted.
-#[inline(never)]
-pub(super) fn relocate_displaced(
-    step: &mut Step<'_>,
-    plan: &mut Plan,
-    parallel: &mut ParallelMove,
-    mut displaced: RegSet,
-) -> Relocated {
-    let (halves, machine) = (plan.halves, &step.cx.facts.machine);
-    let mut relocated = Relocated::default();
-    // A value that is copied to an input which survives the instruction can stay there.
-    for to in ((halves.inputs & machine.allocatable) - halves.written).iter() {
-        let holds = |&from: &Reg| step.state.regs.holder(from) == plan.values[to.index()];
-        if let Some(from) = displaced.iter().find(holds) {
-            displaced -= from.set();
-            relocated.add(to, step.state.regs.clean().has(from));
+impl Walk<'_> {
+    /// The `displaced` registers have been freed. Their values go into the plan, as if they were
+    /// inputs, or are evicted.
+    #[inline(never)]
+    pub(super) fn relocate_displaced(
+        &mut self,
+        plan: &mut Plan,
+        parallel: &mut ParallelMove,
+        mut displaced: RegSet,
+        is_call: bool,
+    ) -> Relocated {
+        let (halves, machine) = (plan.halves, &self.facts.machine);
+        let mut relocated = Relocated::default();
+        // A value that is copied to an input which survives the instruction can stay there.
+        for to in ((halves.inputs & machine.allocatable) - halves.written).iter() {
+            let holds = |&from: &Reg| self.regs.holder(from) == plan.values[to.index()];
+            if let Some(from) = displaced.iter().find(holds) {
+                displaced -= from.set();
+                relocated.add(to, self.regs.clean().has(from));
+            }
         }
+        // A block can be long, so this does not wait for the end of it to keep to the budget.
+        let mut unused = (machine.allocatable - halves.early - halves.late)
+            .when(!self.is_frugal & !self.is_overspent());
+        for class in self.choices.classes {
+            let mut waiting = displaced & class;
+            while waiting.any() & (unused & class).any() {
+                let from = self.most_beneficial(waiting);
+                let Some(to) =
+                    self.other_register(from, unused & class, parallel.sources(), is_call)
+                else {
+                    break;
+                };
+                self.regs.note_read(from.set());
+                parallel.push(Place::reg(from), Place::reg(to), machine.class_of(from));
+                plan.values[to.index()] = self.regs.holder(from);
+                relocated.add(to, self.regs.clean().has(from));
+                (waiting, displaced, unused) = (
+                    waiting - from.set(),
+                    displaced - from.set(),
+                    unused - to.set(),
+                );
+            }
+        }
+        (displaced - self.regs.clean())
+            .iter()
+            .for_each(|from| self.store(from));
+        relocated
     }
-    let mut unused = machine.allocatable - halves.early - halves.late;
-    let mut may_evict = step.ahead.is_swept;
-    // A block can be long, so this does not wait for the end of it to keep to the budget.
-    if step.cx.is_frugal || step.cx.is_overspent(&step.state.record) {
-        (unused, may_evict) = (RegSet::EMPTY, false);
+
+    #[inline]
+    fn benefit_in(&self, reg: Reg) -> f32 {
+        self.preference(self.regs.holder(reg)).benefit
     }
-    while displaced.any() && (may_evict || (unused - step.state.regs.occupied()).any()) {
-        let from = step.view().most_needed(displaced);
-        displaced -= from.set();
-        let Some(to) = other_register(step, from, unused, &mut may_evict) else {
-            step.state.store(from);
-            continue;
+
+    #[inline]
+    fn most_beneficial(&self, regs: RegSet) -> Reg {
+        let key = |reg: Reg| u64::from(self.benefit_in(reg).to_bits()) << 8 | u64::from(reg.0);
+        Reg(regs.iter().map(key).fold(0, u64::max) as u8)
+    }
+
+    /// One of `regs` for the value in `from`, if that is better than evicting it. One that the other moves
+    /// read, as they do `sources`, might close a cycle.
+    #[inline]
+    fn other_register(
+        &mut self,
+        from: Reg,
+        regs: RegSet,
+        sources: RegSet,
+        is_call: bool,
+    ) -> Option<Reg> {
+        let (value, benefit) = (self.regs.holder(from), self.benefit_in(from));
+        let free = regs - self.regs.occupied();
+        let mut affordable = free & (self.paid_for() | self.deserved(benefit));
+        if affordable.is_empty() && free.any() {
+            // Such spills may add up to what another callee-saved register costs.
+            self.choices.avoidable_cost += self.facts.cost(self.block);
+            if self.choices.avoidable_cost < tuning::SPILLS_WORTH_SAVING {
+                return None;
+            }
+            (self.choices.avoidable_cost, affordable) = (0.0, free);
+        }
+        if affordable.any() {
+            let regs = affordable.prefer(self.paid_for()).sparing(sources);
+            return Some(self.pick_near(value, regs, self.due_place(value)));
+        } else if !self.looks_ahead {
+            return None;
+        }
+        let victim = if is_call {
+            self.outbid(value, benefit, regs)?
+        } else {
+            let victim = self.victim(regs);
+            (self.distance(self.regs.holder(victim), true) / 2 > self.distance(value, true))
+                .then_some(victim)?
         };
-        step.state.regs.note_read(from.set());
-        parallel.push(Place::reg(from), Place::reg(to), machine.class_of(from));
-        plan.values[to.index()] = step.state.regs.holder(from);
-        unused -= to.set();
-        relocated.add(to, step.state.regs.clean().has(from));
+        self.evict(victim, value);
+        Some(victim)
     }
-    for from in (displaced - step.state.regs.clean()).iter() {
-        step.state.store(from);
-    }
-    relocated
-}
 
-/// One of `regs` for the value in `from`, if that is better than evicting it. The values come most
-/// needed first, so once one fails to evict another, `may_evict` is cleared.
-#[inline]
-fn other_register(
-    step: &mut Step<'_>,
-    from: Reg,
-    regs: RegSet,
-    may_evict: &mut bool,
-) -> Option<Reg> {
-    let value = step.state.regs.holder(from);
-    let preference = step.ahead.preference(value);
-    let is_used = step.ahead.is_used(preference);
-    let regs = regs & step.chooser.class(step.cx.machine.class_of(from));
-    if regs.is_empty() || (step.ahead.is_swept && !is_used && step.state.is_stored(from)) {
-        return None;
+    /// The one of the callee-saved `regs` whose value gains much less from it than `value` would. What
+    /// the trace does not use again gains only a share.
+    fn outbid(&mut self, value: Value, benefit: f32, regs: RegSet) -> Option<Reg> {
+        let bid =
+            (benefit - tuning::OUTBID_BY * self.facts.cost(self.block)) / tuning::OUTBID_TIMES;
+        let weaker = regs.filter(|reg| self.benefit_in(reg) * tuning::IDLE_SHARE < bid);
+        if weaker.is_empty() || self.next_use(value).is_none() {
+            return None;
+        }
+        let mut best = (bid, None);
+        for reg in weaker.iter() {
+            let is_idle = self.next_use(self.regs.holder(reg)).is_none();
+            let mut gain = self.benefit_in(reg) * if is_idle { tuning::IDLE_SHARE } else { 1.0 };
+            // The merge ahead would want both back where they were.
+            if self.choices.due.has(reg) & !is_idle
+                && self.calls_ahead() < tuning::CALLS_WORTH_SWAPPING
+            {
+                gain = bid;
+            }
+            if gain < best.0 {
+                best = (gain, Some(reg));
+            }
+        }
+        best.1
     }
-    let free = regs - step.state.regs.occupied();
-    if free.count() == 1
-        && let Some(usual) = taken_by_stray(step, value, regs - free)
-    {
-        step.state.evict(usual, value);
-        return Some(usual);
-    }
-    let paid_for = free & step.chooser.paid_for(step.state);
-    if paid_for.any() {
-        return Some(step.pick(value, paid_for));
-    } else if free.any() {
-        let pays = preference.crosses_often()
-            || step
-                .chooser
-                .note_avoidable_spill(step.cx.cost(step.state.block));
-        return pays.then(|| step.pick(value, free));
-    }
-    let is_idle = |reg| {
-        !step
-            .ahead
-            .is_used(step.ahead.preference(step.state.regs.holder(reg)))
-    };
-    let idle = regs.when(*may_evict && is_used).filter(is_idle);
-    *may_evict = idle.any();
-    may_evict.then(|| step.evict_one(idle, value))
-}
-
-/// The usual register of the web of `value`, if it is among the `occupied` ones and holds a member of
-/// a web that belongs elsewhere. Taking the last free register instead would push the next web out of
-/// its own, and so on for ever.
-fn taken_by_stray(step: &Step<'_>, value: Value, occupied: RegSet) -> Option<Reg> {
-    let usual_of = |value| Some(step.ahead.web_regs.of(step.cx.advice.webs.of(value)?));
-    let usual = usual_of(value)?.get().filter(|&reg| occupied.has(reg))?;
-    (usual_of(step.state.regs.holder(usual))? != usual.into()).then_some(usual)
 }

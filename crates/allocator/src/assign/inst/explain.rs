@@ -1,8 +1,8 @@
 //! Notes in the journal what a constrained instruction has done, once its moves are in order.
 
-use super::Step;
 use super::constraints::Plan;
 use crate::assign::journal::{Cause, Subject};
+use crate::assign::walk::Walk;
 use crate::lir::op::{Op, Value};
 use crate::machine::{Reg, RegSet};
 use alloc::vec::Vec;
@@ -10,12 +10,12 @@ use alloc::vec::Vec;
 /// The values of the `displaced` registers are now in the `relocated` ones, or else in their slots.
 #[cold]
 pub(super) fn explain(
-    step: &mut Step<'_>,
+    walk: &mut Walk<'_>,
     plan: &Plan,
     (ops, clobbers): (&[Op], RegSet),
     (displaced, relocated): (RegSet, RegSet),
 ) {
-    let (machine, state) = (&step.cx.facts.machine, &mut *step.state);
+    let machine = &walk.facts.machine;
     let place = |index: usize| match ops[index] {
         op if op.is_fixed() => Some(machine.reg(op.fixed_index())),
         _ => plan.places[index].get(),
@@ -32,17 +32,17 @@ pub(super) fn explain(
     };
     let mut moved = [None; Reg::COUNT];
     for from in displaced.iter() {
-        let value = state.regs.holder(from);
+        let value = walk.regs.holder(from);
         let cause = displacing(from, value);
         match relocated.iter().find(|to| plan.values[to.index()] == value) {
             Some(to) => moved[to.index()] = Some(cause),
-            None => state.note(Subject::Loss(value), cause),
+            None => walk.note(Subject::Loss(value), cause),
         }
     }
     // Only the last move into a register brings what belongs there.
     let (mut unfilled, mut causes) = (plan.halves.inputs | relocated, Vec::new());
-    let first = state.record.journal.num_moves.min(state.record.moves.len());
-    for step in state.record.moves[first..].iter().rev() {
+    let first = walk.record.journal.num_moves.min(walk.record.moves.len());
+    for step in walk.record.moves[first..].iter().rev() {
         let to = (step.to.regs() & unfilled).iter().next();
         unfilled -= step.to.regs();
         causes.push(match (to, step.from.as_home()) {
@@ -56,6 +56,6 @@ pub(super) fn explain(
         });
     }
     for cause in causes.into_iter().rev() {
-        state.note(Subject::Move, cause);
+        walk.note(Subject::Move, cause);
     }
 }

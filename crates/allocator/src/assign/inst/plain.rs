@@ -1,17 +1,13 @@
 //! Plain instructions: a few uses and at most one def, each in any register. Their moves can be
 //! made one after the other.
 
-use super::Step;
-use crate::assign::Context;
-use crate::assign::choose::Chooser;
 use crate::assign::journal::Cause;
-use crate::assign::lookahead::Lookahead;
-use crate::assign::state::State;
-use crate::lir::op::{Op, Shape};
+use crate::assign::walk::Walk;
+use crate::lir::op::{Op, PLAIN, Pattern, Shape};
 use crate::machine::{Reg, RegSet};
 use crate::moves::Place;
 
-/// An instruction, with the indices of its first operand and of its first place.
+/// An instruction, with the index of its first operand and what to add to that for its first place.
 #[derive(Clone, Copy)]
 struct At {
     inst: u32,
@@ -19,189 +15,132 @@ struct At {
     shift: u32,
 }
 
-/// Allocates the instructions from `state.inst` up to `end`, or up to the first that is not plain,
-/// and leaves `state.inst` there. Their operands start at `op`; the result is where they end.
-#[inline(always)]
-pub(in crate::assign) fn run(
-    (cx, chooser): (&Context<'_>, &mut Chooser),
-    state: &mut State,
-    ahead: &mut Lookahead,
-    (end, op, shift): (u32, usize, u32),
-) -> usize {
-    const DEF: u8 = Shape::DEF;
-    const REUSE: u8 = Shape::REUSE;
-    let mut at = At {
-        inst: state.inst,
-        op: op as u32,
-        shift,
-    };
-    for shape in &cx.code.shapes[at.inst as usize..end as usize] {
-        // The counts are constants, so that one jump on the shape replaces every branch on them.
-        at.op += match shape.0 {
-            0 => 0,
-            1 => plain::<1, 0>(cx, state, ahead, chooser, at),
-            2 => plain::<2, 0>(cx, state, ahead, chooser, at),
-            3 => plain::<3, 0>(cx, state, ahead, chooser, at),
-            4 => plain::<0, DEF>(cx, state, ahead, chooser, at),
-            5 => plain::<1, DEF>(cx, state, ahead, chooser, at),
-            6 => plain::<2, DEF>(cx, state, ahead, chooser, at),
-            7 => plain::<3, DEF>(cx, state, ahead, chooser, at),
-            9 => plain::<1, REUSE>(cx, state, ahead, chooser, at),
-            10 => plain::<2, REUSE>(cx, state, ahead, chooser, at),
-            11 => plain::<3, REUSE>(cx, state, ahead, chooser, at),
-            _ => break,
+impl Walk<'_> {
+    /// Allocates instructions from `self.inst` on, whose operands start at `self.next_op`, and stops at
+    /// the first that is not plain. Gives the shapes from that one on.
+    #[inline(always)]
+    pub(in crate::assign) fn plain_run<'s>(
+        &mut self,
+        mut shapes: &'s [Shape],
+        shift: u32,
+    ) -> &'s [Shape] {
+        let mut at = At {
+            inst: self.inst,
+            op: self.next_op,
+            shift,
         };
-        at.inst += 1;
-    }
-    state.inst = at.inst;
-    at.op as usize
-}
-
-/// Returns the number of operands.
-#[inline(always)]
-fn plain<const USES: usize, const DEF: u8>(
-    cx: &Context<'_>,
-    state: &mut State,
-    ahead: &mut Lookahead,
-    chooser: &mut Chooser,
-    at: At,
-) -> u32 {
-    let count = USES + usize::from(DEF != 0);
-    let range = at.op as usize..at.op as usize + count;
-    let (ops, kills) = (&cx.code.ops[range.clone()], &cx.liveness.kills[range]);
-    let mut regs = [Reg::default(); Shape::MAX_OPS];
-    let (mut inputs, mut dying) = (RegSet::EMPTY, RegSet::EMPTY);
-    for index in 0..USES {
-        regs[index] = match state.regs.reg_of(ops[index].value) {
-            Some(reg) => reg,
-            None => reload(
-                cx,
-                state,
-                ahead,
-                chooser,
-                (at.inst, at.op),
-                (index as u8, USES as u8),
-            ),
-        };
-        inputs |= regs[index].set();
-        dying |= regs[index].set().when(kills[index]);
-    }
-    state.regs.note_read(inputs);
-    ahead.pass(ops, at.op as usize);
-    if DEF == Shape::REUSE {
-        let input = if USES == 1 {
-            0
-        } else {
-            ops[USES].reused_input() % Shape::MAX_OPS
-        };
-        if !dying.has(regs[input]) {
-            let step = step_at(cx, state, ahead, chooser, (at.inst, at.op));
-            regs[input] = copy_reused(step, regs[input], ops[USES], inputs);
+        while let [shape, rest @ ..] = shapes {
+            // The counts are constants, so that one jump on the shape replaces every branch on them.
+            at.op += match shape.0 {
+                0 => self.plain::<0>(at),
+                1 => self.plain::<1>(at),
+                2 => self.plain::<2>(at),
+                3 => self.plain::<3>(at),
+                4 => self.plain::<4>(at),
+                5 => self.plain::<5>(at),
+                6 => self.plain::<6>(at),
+                7 => self.plain::<7>(at),
+                8 => self.plain::<8>(at),
+                9 => self.plain::<9>(at),
+                10 => self.plain::<10>(at),
+                11 => self.plain::<11>(at),
+                12 => 0,
+                _ => break,
+            };
+            (at.inst, shapes) = (at.inst + 1, rest);
         }
-        regs[USES] = regs[input];
+        (self.inst, self.next_op) = (at.inst, at.op);
+        shapes
     }
-    state.regs.free(dying);
-    if DEF == Shape::DEF {
-        let free = chooser.class(ops[USES].class()) - state.regs.occupied();
-        regs[USES] = match chooser.pick_quickly(ahead, ops[USES].value, free) {
-            Some(reg) => reg,
-            None => obtain(cx, state, ahead, chooser, (at.inst, at.op), inputs),
-        };
-    }
-    if DEF != 0 {
-        state.regs.take(regs[USES], ops[USES].value, false);
-        if kills[USES] {
-            core::hint::cold_path();
-            state.regs.free(regs[USES].set());
+
+    /// Returns the number of operands.
+    #[inline(always)]
+    fn plain<const SHAPE: usize>(&mut self, at: At) -> u32 {
+        let (pattern, positions) = const { (PLAIN[SHAPE], PLAIN[SHAPE].positions()) };
+        let (ops, uses) = (&self.ops[at.op as usize..][..pattern.len], pattern.uses());
+        let here = (at.inst, at.op + pattern.len as u32);
+        let mut regs = [Reg::default(); Pattern::MOST_USES + 1];
+        let (mut inputs, mut dying) = (RegSet::EMPTY, RegSet::EMPTY);
+        for index in 0..uses {
+            regs[index] = match self.regs.reg_of(ops[index].value) {
+                Some(reg) => reg,
+                None => self.reload(here, ops[index], &ops[..uses]),
+            };
+            inputs |= regs[index].set();
+            dying |= regs[index].set().when(ops[index].dies());
         }
+        self.regs.note_read(inputs);
+        if pattern.reused.is_some() {
+            if !ops[uses - 1].dies() {
+                regs[uses - 1] = self.copy_reused(here, regs[uses - 1], ops[uses], inputs);
+            }
+            regs[uses] = regs[uses - 1];
+        }
+        self.regs.free(dying);
+        if pattern.def.is_some() {
+            let def = ops[uses];
+            if pattern.reused.is_none() {
+                let free = self.class(def.class()) - self.regs.occupied();
+                regs[uses] = match self.pick_quickly(def.value, free) {
+                    Some(reg) => reg,
+                    None => self.obtain_for_def(here, def),
+                };
+            }
+            self.regs.take(regs[uses], def.value, false);
+            if def.dies() {
+                core::hint::cold_path();
+                self.regs.free(regs[uses].set());
+            }
+        }
+        let allocs = &mut self.allocs[at.op.wrapping_add(at.shift) as usize..][..pattern.len];
+        for index in 0..pattern.len {
+            allocs[positions[index]] = self.facts.machine.allocations[regs[index].index()];
+        }
+        pattern.len as u32
     }
-    let first = at.op.wrapping_add(at.shift) as usize;
-    let allocs = &mut state.allocs[first..first + Shape::MAX_OPS];
-    for (op, reg) in ops.iter().zip(regs) {
-        let position = if count == 1 {
-            0
-        } else {
-            op.position() % Shape::MAX_OPS
-        };
-        allocs[position] = cx.machine.allocations[reg.index()];
-    }
-    count as u32
-}
 
-/// Only the rarer paths need to know where they are, so only they pay for that.
-#[inline(always)]
-fn step_at<'a>(
-    cx: &'a Context<'a>,
-    state: &'a mut State,
-    ahead: &'a mut Lookahead,
-    chooser: &'a mut Chooser,
-    (inst, op): (u32, u32),
-) -> Step<'a> {
-    state.inst = inst;
-    ahead.move_to(op as usize);
-    Step {
-        cx,
-        state,
-        ahead,
-        chooser,
+    #[inline(never)]
+    fn obtain_for_def(&mut self, here: (u32, u32), def: Op) -> Reg {
+        (self.inst, self.next_op) = here;
+        self.obtain(
+            def.value,
+            self.class(def.class()),
+            self.web(def.value).reg.set(),
+        )
     }
-}
 
-/// Finds a register for the def, whose instruction reads `inputs`.
-#[inline(never)]
-fn obtain(
-    cx: &Context<'_>,
-    state: &mut State,
-    ahead: &mut Lookahead,
-    chooser: &mut Chooser,
-    at: (u32, u32),
-    inputs: RegSet,
-) -> Reg {
-    let def = cx.code.ops[cx.code.inst_ops_from(at.1 as usize, at.0).last() as usize];
-    let regs = chooser.class(def.class());
-    let mut step = step_at(cx, state, ahead, chooser, at);
-    step.vacate_hint(def.value, regs - inputs);
-    step.obtain(def.value, regs)
-}
-
-/// Loads use `index` of `count` from its home slot, sparing the registers of the others.
-#[inline(never)]
-fn reload(
-    cx: &Context<'_>,
-    state: &mut State,
-    ahead: &mut Lookahead,
-    chooser: &mut Chooser,
-    at: (u32, u32),
-    (index, count): (u8, u8),
-) -> Reg {
-    let uses = &cx.code.ops[at.1 as usize..][..count.into()];
-    let op = uses[usize::from(index)];
-    let locked = (uses.iter()).fold(RegSet::EMPTY, |locked, op| {
-        locked | state.regs.regs_of(op.value)
-    });
-    let regs = chooser.class(op.class()) - locked;
-    let reg = step_at(cx, state, ahead, chooser, at).obtain(op.value, regs);
-    let home = state.read_home(op.value);
-    state.copy(home, reg, Cause::Reload(op.value));
-    state.regs.take(reg, op.value, true);
-    reg
-}
-
-/// The value in `reg` lives on, so it or the `def` that reuses it needs another register. Returns a
-/// free register that holds the input.
-#[inline(never)]
-fn copy_reused(mut step: Step<'_>, reg: Reg, def: Op, inputs: RegSet) -> Reg {
-    let regs = step.chooser.class(def.class());
-    let free = regs - step.state.regs.occupied();
-    if free.any() && step.ahead.preference(def.value).hint == reg.into() {
-        let other = step.pick(step.state.regs.holder(reg), free);
-        step.state.relocate(reg, other, Cause::Reused(def.value));
-        return reg;
+    /// Loads `op` from its home slot, sparing the registers of the other `uses`.
+    #[inline(never)]
+    fn reload(&mut self, here: (u32, u32), op: Op, uses: &[Op]) -> Reg {
+        (self.inst, self.next_op) = here;
+        let mut regs = self.class(op.class());
+        if (regs - self.regs.occupied()).is_empty() {
+            uses.iter()
+                .for_each(|op| regs -= self.regs.regs_of(op.value));
+        }
+        let reg = self.obtain(op.value, regs, self.due_place(op.value));
+        let home = self.record.source(op.value, RegSet::EMPTY);
+        self.copy(home, reg, Cause::Reload(op.value));
+        self.regs.take(reg, op.value, true);
+        reg
     }
-    let copy = step.obtain(def.value, (regs - inputs) | reg.set());
-    if copy != reg {
-        step.state
-            .copy(Place::reg(reg), copy, Cause::Reused(def.value));
+
+    /// The value in `reg` lives on, so it or the `def` that reuses it needs another register. Returns a
+    /// free register that holds the input.
+    #[inline(never)]
+    fn copy_reused(&mut self, here: (u32, u32), reg: Reg, def: Op, inputs: RegSet) -> Reg {
+        (self.inst, self.next_op) = here;
+        let (regs, input) = (self.class(def.class()), self.regs.holder(reg));
+        let (free, hint) = (regs - self.regs.occupied(), self.web(def.value).reg.set());
+        if free.any() && hint == reg.set() {
+            let other = self.pick(input, free);
+            self.relocate(reg, other, Cause::Reused(def.value));
+            return reg;
+        }
+        let copy = self.obtain(def.value, (regs - inputs) | reg.set(), hint);
+        if copy != reg {
+            self.copy(Place::reg(reg), copy, Cause::Reused(def.value));
+        }
+        copy
     }
-    copy
 }

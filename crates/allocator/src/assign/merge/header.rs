@@ -1,98 +1,73 @@
-//! Decides a loop header's registers from what the whole loop uses, not from the path that happens
-//! to reach it first. What the loop needs is loaded before it, and what it does not is evicted there.
+//! Drafts a loop's header from what the whole loop uses, not from the path that happens to reach it
+//! first. What the loop needs is loaded before it, and what it does not is evicted there.
 
-use super::Draft;
+use super::draft::Draft;
 use crate::analysis::loop_uses::Summary;
-use crate::assign::inst::Step;
-use crate::lir::op::Value;
-use crate::machine::{Reg, RegSet};
+use crate::assign::walk::Walk;
+use crate::machine::RegSet;
 use crate::tuning;
-use regalloc2::Block;
 
-/// A value that the loop uses and that gets a register.
-#[derive(Clone, Copy, Default)]
-struct Resident {
-    value: Value,
-    /// The registers that suit it.
-    suitable: RegSet,
+/// Per class, how many more values can be live throughout the loop at no cost to it: in any register,
+/// and in a callee-saved one.
+struct Room {
+    any: [u32; 4],
+    callee_saved: [u32; 4],
 }
 
-/// Per class, how many more values can be live throughout the loop at no cost to it.
-type Room = [u32; 3];
-
-/// The `surviving` registers hold the values that are live into `header`.
 #[inline(never)]
-pub(super) fn plan(
-    step: &mut Step<'_>,
-    draft: &mut Draft,
-    header: Block,
-    summary: &Summary,
-    surviving: RegSet,
-) {
-    let cx = step.cx;
-    let passed = cx.code.passed_by(&cx.code.bodies[step.state.block], header);
-    let mut room = [0, 1, 2].map(|class| {
-        step.chooser
-            .class(class)
-            .count()
-            .saturating_sub(summary.pressure[class])
-    });
-    let mut residents = [Resident::default(); Reg::COUNT];
-    let count = admit(
-        step,
-        header,
-        summary,
-        draft.barred(),
-        &mut room,
-        &mut residents,
+pub(super) fn plan(walk: &mut Walk<'_>, draft: &mut Draft, summary: &Summary) {
+    let (facts, header) = (walk.facts, walk.block);
+    let (passed, first_param) = (
+        facts.code.passed_by(draft.from, header),
+        facts.code.bodies[header].first_value,
     );
+    let mut room = admit(walk, draft, summary);
 
     // A value that lives on has the first claim to its register, before a parameter that it seeds.
-    let (mut idle, mut unplaced) = (surviving, 0);
-    for index in 0..count {
-        let Resident { value, suitable } = residents[index];
-        let current = step.state.regs.regs_of(passed(value));
-        let is_param = passed(value) != value || cx.code.values[value].def.block == header;
+    let (mut idle, mut unplaced) = (draft.surviving, 0);
+    for index in 0..draft.waiting.len() {
+        let (value, suitable) = draft.waiting[index];
+        let (current, is_param) = (walk.regs.regs_of(passed(value)), value >= first_param);
         idle -= current.when(!is_param);
-        let claimed = draft.vacant(current & suitable) - surviving.when(is_param);
-        if claimed.any() {
+        let claimed = draft.vacant(current & suitable) - draft.surviving.when(is_param);
+        if claimed.is_empty() {
+            draft.waiting[unplaced] = (value, suitable);
+            unplaced += 1;
+        } else if is_param {
             draft.put(claimed.first(), value);
         } else {
-            residents[unplaced] = residents[index];
-            unplaced += 1;
+            draft.kept |= claimed;
         }
     }
-    for &Resident { value, suitable } in &residents[..unplaced] {
-        let class = step.chooser.class(cx.code.values[value].class());
+    for index in 0..unplaced {
+        let (value, suitable) = draft.waiting[index];
+        let class = walk.class(facts.code.values[value].class());
         let free = draft.vacant(suitable).or(draft.vacant(class));
         let (own, empty) = (
-            step.state.regs.regs_of(passed(value)),
-            free - step.state.regs.occupied(),
+            walk.regs.regs_of(passed(value)),
+            free - walk.regs.occupied(),
         );
-        draft.put(
-            step.pick(value, empty.or(free - idle).or(free & own).or(free)),
-            value,
-        );
+        let regs = empty.or(free - idle).or(free & own).or(free);
+        draft.put(walk.pick_near(value, regs, walk.due_place(value)), value);
     }
 
-    let undisturbed = if summary.calls > 0.0 {
-        cx.calls.callee_saved
+    let is_calling = summary.calls > tuning::CALLS_THAT_DISTURB * facts.cost(header);
+    let undisturbed = if is_calling {
+        walk.choices.callee_saved
     } else {
         RegSet::ALL
     };
-    keep_idle(step, draft, idle, undisturbed, &mut room);
+    keep_idle(walk, draft, idle, undisturbed, &mut room);
     // A parameter that the loop never looks at may still be passed on.
-    for param in cx.code.params(&cx.blocks, header) {
-        let (info, current) = (
-            &cx.code.values[param],
-            step.state.regs.regs_of(passed(param)),
-        );
-        let vacant = draft.vacant(step.chooser.class(info.class()));
-        let suitable = vacant & undisturbed & step.chooser.paid_for(step.state);
-        if current.any()
-            && suitable.any()
-            && info.is_used()
-            && draft.place_of(param).is_none()
+    for param in facts.code.params(&facts.blocks, header) {
+        let (info, current) = (&facts.code.values[param], walk.regs.regs_of(passed(param)));
+        let vacant = draft.vacant(walk.class(info.class()));
+        let suitable = vacant & undisturbed & walk.paid_for();
+        if (current.any() & suitable.any() & info.is_used())
+            && draft
+                .placed
+                .iter()
+                .all(|reg| draft.values[reg.index()] != param)
             && vacant.count() > tuning::RATIONED
         {
             draft.put(suitable.prefer(current).first(), param);
@@ -102,53 +77,65 @@ pub(super) fn plan(
 
 /// A value that the loop does not use may stay in a register that the loop will never need.
 fn keep_idle(
-    step: &mut Step<'_>,
+    walk: &mut Walk<'_>,
     draft: &mut Draft,
     idle: RegSet,
     undisturbed: RegSet,
     room: &mut Room,
 ) {
-    let (machine, callee_saved) = (&step.cx.facts.machine, step.cx.calls.callee_saved);
+    let (machine, callee_saved) = (&walk.facts.machine, walk.choices.callee_saved);
     let in_place = draft.vacant(idle & undisturbed);
-    for reg in (in_place & callee_saved)
-        .iter()
-        .chain((in_place - callee_saved).iter())
-    {
-        let room = &mut room[machine.class_of(reg)];
-        draft.keep(reg.set().when(*room > 0));
-        *room = room.saturating_sub(1);
-    }
-    for reg in (idle - undisturbed).iter() {
-        let room = &mut room[machine.class_of(reg)];
-        if *room > 0 && draft.put_in_callee_saved(step, step.state.regs.holder(reg)) {
-            *room -= 1;
+    let groups = [
+        in_place & callee_saved,
+        in_place - callee_saved,
+        idle - undisturbed,
+    ];
+    for reg in groups.into_iter().flat_map(RegSet::iter) {
+        let (class, value) = (machine.class_of(reg) % 4, walk.regs.holder(reg));
+        let regs = if undisturbed.has(reg) {
+            reg.set()
+        } else {
+            draft.callee_saved_for(walk, value)
+        };
+        let is_saved = (regs & callee_saved).any();
+        if regs.is_empty() || room.any[class] == 0 || is_saved && room.callee_saved[class] == 0 {
+            continue;
+        }
+        room.any[class] -= 1;
+        room.callee_saved[class] -= u32::from(is_saved);
+        if regs == reg.set() {
+            draft.kept |= regs;
+        } else {
+            draft.put(walk.pick(value, regs), value);
         }
     }
 }
 
-/// Chooses the residents, the most used first, and tells how many there are.
-fn admit(
-    step: &Step<'_>,
-    header: Block,
-    summary: &Summary,
-    barred: RegSet,
-    room: &mut Room,
-    residents: &mut [Resident],
-) -> usize {
-    let (cx, calls) = (step.cx, summary.calls);
-    let regs = [0, 1, 2].map(|class| step.chooser.class(class) - barred);
-    let affordable =
-        step.chooser.paid_for(step.state) | RegSet::ALL.when(calls >= tuning::WORTH_SAVING);
-    let callee_saved = cx.calls.callee_saved & affordable;
-    let mut left = regs.map(RegSet::count);
-    let mut callee_saved_left = regs.map(|regs| (regs & callee_saved).count());
-    let mut count = 0;
-    for &(value, weight) in cx.advice.loops.ranked(summary) {
-        let info = &cx.code.values[value];
-        let (class, is_param) = (info.class(), info.def.block == header);
-        let crosses = calls > 0.0 && (!is_param || step.ahead.preference(value).crosses_call());
-        let gets_callee_saved = crosses && callee_saved_left[class] > 0;
-        let is_rationed = left[class] <= tuning::RATIONED && room[class] == 0;
+/// Lists the values that get a register in `draft.waiting`, the most used first.
+fn admit(walk: &Walk<'_>, draft: &mut Draft, summary: &Summary) -> Room {
+    let (facts, calls, cost) = (walk.facts, summary.calls, walk.facts.cost(walk.block));
+    let first_param = facts.code.bodies[walk.block].first_value;
+    let regs = walk.choices.classes.map(|regs| regs - draft.barred);
+    let callee_saved = walk.deserved(calls * tuning::LOOP_CALLS);
+    let (mut left, mut room) = (
+        [0; 4],
+        Room {
+            any: [0; 4],
+            callee_saved: [0; 4],
+        },
+    );
+    for class in (0..3).filter(|&class| facts.code.classes[class]) {
+        left[class] = regs[class].count();
+        room.any[class] = left[class].saturating_sub(summary.pressure[class]);
+        room.callee_saved[class] = (regs[class] & walk.choices.callee_saved).count();
+    }
+    let mut affordable = regs.map(|regs| regs & callee_saved);
+    draft.waiting.clear();
+    for &(value, weight) in facts.loops.ranked(summary) {
+        let (class, is_param) = (facts.code.values[value].class(), value >= first_param);
+        let crosses = calls > 0.0 && (!is_param || walk.preference(value).benefit > 0.0);
+        let gets_callee_saved = crosses && affordable[class].any();
+        let is_rationed = left[class] <= tuning::RATIONED && room.any[class] == 0;
         let ration = || {
             (1..left[class]).fold(tuning::LAST_REGISTER, |uses, _| {
                 uses * tuning::EARLIER_REGISTER
@@ -156,21 +143,26 @@ fn admit(
         };
         let reloads = calls * f32::from(crosses && !gets_callee_saved);
         if left[class] == 0
-            || (is_rationed && weight < ration() * cx.cost(header))
+            || (is_rationed && weight < ration() * cost)
             || weight < tuning::USES_PER_RELOAD * reloads
         {
             continue;
         }
         left[class] -= 1;
-        callee_saved_left[class] -= u32::from(gets_callee_saved);
-        room[class] = room[class].saturating_sub(u32::from(!is_param));
-        let suitable = match (gets_callee_saved, calls > 0.0) {
-            (true, _) => regs[class] & callee_saved,
-            (false, true) => (regs[class] - cx.calls.callee_saved).or(regs[class]),
-            (false, false) => regs[class],
-        };
-        residents[count] = Resident { value, suitable };
-        count += 1;
+        room.any[class] = room.any[class].saturating_sub(u32::from(!is_param));
+        let mut suitable = regs[class].sparing(walk.choices.callee_saved.when(calls > 0.0));
+        if gets_callee_saved {
+            // This only counts them off: which register the value gets is settled later.
+            affordable[class] -= affordable[class].first().set();
+            room.callee_saved[class] -= 1;
+            suitable = regs[class] & callee_saved;
+        } else if !callee_saved.any() {
+            suitable = regs[class];
+        }
+        draft.waiting.push((value, suitable));
     }
-    count
+    (0..4).for_each(|class| {
+        room.callee_saved[class] = room.callee_saved[class].saturating_sub(summary.crossing[class])
+    });
+    room
 }

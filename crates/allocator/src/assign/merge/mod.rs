@@ -1,82 +1,161 @@
-//! Jumps to merges. The first edge to arrive decides the state in which a merge starts, from what
-//! the facts say of the others. Each later edge notes how it differs from that.
+//! The one decision at a merge: which values start it in a register, and in which. The trace that holds
+//! the merge makes it, from the state of one predecessor and from what the facts say of the others.
+//!
+//! A loop's header is [planned](header) from what the whole loop uses. Any other merge [keeps](join) what
+//! arrives, less what the other edges would pay too much for.
 
 mod draft;
-mod edge;
 mod header;
 mod join;
-mod recount;
-mod thin;
 
-use draft::Draft;
-pub(super) use edge::pass_through;
-pub(super) use recount::recount;
+pub(super) use draft::Draft;
 
-use super::inst::Step;
-use super::state::State;
+use super::assignment::{Entry, Origin};
+use super::frugal;
+use super::journal::{Cause, Subject};
+use super::walk::Walk;
 use crate::analysis::Facts;
-use crate::machine::RegSet;
+use crate::machine::{Reg, RegSet};
+use crate::table::Span;
 use regalloc2::Block;
 
-#[derive(Debug, Default)]
-pub(super) struct Merges {
-    draft: Draft,
-    join: join::Join,
-}
+impl Walk<'_> {
+    /// Decides the state of the current block, a merge, and takes it up. The walk has that of `from`.
+    #[inline(never)]
+    pub(super) fn enter_merge(&mut self, draft: &mut Draft, from: Block) {
+        let (facts, merge) = (self.facts, self.block);
+        self.inst = facts.blocks[from].insts.last();
+        (draft.from, draft.barred) = (from, barred(facts, merge));
+        draft.surviving = self.entering(facts.cfg.nodes[from].source, merge);
+        (draft.kept, draft.placed) = (RegSet::EMPTY, RegSet::EMPTY);
+        let own = facts.cfg.headed_by(merge);
+        self.ahead.is_swept &= own.is_none();
+        let cause = match own
+            .and_then(|own| facts.loops.summary(own))
+            .filter(|_| self.looks_ahead)
+        {
+            Some(summary) => {
+                header::plan(self, draft, summary);
+                Cause::Loop
+            }
+            None => {
+                join::plan(self, draft);
+                Cause::Exposed
+            }
+        };
+        if self.is_frugal {
+            self.thin_out(draft);
+        }
+        self.adopt(draft, cause);
+    }
 
-impl Merges {
-    /// Records the edge from the current block to `merge`. If it is the first, the state is the
-    /// merge's afterwards.
-    #[inline]
-    pub fn jump(&mut self, step: &mut Step<'_>, merge: Block) {
-        if let Some(entry) = step.state.record.entry_of(merge) {
-            return edge::adapt(step.cx, step.state, merge, entry);
+    #[inline(always)]
+    fn adopt(&mut self, draft: &Draft, cause: Cause) {
+        let (facts, merge) = (self.facts, self.block);
+        let (passed, first_param) = (
+            facts.code.passed_by(draft.from, merge),
+            facts.code.bodies[merge].first_value,
+        );
+        let (mut params, mut is_exact) = (
+            RegSet::EMPTY,
+            (draft.surviving - draft.kept - self.regs.clean()).is_empty(),
+        );
+        for reg in draft.placed.iter() {
+            let value = draft.values[reg.index()];
+            params |= reg.set().when(value >= first_param);
+            is_exact &= self.regs.regs_of(passed(value)) == reg.set();
         }
-        let (cx, draft) = (step.cx, &mut self.draft);
-        let surviving = surviving(cx, step.state, merge);
-        draft.start(cx.code.num_values(), barred(cx, merge));
-        if let Some(summary) = cx.planned_loop(merge) {
-            header::plan(step, draft, merge, summary, surviving);
-        } else {
-            draft.keep(surviving - draft.barred());
-            self.join.plan(step, draft, merge);
+        if self.record.journal.is_on {
+            self.explain_losses(draft, cause);
         }
-        if cx.is_frugal {
-            thin::thin_out(step.view(), draft, merge);
+        self.report_reads();
+        self.regs.keep_only(draft.kept);
+        draft
+            .placed
+            .iter()
+            .for_each(|reg| self.regs.take(reg, draft.values[reg.index()], false));
+        let mut has_slot_params = false;
+        for param in facts.code.params(&facts.blocks, merge) {
+            let (reg, web) = (self.regs.reg_of(param), self.preference(param).web);
+            let web = &mut self.webs[web.0 as usize];
+            web.is_in_slot = reg.is_none() && facts.code.values[param].is_used();
+            if web.is_in_slot {
+                has_slot_params = true;
+                self.record.define_in_slot(param);
+            } else if let Some(reg) = reg.filter(|_| web.due_in != self.trace) {
+                (web.reg, web.is_decided) = (reg.into(), true);
+            }
         }
-        edge::decide(step, draft, merge, surviving);
+        let untouched = self.regs.occupied();
+        let contents = self.record.rows.save(self.regs.holders(), untouched);
+        let entry = self.record.add_entry(Entry {
+            block: merge,
+            contents,
+            params,
+            has_slot_params,
+            read: RegSet::EMPTY,
+            first: draft.from,
+            is_first_exact: is_exact & !has_slot_params,
+            is_planned: matches!(cause, Cause::Loop),
+            edges: Span::default(),
+        });
+        // Other edges may arrive with a value not yet stored, so no register is clean.
+        self.regs.resume(Origin { entry, untouched }, RegSet::EMPTY);
+    }
+
+    #[cold]
+    fn explain_losses(&mut self, draft: &Draft, cause: Cause) {
+        let is_placed = |value| {
+            draft
+                .placed
+                .iter()
+                .any(|reg| draft.values[reg.index()] == value)
+        };
+        for reg in (draft.surviving - draft.kept).iter() {
+            let cause = match cause {
+                Cause::Loop => cause,
+                _ if self.is_frugal => Cause::Budget,
+                _ if draft.barred.has(reg) => Cause::OnStack,
+                _ if draft.placed.has(reg) => Cause::Evicted(draft.values[reg.index()]),
+                _ => cause,
+            };
+            if !is_placed(self.regs.holder(reg)) {
+                self.note(Subject::Loss(self.regs.holder(reg)), cause);
+            }
+        }
+    }
+
+    /// In a [frugal] walk, leaves the parameters, which their arguments pay for, and of the others as many
+    /// as the edges can afford to reload.
+    #[cold]
+    fn thin_out(&mut self, draft: &mut Draft) {
+        draft.remove(RegSet::ALL - frugal::affordable_regs(self.facts));
+        let (mut ranked, mut count) = ([(0, 0); Reg::COUNT], 0);
+        for reg in draft.occupied().iter() {
+            let value = draft.holder(self, reg);
+            if self.facts.code.values[value].block != self.block {
+                ranked[count] = (self.distance(value, true), reg.0);
+                count += 1;
+            }
+        }
+        let affordable = frugal::affordable_reloads(self.facts);
+        if count > affordable {
+            ranked[..count].select_nth_unstable(affordable);
+            (ranked[affordable..count].iter()).for_each(|&(_, reg)| draft.remove(Reg(reg).set()));
+        }
     }
 }
 
-/// The registers whose value is live into `merge`. Of the values at a jump only the arguments can
-/// be dead there, or those of which liveness knows only the interval.
-#[inline]
-fn surviving(facts: &Facts, state: &State, merge: Block) -> RegSet {
-    if !facts.liveness.is_exact() {
-        return state.entering(facts, state.regs.occupied(), merge);
-    }
-    let args = facts.code.bodies[state.block].args().range();
-    let args = facts.code.ops[args.clone()]
-        .iter()
-        .zip(&facts.liveness.kills[args]);
-    args.fold(state.regs.occupied(), |regs, (arg, &dies)| {
-        regs - state.regs.regs_of(arg.value).when(dies)
-    })
-}
-
-/// The registers that no value can arrive in, as a jump to `merge` clobbers them.
+/// The registers that a jump to `merge` clobbers.
 #[inline]
 fn barred(facts: &Facts, merge: Block) -> RegSet {
     if !facts.code.has_clobbering_jump {
         return RegSet::EMPTY;
     }
-    let clobbers = |&pred: &Block| {
+    let clobbers = |pred: Block| {
         let latest = facts.code.bodies[pred].calls.range().next_back()?;
         (facts.code.calls[latest].inst == facts.blocks[pred].insts.last())
             .then(|| facts.calls.clobbers[latest])
     };
-    let preds = facts.cfg.preds(&facts.blocks, merge).iter();
-    preds
-        .filter_map(clobbers)
-        .fold(RegSet::EMPTY, |barred, more| barred | more)
+    (facts.cfg.preds(merge).filter_map(clobbers)).fold(RegSet::EMPTY, |barred, more| barred | more)
 }
