@@ -307,5 +307,16 @@ pub fn proof_hint<F: Function + ?Sized>(function: &F) -> Vec<Block> {
     if blocks.read(function).is_ok() {
         cfg.analyse(&blocks);
     }
-    cfg.order.as_slice().into()
+    let edge_blocks = |block| {
+        blocks
+            .succs(block)
+            .iter()
+            .copied()
+            .filter(|&succ| blocks[succ].is_edge)
+    };
+    let order = cfg
+        .order
+        .iter()
+        .flat_map(|&block| core::iter::once(block).chain(edge_blocks(block)));
+    order.collect()
 }

@@ -12,7 +12,7 @@ use crate::spill_all::SpillAll;
 use crate::stress::Stress;
 use crate::table::{Buffer, Lazy};
 use crate::trace::{
-    BiDirectional, Graph, Lists, Schedule, SingleBlock, TraceBuilder, TraceList, Traces,
+    BiDirectional, Graph, Predecessors, Schedule, SingleBlock, TraceBuilder, TraceList, Traces,
     UniDirectional,
 };
 use crate::{Profile, Reason, dump};
@@ -39,7 +39,7 @@ pub(crate) struct Settings {
 #[derive(Default)]
 struct Cut {
     list: TraceList,
-    lists: Lazy<Lists>,
+    preds: Lazy<Predecessors>,
     schedule: Lazy<Schedule>,
     strategies: Lazy<Vec<Strategy>>,
     /// The strategy of every trace that is not trivial, if they all have one.
@@ -51,7 +51,7 @@ impl Cut {
         Traces {
             graph: Graph {
                 facts,
-                lists: &self.lists,
+                preds: &self.preds,
             },
             list: (self.schedule).get(|schedule| schedule.fill(&facts.blocks, &self.list)),
         }
@@ -75,7 +75,7 @@ impl Cut {
 
     #[inline]
     fn forget(&mut self) {
-        self.lists.forget();
+        self.preds.forget();
         self.schedule.forget();
         self.strategies.forget();
         self.uniform = None;
@@ -90,7 +90,6 @@ pub(crate) struct Phases {
     uni_directional: UniDirectional,
     bi_directional: BiDirectional,
     cut: Cut,
-    hint: Lazy<Vec<Block>>,
     assigner: Assigner,
     resolver: Resolver,
     pub output: Output,
@@ -234,7 +233,7 @@ impl Phases {
         SingleBlock.build(
             &Graph {
                 facts,
-                lists: &cut.lists,
+                preds: &cut.preds,
             },
             &mut cut.list,
         );
@@ -256,10 +255,7 @@ impl Phases {
     /// The blocks in the order that lets the proof skip most.
     #[inline]
     pub fn hint(&self) -> &[Block] {
-        self.hint.get(|hint| {
-            hint.clear();
-            hint.extend(self.facts.cfg.reachable(&self.facts.blocks))
-        })
+        &self.facts.code.order
     }
 
     pub fn traces(&self) -> Traces<'_> {
@@ -277,7 +273,7 @@ impl Phases {
     /// The number of traces in the last function, without numbering them.
     #[cfg(feature = "cranelift")]
     pub fn num_traces(&self) -> usize {
-        self.cut.list.count(self.facts.cfg.num_reachable)
+        self.cut.list.count(self.facts.code.order.len())
     }
 
     /// The most instructions, moves, or operands and branch arguments, that its buffers have held.
@@ -300,7 +296,7 @@ impl Phases {
     pub fn forget(&mut self) {
         self.output = Output::default();
         self.facts.blocks.clear();
-        self.facts.cfg.order.clear();
+        self.facts.code.forget();
         self.facts.frequencies.of.clear();
         self.cut.list.reset(0, false, true);
         self.cut.forget();
@@ -312,7 +308,6 @@ impl Phases {
     fn read_blocks<F: Function + ?Sized>(&mut self, function: &F) -> Result<(), Error> {
         self.cut.forget();
         self.reasons.clear();
-        self.hint.forget();
         self.facts.blocks.is_trusted = self.settings.serves_cranelift;
         self.facts.blocks.read(function)
     }
@@ -383,7 +378,7 @@ impl Phases {
         let (facts, options) = (&self.facts, &self.settings.options);
         let graph = Graph {
             facts,
-            lists: &self.cut.lists,
+            preds: &self.cut.preds,
         };
         if dump::is_wanted() {
             dump::graph(&graph);

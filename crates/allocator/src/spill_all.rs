@@ -42,7 +42,7 @@ impl SpillAll {
         } = facts;
         self.allocations.extend(machine.allocations);
         (self.allocations).resize(Place::FIRST_HOME + code.num_values, Allocation::none());
-        for block in cfg.reachable(blocks).chain(cfg.unreachable()) {
+        for block in code.order.iter().copied().chain(cfg.unreachable()) {
             for inst in blocks[block].insts.start..blocks[block].insts.end {
                 let placed = self.inst(facts, (block, inst), sizes, output);
                 placed.map_err(|kind| kind.at(block, inst))?;

@@ -1,18 +1,19 @@
 //! A function's answers, asked for once and kept in arrays.
 //!
 //! The code that asks is compiled for the caller's own type. The allocator and the proof are compiled
-//! for [`Flat`], so they make no dynamic call per instruction or block, and the caller's hash maps
+//! for [`Flat`], so they make a dynamic call only for an edge with arguments, and the caller's hash maps
 //! are searched once for both.
 //!
 //! `scripts/peer` puts this file into a copy of the published crate too.
 
 use crate::{Block, Function, Inst, InstRange, Operand, PRegSet, RegClass, VReg};
 use alloc::vec::Vec;
+use core::num::NonZeroUsize;
 
 struct FlatInst<'a> {
     operands: &'a [Operand],
-    /// An index into `Flat::clobbers`, or past its end.
-    clobbers: usize,
+    /// One more than an index into `Flat::clobbers`.
+    clobbers: Option<NonZeroUsize>,
 }
 
 struct FlatBlock<'a> {
@@ -20,7 +21,6 @@ struct FlatBlock<'a> {
     succs: &'a [Block],
     preds: &'a [Block],
     params: &'a [VReg],
-    first_edge: usize,
     is_cold: bool,
 }
 
@@ -33,8 +33,6 @@ struct Tables<'a> {
     insts: Vec<FlatInst<'a>>,
     clobbers: Vec<PRegSet>,
     blocks: Vec<FlatBlock<'a>>,
-    /// By edge.
-    args: Vec<&'a [VReg]>,
 }
 
 /// Answers as the function that it was made from.
@@ -49,17 +47,17 @@ fn recycled<T, U>(old: Vec<T>) -> Vec<U> {
 }
 
 impl<'a> Flat<'a> {
-    /// Asks `function` about each of its instructions, blocks and edges.
+    /// Asks `function` about each of its instructions and blocks.
     pub fn new<F: Function>(function: &'a F, Spare(mut tables): Spare) -> Self {
         tables.insts.reserve_exact(function.num_insts());
         tables.blocks.reserve_exact(function.num_blocks());
         let mut tables: Tables<'a> = tables;
-        let (clobbers, args) = (&mut tables.clobbers, &mut tables.args);
+        let clobbers = &mut tables.clobbers;
         let insts = (0..function.num_insts()).map(Inst::new).map(|inst| {
-            let (set, mut index) = (function.inst_clobbers(inst), usize::MAX);
+            let (set, mut index) = (function.inst_clobbers(inst), None);
             if set != PRegSet::empty() {
-                index = clobbers.len();
                 clobbers.push(set);
+                index = NonZeroUsize::new(clobbers.len());
             }
             FlatInst {
                 operands: function.inst_operands(inst),
@@ -67,23 +65,15 @@ impl<'a> Flat<'a> {
             }
         });
         tables.insts.extend(insts);
-        let blocks = (0..function.num_blocks()).map(Block::new).map(|block| {
-            let (insts, succs) = (function.block_insns(block), function.block_succs(block));
-            let first_edge = args.len();
-            if let Some(branch) = insts.iter().next_back() {
-                for index in 0..succs.len() {
-                    args.push(function.branch_blockparams(block, branch, index));
-                }
-            }
-            FlatBlock {
-                insts,
-                succs,
+        let blocks = (0..function.num_blocks())
+            .map(Block::new)
+            .map(|block| FlatBlock {
+                insts: function.block_insns(block),
+                succs: function.block_succs(block),
                 preds: function.block_preds(block),
                 params: function.block_params(block),
-                first_edge,
                 is_cold: function.is_block_cold(block),
-            }
-        });
+            });
         tables.blocks.extend(blocks);
         Self { function, tables }
     }
@@ -96,7 +86,6 @@ impl<'a> Flat<'a> {
             insts: recycled(old.insts),
             clobbers: old.clobbers,
             blocks: recycled(old.blocks),
-            args: recycled(old.args),
         })
     }
 }
@@ -135,17 +124,19 @@ impl Function for Flat<'_> {
         self.tables.blocks[block.0 as usize].is_cold
     }
     #[inline]
-    fn branch_blockparams(&self, block: Block, _: Inst, succ_idx: usize) -> &[VReg] {
-        self.tables.args[self.tables.blocks[block.0 as usize].first_edge + succ_idx]
+    fn branch_blockparams(&self, block: Block, insn: Inst, succ_idx: usize) -> &[VReg] {
+        self.function.branch_blockparams(block, insn, succ_idx)
     }
     #[inline]
     fn inst_operands(&self, insn: Inst) -> &[Operand] {
         self.tables.insts[insn.0 as usize].operands
     }
-    #[inline]
+    #[inline(always)]
     fn inst_clobbers(&self, insn: Inst) -> PRegSet {
-        let index = self.tables.insts[insn.0 as usize].clobbers;
-        (self.tables.clobbers.get(index)).map_or(PRegSet::empty(), |&set| set)
+        match self.tables.insts[insn.0 as usize].clobbers {
+            None => PRegSet::empty(),
+            Some(index) => self.tables.clobbers[index.get() - 1],
+        }
     }
     fn is_ret(&self, insn: Inst) -> bool {
         self.function.is_ret(insn)

@@ -28,6 +28,7 @@ pub(crate) struct BlockData {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Edge {
     pub from: u32,
+    pub to: u32,
     first_arg: u32,
     /// The previous edge to the same block.
     previous: u32,
@@ -39,7 +40,8 @@ pub(crate) struct Graph {
     pub blocks: Vec<BlockData>,
     /// In rising order.
     pub roots: Vec<u32>,
-    edges: Vec<Edge>,
+    /// Those from reachable blocks.
+    pub edges: Vec<Edge>,
     args: Vec<VReg>,
 }
 
@@ -111,6 +113,7 @@ impl Graph {
                 let target = target.ok_or("a successor does not exist")?;
                 self.edges.push(Edge {
                     from,
+                    to: to.0,
                     first_arg: self.args.len() as u32,
                     previous: target.last_edge,
                 });

@@ -20,6 +20,8 @@ pub(crate) enum Cells {
 pub(crate) struct Rules<'a, F: ?Sized> {
     pub function: &'a F,
     pub output: &'a Output,
+    offsets: &'a [u32],
+    allocs: &'a [Allocation],
     pub scratch: PRegSet,
     pub has_scratch: bool,
     /// Without the fixed stack slots.
@@ -68,6 +70,8 @@ impl<'a, F: Function + ?Sized> Rules<'a, F> {
         Ok(Self {
             function,
             output,
+            offsets: &output.inst_alloc_offsets,
+            allocs: &output.allocs,
             scratch: env.scratch_by_class.iter().flatten().copied().collect(),
             has_scratch: env.scratch_by_class != [None; 3],
             allocatable: PRegSet::from(env) & fixed_stack.invert(),
@@ -83,12 +87,11 @@ impl<'a, F: Function + ?Sized> Rules<'a, F> {
     /// The operands of `inst`, their places, and the index of the first in `Output::allocs`.
     #[inline]
     pub fn operands(&self, inst: Inst) -> Result<(&'a [Operand], &'a [Allocation], u32), Fault> {
-        let (offsets, allocs) = (&self.output.inst_alloc_offsets, &self.output.allocs);
-        let start = offsets[inst.0 as usize];
+        let (offsets, allocs) = (self.offsets, self.allocs);
+        let (start, operands) = (offsets[inst.0 as usize], self.function.inst_operands(inst));
         let end = (offsets.get(inst.0 as usize + 1)).map_or(allocs.len(), |&end| end as usize);
-        let operands = self.function.inst_operands(inst);
-        match allocs.get(start as usize..end) {
-            Some(places) if places.len() == operands.len() => Ok((operands, places, start)),
+        match allocs.get(start as usize..start as usize + operands.len()) {
+            Some(places) if end == start as usize + operands.len() => Ok((operands, places, start)),
             _ => Err(Fault::Layout),
         }
     }
@@ -120,31 +123,46 @@ impl<'a, F: Function + ?Sized> Rules<'a, F> {
         place.is_stack() || is_among(place, &self.fixed_stack)
     }
 
-    /// The usual case of [`Self::constraints`]: an early use or a late def of `class`, in an allocatable
-    /// register that its constraint allows. It guesses and compares, which is quicker than decoding.
+    /// The register that `place` is, if it is an allocatable one.
+    #[inline(always)]
+    pub fn allocatable(&self, place: Allocation) -> Option<PReg> {
+        let index = place
+            .bits()
+            .wrapping_sub(Allocation::reg(PReg::from_index(0)).bits()) as usize;
+        (index < 3 * (PReg::MAX + 1) && self.allocatable.contains(PReg::from_index(index)))
+            .then(|| PReg::from_index(index))
+    }
+
+    /// The usual case of [`Self::constraints`]: an early use or a late def, whose constraint allows the
+    /// allocatable `reg`. It guesses and compares, which is quicker than decoding.
     #[inline(always)]
     pub fn plain(
-        &self,
         operand: Operand,
-        place: Allocation,
+        reg: PReg,
         places: &[Allocation],
-        class: RegClass,
-    ) -> Option<(OperandKind, VReg, PReg)> {
-        let value = VReg::new(operand.bits() as usize & VReg::MAX, class);
-        let reg = PReg::new(place.index() & PReg::MAX, class);
-        let is_fixed = |fixed| operand == fixed && value.vreg() != VReg::MAX;
-        if place != Allocation::reg(reg) || !self.allocatable.contains(reg) {
-            return None;
-        } else if operand == Operand::reg_use(value) || is_fixed(Operand::reg_fixed_use(value, reg))
-        {
-            return Some((OperandKind::Use, value, reg));
+    ) -> Option<(OperandKind, VReg)> {
+        let number = operand.bits() as usize & VReg::MAX;
+        let of_class = |class| {
+            let value = VReg::new(number, class);
+            if operand == Operand::reg_use(value) {
+                return Some((OperandKind::Use, value));
+            } else if operand == Operand::reg_def(value) {
+                return Some((OperandKind::Def, value));
+            }
+            let reuses = |input: usize| {
+                operand == Operand::reg_reuse_def(value, input)
+                    && places.get(input) == Some(&Allocation::reg(reg))
+            };
+            let is_fixed = |fixed| operand == fixed && number != VReg::MAX;
+            if reuses(0) || reuses(1) || is_fixed(Operand::reg_fixed_def(value, reg)) {
+                return Some((OperandKind::Def, value));
+            }
+            is_fixed(Operand::reg_fixed_use(value, reg)).then_some((OperandKind::Use, value))
+        };
+        match reg.index() / (PReg::MAX + 1) {
+            0 => of_class(RegClass::Int),
+            _ => of_class(reg.class()),
         }
-        let reuses =
-            |(input, &other)| operand == Operand::reg_reuse_def(value, input) && other == place;
-        let is_def = operand == Operand::reg_def(value)
-            || is_fixed(Operand::reg_fixed_def(value, reg))
-            || places.iter().enumerate().take(4).any(reuses);
-        is_def.then_some((OperandKind::Def, value, reg))
     }
 
     /// Tests the places of one instruction, but for the operands that `needs_no_place` and have none.
@@ -252,8 +270,24 @@ impl<'a, F: Function + ?Sized> Rules<'a, F> {
     }
 
     /// The source and the target of a move, which has the class of its register.
-    #[inline]
+    #[inline(always)]
     pub fn ends(&mut self, from: Allocation, to: Allocation) -> Result<[Cells; 2], Fault> {
+        match (self.allocatable(from), self.allocatable(to)) {
+            (Some(source), _) if to.is_stack() => {
+                Ok([Cells::Reg(source), self.cells(to, source.class())?])
+            }
+            (_, Some(target)) if from.is_stack() => {
+                Ok([self.cells(from, target.class())?, Cells::Reg(target)])
+            }
+            (Some(source), Some(target)) if source.class() == target.class() => {
+                Ok([source, target].map(Cells::Reg))
+            }
+            _ => self.any_ends(from, to),
+        }
+    }
+
+    #[cold]
+    fn any_ends(&mut self, from: Allocation, to: Allocation) -> Result<[Cells; 2], Fault> {
         let class = from
             .as_reg()
             .or(to.as_reg())

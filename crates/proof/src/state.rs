@@ -6,6 +6,7 @@ use crate::graph::NONE;
 use crate::rules::Cells;
 use crate::terms::{NOTHING, Source, Term, Terms};
 use alloc::vec::Vec;
+use core::ops::Range;
 use regalloc2::{Allocation, Edit, Inst, Output, PReg, PRegSet, RegClass, SpillSlot};
 
 /// A row has only the groups of this many registers of which the output may name one.
@@ -82,6 +83,10 @@ impl State {
         self.listed.clear();
     }
 
+    pub fn num_units(&self) -> usize {
+        self.latest.len()
+    }
+
     /// The number of terms in a row.
     #[inline]
     pub fn width(&self) -> usize {
@@ -113,14 +118,16 @@ impl State {
     }
 
     /// Ends a block that has successors.
-    #[inline]
+    #[inline(always)]
     pub fn leave(&mut self) {
         if self.row == NONE {
             self.row = self.rows.len() as u32;
             self.rows
                 .extend(self.groups.iter().map(|&group| self.regs[group]));
         }
-        self.writes[self.first_write..].sort_unstable_by_key(|write| write.unit);
+        if self.writes.len() > self.first_write + 1 {
+            self.writes[self.first_write..].sort_unstable_by_key(|write| write.unit);
+        }
         self.exits[self.block as usize] = Exit {
             row: self.row,
             writes: [self.first_write as u32, self.writes.len() as u32],
@@ -169,12 +176,16 @@ impl State {
         (index >= self.first_write && self.writes.get(index)?.unit == unit).then_some(index)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read(&self, cells: Cells, terms: &mut Terms) -> Term {
-        let (units, class) = match cells {
-            Cells::Reg(reg) => return self.reg(reg),
-            Cells::Slot(units, class) => (units, class),
-        };
+        match cells {
+            Cells::Reg(reg) => self.reg(reg),
+            Cells::Slot(units, class) => self.read_slot(units, class, terms),
+        }
+    }
+
+    #[inline]
+    fn read_slot(&self, units: Range<u32>, class: RegClass, terms: &mut Terms) -> Term {
         let mut all = None;
         for unit in units {
             let (mut term, safepoint) = match self.written(unit).map(|index| self.writes[index]) {

@@ -130,6 +130,12 @@ impl Terms {
         Self::def(value)
     }
 
+    /// [`Self::expect_new`], and then [`Self::define`].
+    #[inline(always)]
+    pub fn define_new(&mut self, value: VReg) -> Result<Term, Fault> {
+        self.expect_new(value).map(|()| self.define(value))
+    }
+
     #[inline]
     pub fn define_param(&mut self, param: Param) -> Result<(), Fault> {
         self.expect_new(param.value)?;
@@ -156,33 +162,34 @@ impl Terms {
     #[inline(always)]
     #[must_use]
     pub fn claim(&mut self, term: Term, value: VReg, origin: u32) -> bool {
-        let (name, claim) = (
-            &mut self.names[term.0 as usize],
-            Claim {
-                term,
-                value,
-                origin,
-            },
-        );
+        let name = &mut self.names[term.0 as usize];
         if *name == value {
             return true;
         } else if *name != UNNAMED {
-            return self.claim_again(claim);
+            return self.claim_again(term, value, origin);
         }
         *name = value;
-        self.open.push(claim);
+        self.open.push(Claim {
+            term,
+            value,
+            origin,
+        });
         true
     }
 
     #[cold]
-    fn claim_again(&mut self, claim @ Claim { term, value, .. }: Claim) -> bool {
+    fn claim_again(&mut self, term: Term, value: VReg, origin: u32) -> bool {
         if self.tried.is_some() && value.vreg() == VReg::MAX {
             // Whatever has been shown to be some value is defined.
             return term != NOTHING;
         } else if term.0 < self.first_input {
             return false;
         } else if self.extra.insert((term.0, value)) {
-            self.open.push(claim);
+            self.open.push(Claim {
+                term,
+                value,
+                origin,
+            });
         }
         true
     }

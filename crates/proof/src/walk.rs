@@ -86,7 +86,7 @@ impl<F: Function + ?Sized, M: Marks> Walk<'_, F, M> {
     }
 
     /// An unreachable block has only its constraints and the form of its edits tested.
-    #[inline]
+    #[inline(never)]
     fn run_block(&mut self, data: &BlockData) -> Result<(), Fault> {
         if data.num_params != 0 && data.is_reachable {
             let block = self.block.0;
@@ -105,7 +105,7 @@ impl<F: Function + ?Sized, M: Marks> Walk<'_, F, M> {
                 self.edits_made += 1;
                 self.go_to_edit(self.next_edit + 1);
             }
-            if !(data.is_reachable && self.run_if_plain()?) {
+            if !(data.is_reachable && self.run_if_plain(inst)?) {
                 self.run_any(data.is_reachable)?;
             }
         }
@@ -117,7 +117,7 @@ impl<F: Function + ?Sized, M: Marks> Walk<'_, F, M> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(never)]
     fn edit(&mut self, index: usize, is_reachable: bool) -> Result<(), Fault> {
         let Edit::Move { from, to } = self.rules.output.edits[index].1;
         if let Some(constant) = self.marks.made_by(index) {
@@ -143,37 +143,36 @@ impl<F: Function + ?Sized, M: Marks> Walk<'_, F, M> {
     /// registers. For any other instruction it changes nothing, makes only claims that are due, and
     /// returns false.
     #[inline(always)]
-    fn run_if_plain(&mut self) -> Result<bool, Fault> {
+    fn run_if_plain(&mut self, inst: Inst) -> Result<bool, Fault> {
         if M::OBSERVES {
             let (rules, state, terms) = (&mut self.rules, &*self.state, &mut *self.terms);
             let read = |place, class| Some(state.read(rules.cells(place, class).ok()?, terms));
-            self.marks.starts(self.inst, read);
+            self.marks.starts(inst, read);
         }
-        let (operands, places, first) = self.rules.operands(self.inst)?;
+        let (operands, places, first) = self.rules.operands(inst)?;
         let mut result = None;
         for (origin, (&operand, &place)) in (first..).zip(operands.iter().zip(places)) {
-            let plain = (self.rules.plain(operand, place, places, RegClass::Int))
-                .or_else(|| self.rules.plain(operand, place, places, operand.class()));
-            match plain {
-                Some((Use, value, reg)) if self.terms.claim(self.state.reg(reg), value, origin) => {
-                }
-                Some((Def, value, reg)) if result.is_none() => result = Some((value, reg)),
+            let Some(reg) = self.rules.allocatable(place) else {
+                return Ok(false);
+            };
+            match Rules::<F>::plain(operand, reg, places) {
+                Some((Use, value)) if self.terms.claim(self.state.reg(reg), value, origin) => {}
+                Some((Def, value)) if result.is_none() => result = Some((value, reg)),
                 _ => return Ok(false),
             }
         }
-        if self.rules.has_scratch || self.marks.safepoint(self.inst).is_some() {
+        if self.rules.has_scratch || self.marks.safepoint(inst).is_some() {
             return Ok(false);
         }
-        let clobbers = self.rules.function.inst_clobbers(self.inst);
-        if clobbers != PRegSet::empty() {
+        if self.rules.function.inst_clobbers(inst) != PRegSet::empty() {
+            let clobbers = self.rules.function.inst_clobbers(inst);
             if result.is_some_and(|(_, reg)| clobbers.contains(reg)) {
                 return Ok(false);
             }
             self.state.wipe(&clobbers);
         }
         if let Some((value, reg)) = result {
-            self.terms.expect_new(value)?;
-            self.state.set_reg(reg, self.terms.define(value));
+            self.state.set_reg(reg, self.terms.define_new(value)?);
         }
         Ok(true)
     }

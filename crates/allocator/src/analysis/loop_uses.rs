@@ -78,6 +78,14 @@ impl LoopUses {
             let (header, mut summary) = (own.header, Summary::default());
             // Values are numbered by rank, so those below the header's first come from outside.
             let first_inside = code.bodies[header].first_value;
+            let calls = |&block: &Block| match cfg.headed_by(block).filter(|_| block != header) {
+                Some(inner) => self.summaries[inner].calls,
+                None => frequencies.cost[block] * code.bodies[block].calls.len() as i32 as f32,
+            };
+            if !code.calls.is_empty() {
+                summary.calls = cfg.members(own).iter().map(calls).sum();
+            }
+            let has_calls = summary.calls > 0.0;
             let (weights, used) = (&mut self.weights[..], &mut self.used);
             let mut add = |value: Value, weight: f32| {
                 let web = code.num_values as u32 + preferences[value.0 as usize].web.0;
@@ -101,11 +109,14 @@ impl LoopUses {
                     mentions.for_each(|&at| add(code.ops[at as usize].value, cost));
                     if is_usual {
                         let worth = tuning::CROSSES_IN_LOOP * frequencies.cost[header];
-                        inside = scan(graph, (block, block == header), preferences, worth);
+                        inside = scan(
+                            graph,
+                            (block, block == header, has_calls),
+                            preferences,
+                            worth,
+                        );
                     }
-                    inside.calls = cost * body.calls.len() as i32 as f32;
                 }
-                summary.calls += inside.calls;
                 if is_usual {
                     let entering = liveness.count_beyond(block, header);
                     for class in 0..4 {
@@ -159,7 +170,7 @@ impl LoopUses {
 #[inline]
 fn scan(
     Graph { blocks, code, .. }: Graph<'_>,
-    (block, is_header): (Block, bool),
+    (block, is_header, has_calls): (Block, bool, bool),
     preferences: &[Preference],
     worth: f32,
 ) -> Summary {
@@ -174,7 +185,14 @@ fn scan(
     {
         let class = code.values[param].class();
         live[class] += 1;
-        found.crossing[class] += crosses(param) * u32::from(!is_header);
+    }
+    if has_calls {
+        let first =
+            code.bodies[block].first_value.0 + blocks[block].num_params * u32::from(is_header);
+        let values = (first..code.num_values as u32).map(Value);
+        for value in values.take_while(|&value| code.values[value].block == block) {
+            found.crossing[code.values[value].class()] += crosses(value);
+        }
     }
     let (mut most, mut defined) = (live, live);
     for op in &code.ops[code.bodies[block].ops.range()] {
@@ -182,7 +200,6 @@ fn scan(
         let now = live[class] + i32::from(is_def);
         most[class] = most[class].max(now);
         defined[class] += i32::from(is_def);
-        found.crossing[class] += crosses(op.value) & u32::from(is_def);
         live[class] = now - i32::from(op.dies());
     }
     (found.pressure, found.defined) = (

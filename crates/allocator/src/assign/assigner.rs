@@ -131,7 +131,8 @@ impl Assigner {
             }
         }
         walk.report_reads();
-        edges::compare_all(facts, walk.record, walk.budget).ok_or(Stop::Overspent)?;
+        edges::compare_all(facts, walk.record, walk.regs.abandon(), walk.budget)
+            .ok_or(Stop::Overspent)?;
         if facts.cfg.has_unreachable() {
             let mut blocks = facts.cfg.unreachable();
             (blocks.try_for_each(|block| walker.unreachable(&mut walk, block)))

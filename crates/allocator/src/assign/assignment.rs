@@ -50,6 +50,12 @@ impl Rows {
         Contents { occupied, rows }
     }
 
+    /// A buffer is held twice while it grows.
+    #[inline]
+    pub(super) fn bytes(&self) -> usize {
+        size_of_val(&self.0[..]) * 2
+    }
+
     /// The value in each register. Only the occupied ones are meaningful.
     #[inline]
     pub fn holders(&self, contents: Contents) -> &[Value] {
@@ -233,8 +239,7 @@ impl Assignment {
             + self.loads.len() * (size_of::<Load>() + MOVE)
             + self.slot_args.len() * (size_of::<SlotArg>() + MOVE)
             + self.evictions.len() * (size_of::<Eviction>() + MOVE)
-            // A buffer is held twice while it grows.
-            + size_of_val(&self.rows.0[..]) * 2
+            + self.rows.bytes()
     }
 
     #[inline]

@@ -157,6 +157,12 @@ impl<'a> Registers<'a> {
         (self.entry, core::mem::take(&mut self.read))
     }
 
+    /// Empties the register file, and lends out its table by value.
+    pub fn abandon(&mut self) -> &mut [Reg] {
+        (self.occupied, self.copies) = (RegSet::EMPTY, RegSet::EMPTY);
+        self.places
+    }
+
     /// Replaces the contents by saved ones.
     #[inline]
     pub fn restore(&mut self, holders: &[Value], occupied: RegSet) {

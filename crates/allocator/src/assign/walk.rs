@@ -137,13 +137,6 @@ impl Walk<'_> {
         }
     }
 
-    /// Whether the value in `reg` is known to be in its home slot.
-    #[inline]
-    pub fn is_stored(&self, reg: Reg) -> bool {
-        self.record
-            .is_stored(self.regs.holder(reg), self.regs.clean().has(reg))
-    }
-
     /// Requires the value in `reg` to be in its home slot from here on.
     #[inline]
     pub fn store(&mut self, reg: Reg) {

@@ -29,6 +29,8 @@ pub(crate) struct BlockData {
     pub is_edge: bool,
     /// Whether it has no parameters and does nothing but jump.
     pub is_trivial: bool,
+    /// Whether its terminator has no operand and no clobber.
+    pub ends_bare: bool,
 }
 
 impl BlockData {
@@ -47,8 +49,8 @@ pub(crate) struct Blocks {
     pub num_merge_edges: usize,
     pub num_params: usize,
     pub num_args: usize,
-    /// Whether to leave out the tests that allocation does not depend on: of the terminators, and of
-    /// the merges' lists of predecessors.
+    /// Whether to leave out the tests that allocation does not depend on: of the terminators, of the
+    /// merges' lists of predecessors, and for arguments to a block that has no parameters.
     pub is_trusted: bool,
     data: Table<Block, BlockData>,
     switch_succs: Vec<Block>,
@@ -193,16 +195,13 @@ impl Blocks {
             operand.kind() == OperandKind::Def
                 && matches!(operand.constraint(), OperandConstraint::FixedReg(_))
         };
-        if !succs.is_empty() && operands.iter().any(is_fixed_def) {
+        let ends_bare = operands.is_empty() && function.inst_clobbers(last) == PRegSet::empty();
+        if !ends_bare && !succs.is_empty() && operands.iter().any(is_fixed_def) {
             self.listed.add(block);
         }
         let num_params = function.block_params(block).len().min(MAX_OPERANDS + 1) as u32;
         let is_merge = num_preds + usize::from(block == entry) > 1;
-        let is_trivial = (first == last)
-            & (succs.len() == 1)
-            & (num_params == 0)
-            & operands.is_empty()
-            & (function.inst_clobbers(last) == PRegSet::empty());
+        let is_trivial = (first == last) & (succs.len() == 1) & (num_params == 0) & ends_bare;
         let data = BlockData {
             insts: Span::new(first.0 as usize, last.0 as usize + 1),
             outer_succs: [succs.first(), succs.last()].map(|succ| succ.copied().unwrap_or(block)),
@@ -214,6 +213,7 @@ impl Blocks {
             jumps_to_merge,
             is_edge: is_trivial & jumps_to_merge & !is_merge & (num_preds == 1),
             is_trivial,
+            ends_bare,
         };
         Ok((data, num_preds))
     }

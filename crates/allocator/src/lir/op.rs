@@ -163,6 +163,12 @@ impl Op {
         self.bits & DIES != 0
     }
 
+    /// Marks it as dying if it `dies`, and else leaves it as it is.
+    #[inline]
+    pub fn may_die(&mut self, dies: bool) {
+        self.bits |= u32::from(dies) * DIES;
+    }
+
     #[inline]
     pub fn set_dies(&mut self, dies: bool) {
         self.bits = self.bits & !DIES | (u32::from(dies) * DIES);

@@ -5,19 +5,16 @@ use crate::table::{Buffer, Lazy, Table};
 use alloc::vec::Vec;
 use regalloc2::Block;
 
-/// The lists that only the public methods need, with the edge blocks in them.
+/// Each block's predecessors, which only [`Graph::predecessors`] needs in a row.
 #[derive(Debug, Default)]
-pub(crate) struct Lists {
-    order: Vec<Block>,
+pub(crate) struct Predecessors {
     /// Each block's predecessors end here in `preds`.
     ends: Table<Block, u32>,
     preds: Vec<Block>,
 }
 
-impl Lists {
-    fn fill(&mut self, Facts { blocks, cfg, .. }: &Facts) {
-        self.order.restart(blocks.len());
-        self.order.extend(cfg.reachable(blocks));
+impl Predecessors {
+    fn fill(&mut self, Facts { blocks, .. }: &Facts) {
         let edges =
             || (blocks.all()).flat_map(|from| blocks.succs(from).iter().map(move |&to| (from, to)));
         self.ends.refill(blocks.len(), 0);
@@ -37,14 +34,10 @@ impl Lists {
 #[derive(Clone, Copy, Debug)]
 pub struct Graph<'a> {
     pub(crate) facts: &'a Facts,
-    pub(crate) lists: &'a Lazy<Lists>,
+    pub(crate) preds: &'a Lazy<Predecessors>,
 }
 
 impl<'a> Graph<'a> {
-    fn lists(&self) -> &'a Lists {
-        self.lists.get(|lists| lists.fill(self.facts))
-    }
-
     /// The number of blocks, unreachable ones included.
     pub fn num_blocks(&self) -> usize {
         self.facts.blocks.len()
@@ -58,7 +51,7 @@ impl<'a> Graph<'a> {
     /// The reachable blocks, each after all its predecessors except over back edges. Strictly, this is
     /// a preorder of the dominator tree. It depends on the graph alone, not on the blocks' numbers.
     pub fn reverse_postorder(&self) -> &'a [Block] {
-        &self.lists().order
+        &self.facts.code.order
     }
 
     /// The blocks that `block` branches to.
@@ -70,7 +63,7 @@ impl<'a> Graph<'a> {
     /// The blocks that branch to `block`, unreachable ones included.
     #[inline]
     pub fn predecessors(&self, block: Block) -> &'a [Block] {
-        let Lists { ends, preds, .. } = self.lists();
+        let Predecessors { ends, preds } = self.preds.get(|preds| preds.fill(self.facts));
         let start = block
             .0
             .checked_sub(1)

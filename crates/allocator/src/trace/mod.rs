@@ -13,7 +13,7 @@ mod view;
 
 pub use builders::{BiDirectional, SingleBlock, UniDirectional};
 pub use graph::Graph;
-pub(crate) use graph::Lists;
+pub(crate) use graph::Predecessors;
 pub use list::TraceList;
 pub(crate) use schedule::Schedule;
 pub use view::{Statistics, Trace, Traces};

@@ -80,7 +80,7 @@ pub(crate) struct Cfg {
     /// The source and target of each retreating edge. Those of one target are together.
     pub retreating: Vec<(Block, Block)>,
     pub is_reducible: bool,
-    pub num_reachable: usize,
+    num_reachable: usize,
     members: Vec<Block>,
     /// Scratch: the blocks as a depth-first search leaves them, and the stack of any search.
     postorder: Vec<Block>,
@@ -125,14 +125,6 @@ impl Cfg {
     #[inline]
     pub fn is_reachable(&self, block: Block) -> bool {
         self.rank(block) != Rank::UNREACHABLE
-    }
-
-    /// The reachable blocks by rank, each followed by the edge blocks that it leads to.
-    pub fn reachable<'a>(&'a self, blocks: &'a Blocks) -> impl Iterator<Item = Block> + 'a {
-        self.order.iter().flat_map(|&block| {
-            let succs = blocks.succs(block).iter().rev().copied();
-            core::iter::once(block).chain(succs.filter(|&succ| blocks[succ].is_edge))
-        })
     }
 
     pub fn unreachable(&self) -> impl Iterator<Item = Block> {

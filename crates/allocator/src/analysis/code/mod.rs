@@ -41,7 +41,7 @@ pub(crate) struct Body {
     pub mentions: Span,
     pub mentions_end: u32,
     pub first_shape: u32,
-    /// Rises with the rank, and tells apart the edge blocks of one branch. It breaks ties.
+    /// Its index in `order`, which breaks ties.
     pub place: u32,
     /// The first value that it defines. A merge's parameters come first.
     pub first_value: Value,
@@ -84,6 +84,10 @@ impl core::ops::Deref for Code {
 }
 
 impl Code {
+    pub fn forget(&mut self) {
+        self.lists.clear(0);
+    }
+
     /// The blocks, instructions, operands and branch arguments. Budgets are in proportion to this.
     #[inline]
     pub fn size(&self) -> usize {

@@ -38,6 +38,21 @@ impl Writer<'_> {
         Ok(())
     }
 
+    pub(super) fn refuse_operands_on_jump<F: Function + ?Sized>(
+        &self,
+        function: &F,
+        blocks: &Blocks,
+        block: Block,
+    ) -> Result<(), Error> {
+        let jump = blocks[block].insts.last();
+        match blocks[block].merge_after() {
+            Some(merge) if !function.inst_operands(Inst(jump)).is_empty() => {
+                Err(ErrorKind::OperandsOnJump(merge).at(block, jump))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Reads what `from` passes to `to`, its successor at `index`.
     #[inline(always)]
     pub(super) fn pass_args<F: Function + ?Sized>(
@@ -46,11 +61,13 @@ impl Writer<'_> {
         blocks: &Blocks,
         (from, index, to): (Block, usize, Block),
     ) -> Result<(), Error> {
-        let (branch, target) = (Inst(blocks[from].insts.last()), &blocks[to]);
+        let target = &blocks[to];
+        if (target.num_params == 0) & blocks.is_trusted {
+            return Ok(());
+        }
+        let branch = Inst(blocks[from].insts.last());
         let args = function.branch_blockparams(from, branch, index);
-        let passed = if target.is_merge & !function.inst_operands(branch).is_empty() {
-            Err(ErrorKind::OperandsOnJump(to))
-        } else if args.len() != target.num_params as usize {
+        let passed = if args.len() != target.num_params as usize {
             Err(ErrorKind::ArgumentCount(
                 to,
                 args.len(),

@@ -42,7 +42,7 @@ impl Writer<'_> {
             (self.names.define(op.value.0 as usize, op.class(), value)).then_some(())?;
             values[uses] = self.add_value(op.class(), first + uses as u32);
         }
-        let ops = &mut self.ops[first as usize..][..pattern.len];
+        let ops = &mut self.ops[first as usize..first as usize + pattern.len];
         for (index, op) in ops.iter_mut().enumerate() {
             *op = Op::plain(
                 pattern,

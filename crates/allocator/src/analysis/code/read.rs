@@ -28,7 +28,7 @@ impl Code {
         self.mentions.cover(operands + blocks.num_args + 1, 0);
         (self.shapes).cover(blocks.num_insts + blocks.len(), Shape::END);
         self.bodies.cover(blocks.len(), Body::default());
-        self.lists.clear();
+        self.lists.clear(blocks.len());
         let mut writer = Writer {
             names: (self.names).start_function(function.num_vregs(), blocks.len()),
             ops: &mut self.ops,
@@ -104,29 +104,22 @@ impl Writer<'_> {
                 .map_err(|kind| kind.at(block, data.insts.start))?;
         }
         self.end_params();
-        let last = Inst(data.insts.last());
-        let is_last_empty = function.inst_operands(last).is_empty()
-            & (function.inst_clobbers(last) == PRegSet::empty());
         let is_whole = self.scope.only_class.is_none();
-        for inst in (data.insts.start..data.insts.end - u32::from(is_last_empty)).map(Inst) {
+        for inst in (data.insts.start..data.insts.end - u32::from(data.ends_bare)).map(Inst) {
             let (operands, mentions) = (function.inst_operands(inst), self.fill.mentions);
-            let is_short = is_whole & (function.inst_clobbers(inst) == PRegSet::empty());
-            let plain = if is_short {
-                self.read_plain(operands)
-            } else {
-                None
-            };
-            let shape = match plain {
-                Some(shape) => shape,
-                None => {
-                    self.fill.mentions = mentions;
-                    (self.read_constrained(inst.0, operands, &function.inst_clobbers(inst)))
-                        .map_err(|kind| kind.at(block, inst.0))?
-                }
-            };
-            self.add_shape(shape);
+            if function.inst_clobbers(inst) == PRegSet::empty()
+                && is_whole
+                && let Some(shape) = self.read_plain(operands)
+            {
+                self.add_shape(shape);
+                continue;
+            }
+            self.fill.mentions = mentions;
+            let shape = self.read_constrained(inst.0, operands, &function.inst_clobbers(inst));
+            self.add_shape(shape.map_err(|kind| kind.at(block, inst.0))?);
         }
-        if data.jumps_to_merge & !is_last_empty {
+        if data.jumps_to_merge & !data.ends_bare {
+            self.refuse_operands_on_jump(function, blocks, block)?;
             // Its edge's moves come before it, and they alone heed its clobbers.
             self.fill.shapes -= 1;
             self.lists.has_clobbering_jump = true;
@@ -143,10 +136,10 @@ impl Writer<'_> {
             mentions: Span::new(start.mentions as usize, self.fill.mentions as usize),
             mentions_end: 0,
             first_shape: start.shapes,
-            place: self.fill.blocks,
+            place: self.lists.order.len() as u32,
             first_value: Value(start.values),
         };
-        self.fill.blocks += 1 + data.num_succs;
+        self.lists.order.push(block);
         for (index, &succ) in blocks.succs(block).iter().enumerate() {
             self.pass_args(function, blocks, (block, index, succ))?;
             if blocks[succ].is_edge {
@@ -156,10 +149,11 @@ impl Writer<'_> {
                     ops: Span::new(at, at),
                     args: Span::new(first as usize, self.fill.ops as usize),
                     end: self.fill.ops,
-                    place: self.fill.blocks - 1 - index as u32,
+                    place: self.lists.order.len() as u32,
                     first_value: Value(self.fill.values),
                     ..Body::default()
                 };
+                self.lists.order.push(succ);
             }
         }
         if data.jumps_to_merge {

@@ -35,6 +35,7 @@ impl Writer<'_> {
             for inst in insts.start..insts.end {
                 (self.read_apart(function, inst)).map_err(|kind| kind.at(block, inst))?;
             }
+            self.refuse_operands_on_jump(function, blocks, block)?;
             for (index, &succ) in blocks.succs(block).iter().enumerate() {
                 self.pass_args(function, blocks, (block, index, succ))?;
             }

@@ -3,7 +3,7 @@
 use super::names::Scoped;
 use crate::error::ErrorKind;
 use crate::lir::op::{Op, Shape, Value};
-use crate::table::Table;
+use crate::table::{Buffer, Table};
 use alloc::vec::Vec;
 use regalloc2::{Allocation, Block, PReg, PRegSet};
 
@@ -85,9 +85,11 @@ impl Preset {
     }
 }
 
-/// What only some instructions and blocks add to. All are in rank order.
+/// The lists that grow as they are read, in rank order.
 #[derive(Debug, Default)]
 pub(crate) struct Lists {
+    /// The reachable blocks, each followed by the edge blocks that it leads to.
+    pub order: Vec<Block>,
     pub calls: Vec<Call>,
     pub ties: Vec<Tie>,
     pub merges_with_params: Vec<Block>,
@@ -106,7 +108,8 @@ pub(crate) struct Lists {
 }
 
 impl Lists {
-    pub(super) fn clear(&mut self) {
+    pub(super) fn clear(&mut self, num_blocks: usize) {
+        self.order.restart(num_blocks);
         self.calls.clear();
         self.ties.clear();
         self.merges_with_params.clear();
@@ -140,7 +143,6 @@ pub(super) struct Fill {
     pub values: u32,
     pub mentions: u32,
     pub shapes: u32,
-    pub blocks: u32,
 }
 
 pub(super) struct Writer<'a> {

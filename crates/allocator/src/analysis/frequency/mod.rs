@@ -53,8 +53,12 @@ impl Frequencies {
         } else {
             self.reset(graph.blocks.len());
         }
-        (self.solver).follow(graph.blocks, graph.cfg, profile, &mut self.of)?;
-        for block in graph.cfg.reachable(graph.blocks) {
+        (self.solver).follow(
+            (graph.blocks, graph.cfg, &graph.code.order),
+            profile,
+            &mut self.of,
+        )?;
+        for &block in &graph.code.order {
             let source = self.of[graph.cfg.nodes[block].source];
             let filled = tuning::FILLED_EDGE * source * f32::from(graph.blocks[block].is_edge);
             self.cost[block] = self.of[block] + tuning::PROFILED_SPACE + filled;

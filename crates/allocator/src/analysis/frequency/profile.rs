@@ -56,8 +56,7 @@ impl Solver {
     #[inline(never)]
     pub fn follow(
         &mut self,
-        blocks: &Blocks,
-        cfg: &Cfg,
+        (blocks, cfg, order): (&Blocks, &Cfg, &[Block]),
         profile: &Profile,
         frequencies: &mut Table<Block, f32>,
     ) -> Result<(), Error> {
@@ -66,7 +65,7 @@ impl Solver {
                 validate(counts, blocks.len(), "block", Block::new)?;
                 let calls = counts[blocks.entry().index()];
                 let calls = if calls > 0.0 { calls } else { 1.0 };
-                for block in cfg.reachable(blocks) {
+                for &block in order {
                     frequencies[block] = bounded(counts[block.index()] / calls);
                 }
             }
@@ -79,8 +78,8 @@ impl Solver {
                 };
                 validate(chances, blocks.num_edges, "edge", source)?;
                 self.read_chances(blocks, chances, frequencies);
-                self.count_trips(blocks, cfg);
-                self.propagate(blocks, cfg, frequencies);
+                self.count_trips(blocks, cfg, order);
+                self.propagate((blocks, cfg, order), frequencies);
             }
         }
         Ok(())
@@ -109,7 +108,7 @@ impl Solver {
     }
 
     /// Finds each loop's iterations per entry from the chance of coming back to its header.
-    fn count_trips(&mut self, blocks: &Blocks, cfg: &Cfg) {
+    fn count_trips(&mut self, blocks: &Blocks, cfg: &Cfg, order: &[Block]) {
         self.local.refill(blocks.len(), 0.0);
         self.scales.clear();
         self.scales.extend(cfg.loops.keys().map(|outer| Scale {
@@ -120,7 +119,7 @@ impl Solver {
         // A header is listed under the loop around it, as that is where its entries come from.
         let listed = |(place, block)| Some((cfg.loop_around(block)?, place, block));
         self.by_loop.restart(blocks.len());
-        (self.by_loop).extend((0..).zip(cfg.reachable(blocks)).filter_map(listed));
+        (self.by_loop).extend((0..).zip(order.iter().copied()).filter_map(listed));
         self.by_loop.sort_unstable();
         let mut next = 0;
         for current in cfg.loops.keys() {
@@ -167,8 +166,12 @@ impl Solver {
         sum * self.chance[block]
     }
 
-    fn propagate(&self, blocks: &Blocks, cfg: &Cfg, frequencies: &mut Table<Block, f32>) {
-        for block in cfg.reachable(blocks) {
+    fn propagate(
+        &self,
+        (blocks, cfg, order): (&Blocks, &Cfg, &[Block]),
+        frequencies: &mut Table<Block, f32>,
+    ) {
+        for &block in order {
             let forward = cfg.preds(block).filter(|&pred| cfg.is_forward(pred, block));
             let inflow: f64 = forward.map(|pred| f64::from(frequencies[pred])).sum();
             let entries = if block == blocks.entry() {

@@ -21,6 +21,12 @@ impl Column {
         1 << (self.0 % 64)
     }
 
+    /// Sets its bit in a word of its plane, and tells whether it was set.
+    #[inline]
+    pub fn add_to(self, word: &mut u64) -> bool {
+        self.is_in(core::mem::replace(word, *word | self.bit()))
+    }
+
     /// Whether its bit is set in a word of its plane.
     #[inline]
     pub fn is_in(self, word: u64) -> bool {

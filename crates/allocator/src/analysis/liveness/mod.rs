@@ -15,7 +15,7 @@ mod sets;
 pub(crate) use sets::{Live, Sets};
 
 use super::cfg::Cfg;
-use super::code::Code;
+use super::code::{Code, ValueInfo};
 use super::exposure::{Exposure, chance_of_call};
 use super::graph::Graph;
 use super::preference::Preference;
@@ -98,6 +98,7 @@ impl Liveness {
             };
             let mut sweeps = (0..MOST_SWEEPS).map(|_| {
                 let before = count(self);
+                self.forget_deaths(code);
                 self.sweep((blocks, cfg), code, &mut weigher, false);
                 count(self) == before
             });
@@ -105,6 +106,7 @@ impl Liveness {
                 return;
             }
             weigher.preferences.fill(Preference::default());
+            self.forget_deaths(code);
             available = 0;
         }
     }
@@ -117,32 +119,45 @@ impl Liveness {
         is_first: bool,
     ) {
         let shares_columns = is_first & (code.num_mentions >= 64);
+        let has_regions = !cfg.retreating.is_empty();
         for &block in cfg.order.iter().rev() {
             let body = code.bodies[block];
-            self.regions.enter(body.head());
-            self.take_from_successors(blocks, block);
-            let header = cfg.loop_of(block).map(|own| cfg.loops[own].header);
-            let cost = weigher.costs[block.index()] * f32::from(is_first);
             let mut run = Run {
                 block,
                 first_own: body.first_value,
-                first_in_loop: header.map_or(Value(0), |header| code.bodies[header].first_value),
+                first_in_loop: Value(0),
                 clock: weigher.exposure.of(block).end,
                 usage: 0.0,
-                reload: tuning::ARGUMENT_RELOAD * cost,
+                reload: 0.0,
             };
-            let mut mentions = Span {
-                start: body.mentions.end,
-                end: body.mentions_end,
-            };
-            self.note_mentions(mentions, run, code, weigher);
-            (run.usage, run.reload, mentions) = (cost, cost, body.mentions);
-            for call in body.calls.range().rev() {
-                let start = code.calls[call].next_mention;
-                self.note_mentions(Span { start, ..mentions }, run, code, weigher);
-                (mentions.end, run.clock) = (start, run.clock - 1.0);
+            if has_regions {
+                self.regions.enter(body.head());
+                if let Some(own) = cfg.loop_of(block) {
+                    run.first_in_loop = code.bodies[cfg.loops[own].header].first_value;
+                }
             }
-            self.note_mentions(mentions, run, code, weigher);
+            // The first plane's word stays out of memory.
+            let mut live = self.take_from_successors(blocks, block);
+            let cost = if is_first {
+                weigher.costs[block.index()]
+            } else {
+                0.0
+            };
+            let (mut start, mut end, mut calls) =
+                (body.mentions.end, body.mentions_end, body.calls);
+            run.reload = tuning::ARGUMENT_RELOAD * cost;
+            live = self.note_mentions(Span { start, end }, run, live, code, weigher);
+            (run.usage, run.reload) = (cost, cost);
+            while start != body.mentions.start {
+                (end, start) = (start, body.mentions.start);
+                if !calls.is_empty() {
+                    calls.end -= 1;
+                    start = code.calls[calls.end as usize].next_mention;
+                }
+                live = self.note_mentions(Span { start, end }, run, live, code, weigher);
+                run.clock -= 1.0;
+            }
+            self.sets.words[block.index()].live_in = live;
             let (mut index, mut plane) = (block.index(), 0);
             while let Some(word) = self.sets.words.get_mut(index) {
                 word.live_in &= !word.defined;
@@ -154,22 +169,38 @@ impl Liveness {
         }
     }
 
+    /// Takes back what a sweep has concluded from sets that may have been too small.
+    #[cold]
+    fn forget_deaths(&self, code: &mut Code) {
+        for &at in &code.mentions[..code.num_mentions] {
+            let op = &mut code.ops[at as usize];
+            let end = self.sets.lives[op.value].end;
+            op.set_dies(op.dies() & ((end == at) | (end == 0)));
+        }
+    }
+
+    /// Returns the word of the first plane.
     #[inline(always)]
-    fn take_from_successors(&mut self, blocks: &Blocks, block: Block) {
-        let (data, mut always) = (&blocks[block], Column::NONE.bit());
+    fn take_from_successors(&mut self, blocks: &Blocks, block: Block) -> u64 {
+        let data = &blocks[block];
         let [first, last] = data.outer_succs.map(|succ| blocks.target(succ).index());
-        let mut rest = &mut self.sets.words[..];
-        while let Some(words) = rest.split_off_mut(..blocks.len()) {
+        let take = |words: &mut [Word], always: u64| {
             let mut live = words[first].live_in | words[last].live_in;
             if data.num_succs > 2 {
                 let succs = blocks.succs(block).iter();
                 succs.for_each(|&succ| live |= words[blocks.target(succ).index()].live_in);
             }
-            live =
-                live & u64::from(data.num_succs != 0).wrapping_neg() | core::mem::take(&mut always);
+            live = live & u64::from(data.num_succs != 0).wrapping_neg() | always;
             let word = &mut words[block.index()];
             (word.live_in, word.live_out) = (live, live);
+            live
+        };
+        let mut start = blocks.len();
+        while start < self.sets.words.len() {
+            take(&mut self.sets.words[start..], 0);
+            start += blocks.len();
         }
+        take(&mut self.sets.words, Column::NONE.bit())
     }
 
     #[inline(always)]
@@ -177,41 +208,41 @@ impl Liveness {
         &mut self,
         mentions: Span,
         run: Run,
+        mut live: u64,
         code: &mut Code,
         weigher: &mut Weigher<'_>,
-    ) {
-        for index in mentions.range().rev() {
-            let at = code.mentions[index];
-            let value = code.ops[at as usize].value;
+    ) -> u64 {
+        for &at in code.mentions[mentions.range()].iter().rev() {
+            let op = &mut code.ops[at as usize];
+            let (value, preference) = (op.value, &mut weigher.preferences[op.value.0 as usize]);
             let mut life = self.sets.lives[value];
             if life.end == 0 {
-                life = self.start_life(value, at, value < run.first_own, code, weigher);
+                let info = &code.values[value];
+                preference.born =
+                    weigher.exposure.of(info.block).start + info.calls_before() as i32 as f32;
+                life = self.start_life(value, info, value < run.first_own);
+                op.set_dies(life.end == at);
             }
-            let word = life.column.plane() * self.sets.num_blocks + run.block.index();
-            let live = &mut self.sets.words[word].live_in;
+            let was_live = match life.column.plane() {
+                0 => life.column.add_to(&mut live),
+                plane => {
+                    let word =
+                        &mut self.sets.words[plane * self.sets.num_blocks + run.block.index()];
+                    life.column.add_to(&mut word.live_in)
+                }
+            };
             // In SSA form, what a loop uses of the values from outside is live throughout the loop.
-            let is_last = !life.column.is_in(*live) & (value >= run.first_in_loop);
-            *live |= life.column.bit();
-            code.ops[at as usize].set_dies(is_last | (at == life.end));
-            let preference = &mut weigher.preferences[value.0 as usize];
+            op.may_die(!was_live & (value >= run.first_in_loop));
             preference.usage += run.usage;
             preference.benefit += run.reload * chance_of_call(preference.born, run.clock);
         }
+        live
     }
 
-    /// Meets `value` at its `last` use.
-    #[inline(never)]
-    fn start_life(
-        &mut self,
-        value: Value,
-        last: u32,
-        leaves_block: bool,
-        code: &Code,
-        weigher: &mut Weigher<'_>,
-    ) -> Life {
-        let (info, sets) = (&code.values[value], &mut self.sets);
-        weigher.preferences[value.0 as usize].born =
-            weigher.exposure.of(info.block).start + info.calls_before() as i32 as f32;
+    /// Meets `value` at its last use.
+    #[inline(always)]
+    fn start_life(&mut self, value: Value, info: &ValueInfo, leaves_block: bool) -> Life {
+        let (sets, last) = (&mut self.sets, info.last);
         let mut life = Life {
             end: last,
             column: Column::NONE,
@@ -222,8 +253,7 @@ impl Liveness {
             life.column = self.columns.take(life.end, stretched.is_some());
             let first = life.column.plane() * sets.num_blocks;
             if first == sets.words.len() {
-                sets.words.reserve_exact(sets.num_blocks.max(first / 8));
-                sets.words.resize(first + sets.num_blocks, Word::default());
+                sets.add_plane();
             }
             sets.is_exact &= life.column != Column::NONE;
             sets.words[first + info.block.index()].defined |=

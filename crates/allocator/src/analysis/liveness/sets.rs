@@ -39,6 +39,14 @@ impl Sets {
         Live { sets: self, graph }
     }
 
+    #[cold]
+    pub(super) fn add_plane(&mut self) {
+        self.words
+            .reserve_exact(self.num_blocks.max(self.words.len() / 8));
+        self.words
+            .resize(self.words.len() + self.num_blocks, Word::default());
+    }
+
     #[inline]
     fn word(&self, column: Column, block: Block) -> &Word {
         &self.words[column.plane() * self.num_blocks + block.index()]
@@ -81,10 +89,15 @@ impl<'a> Live<'a> {
             self.sets.lives.as_slice(),
             &self.sets.words[block.index()..],
         );
-        let stride = self.sets.num_blocks;
+        let (stride, first_word) = (self.sets.num_blocks, words[0].live_in);
         move |value| {
             let Life { end, column } = lives[value.0 as usize];
-            column.is_in(words[column.plane() * stride].live_in) & (end > head) & (value < first)
+            let mut word = first_word;
+            if column.plane() != 0 {
+                core::hint::cold_path();
+                word = words[column.plane() * stride].live_in;
+            }
+            column.is_in(word) & (end > head) & (value < first)
         }
     }
 

@@ -57,7 +57,10 @@ impl Walk<'_> {
     #[inline(always)]
     fn plain<const SHAPE: usize>(&mut self, at: At) -> u32 {
         let (pattern, positions) = const { (PLAIN[SHAPE], PLAIN[SHAPE].positions()) };
-        let (ops, uses) = (&self.ops[at.op as usize..][..pattern.len], pattern.uses());
+        let (ops, uses) = (
+            &self.ops[at.op as usize..at.op as usize + pattern.len],
+            pattern.uses(),
+        );
         let here = (at.inst, at.op + pattern.len as u32);
         let mut regs = [Reg::default(); Pattern::MOST_USES + 1];
         let (mut inputs, mut dying) = (RegSet::EMPTY, RegSet::EMPTY);
@@ -92,9 +95,13 @@ impl Walk<'_> {
                 self.regs.free(regs[uses].set());
             }
         }
-        let allocs = &mut self.allocs[at.op.wrapping_add(at.shift) as usize..][..pattern.len];
+        let first = at.op.wrapping_add(at.shift) as usize;
+        let (allocs, places) = (
+            &mut self.allocs[first..first + pattern.len],
+            &self.facts.machine.allocations,
+        );
         for index in 0..pattern.len {
-            allocs[positions[index]] = self.facts.machine.allocations[regs[index].index()];
+            allocs[positions[index]] = places[regs[index].index()];
         }
         pattern.len as u32
     }
