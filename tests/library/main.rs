@@ -2,7 +2,6 @@
 
 mod checker;
 mod contract;
-mod direct;
 mod jit;
 mod malformed;
 mod marks;

@@ -109,6 +109,7 @@ impl Phases {
     ) -> Result<(), Error> {
         self.facts.machine.describe(env)?;
         self.build_traces(function, profile, done)?;
+        self.facts.code.refuse_stray_writes(&self.facts.machine)?;
         let labels = function.debug_value_labels();
         if self.for_each_pass(function, |this, sizes| this.assign(sizes, labels, done))? {
             self.sort_edits();

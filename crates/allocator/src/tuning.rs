@@ -10,28 +10,28 @@
 // Space
 
 /// The charge for an instruction's space.
-pub const SPACE: f32 = 0.3;
+pub const SPACE: f32 = 0.25;
 /// The further charge inside a loop, per run of its header. Without it, many rare paths through a
 /// hot loop would each get all the spill code that the usual path is spared.
-pub const SPACE_IN_LOOP: f32 = 0.03;
+pub const SPACE_IN_LOOP: f32 = 0.01;
 /// A loop of this many blocks pays half of that. Its paths are each so rare that space would decide
 /// everything.
-pub const LARGE_LOOP: f32 = 200.0;
+pub const LARGE_LOOP: f32 = 70.0;
 /// The share of both that counts in a block which the caller marked cold.
 pub const COLD_SPACE: f32 = 0.3;
 /// The charge under a profile, which needs no insurance.
 pub const PROFILED_SPACE: f32 = 0.001;
 /// A block that only jumps vanishes unless it gets a move. If it stays, the branch before it has to
 /// jump around it, which costs this share of an instruction there.
-pub const FILLED_EDGE: f32 = 0.25;
+pub const FILLED_EDGE: f32 = 0.05;
 
 // The estimate. Some odds are more lopsided than real branches are, as a wrong guess costs more in
 // one direction than in the other.
 
 /// Iterations per entry of an outermost loop.
-pub const TRIPS: f32 = 12.0;
+pub const TRIPS: f32 = 50.0;
 /// Iterations per entry of a nested loop. Most are short searches and copies.
-pub const INNER_TRIPS: f32 = 7.0;
+pub const INNER_TRIPS: f32 = 15.0;
 /// The most that one exit takes of its branch, so that the loop keeps the greater part.
 pub const MOST_EXITING: f32 = 0.4;
 /// The odds of a successor that the caller marked cold.
@@ -45,9 +45,9 @@ pub const ODDS_PER_BLOCK: f32 = 0.45;
 /// hides the cost of the spill code.
 pub const CALL_ODDS: f32 = 0.3;
 /// The most blocks in such an arm.
-pub const SHORT_ARM: u32 = 4;
+pub const SHORT_ARM: u32 = 12;
 /// The further odds of one that does little but call: an error report, or a runtime's slow path.
-pub const BARE_CALL_ODDS: f32 = 0.3;
+pub const BARE_CALL_ODDS: f32 = 1.0;
 /// The most instructions in such a block: the call, its arguments and the jump.
 pub const BARE_CALL_INSTS: u32 = 4;
 /// The odds of one of two successors that only jumps. It is no likelier than the other, but if its
@@ -59,7 +59,7 @@ pub const EMPTY_EDGE_ODDS: f32 = 2.0;
 /// The first use of a callee-saved register costs a save and a restore on every invocation. A value
 /// earns that with this much benefit, in a function whose calls cost this much in all. Both are below
 /// that cost, because the register then serves other values too.
-pub const WORTH_SAVING: f32 = 0.5;
+pub const WORTH_SAVING: f32 = 0.75;
 pub const CALLS_WORTH_SAVING: f32 = 0.6;
 /// So do spills around calls that add up to this.
 pub const SPILLS_WORTH_SAVING: f32 = 2.0;
@@ -69,7 +69,7 @@ pub const WORTH_KEEPING: f32 = 0.01;
 pub const WORTH_STRAYING: f32 = 0.01;
 /// A value that arrives in a fixed register moves to a callee-saved one at once if its benefit is
 /// this many times the cost of that move.
-pub const MOVE_AT_ONCE: f32 = 1.0;
+pub const MOVE_AT_ONCE: f32 = 0.6;
 /// What reloading an argument costs, against an operand of the block that passes it.
 pub const ARGUMENT_RELOAD: f32 = 0.5;
 /// The benefit to a value from outside a loop, per call that the loop carries it round.
@@ -78,7 +78,7 @@ pub const CARRIED_ROUND: f32 = 1.0;
 pub const LIKELY_CALL: f32 = 0.5;
 /// At a call, a value takes the callee-saved register of another if its benefit is so many times the
 /// other's, and the cost of so many instructions more.
-pub const OUTBID_TIMES: f32 = 2.0;
+pub const OUTBID_TIMES: f32 = 3.5;
 pub const OUTBID_BY: f32 = 1.0;
 /// The share of its benefit that counts for a value which the trace does not use again.
 pub const IDLE_SHARE: f32 = 0.1;
@@ -100,14 +100,15 @@ pub const RELOAD_AT_USE: f32 = 1.0;
 /// An exposure below this share of the merge's cost drops nothing.
 pub const LEAST_EXPOSURE: f32 = 0.01;
 /// What each call between a merge and the next use adds to its exposure, against its cost.
-pub const LATER_CALLS: f32 = 1.0;
+pub const LATER_CALLS: f32 = 1.7;
 /// The chance that a value which the trace does not use again is read before its next eviction.
 pub const USED_ELSEWHERE: f32 = 0.5;
 /// What each value in a caller-saved register at a merge adds to the cost of reloading any of them.
-pub const CROWDING: f32 = 0.15;
+pub const CROWDING: f32 = 0.09;
 /// What storing an argument for a parameter in a slot costs, against a reload.
 pub const PARAM_STORE: f32 = 0.5;
-pub const X_DUE: f32 = 1.0;
+/// From this many edges on, they vote on the registers of the parameters.
+pub const VOTERS: u32 = 3;
 
 // Loops
 
@@ -115,19 +116,21 @@ pub const X_DUE: f32 = 1.0;
 /// the one or two classes that a loop leans on.
 pub const RANKED_PER_LOOP: u32 = 48;
 /// How many of a loop's most used values the trace before it tries to keep in registers.
-pub const KEPT_FOR_LOOP: u32 = 8;
+pub const KEPT_FOR_LOOP: u32 = 14;
+/// What the stores of a variable in a slot add to its uses, per iteration.
+pub const VARIABLE_STORES: f32 = 1.0;
 /// A block that runs in less than this share of the iterations may spill for itself.
 pub const RARE_IN_LOOP: f32 = 0.1;
 /// How often per iteration a value must be used to get a class's last register. Each register before
 /// that asks [`EARLIER_REGISTER`] times as much. The last ones also serve the loop's temporaries.
-pub const LAST_REGISTER: f32 = 4.5;
+pub const LAST_REGISTER: f32 = 7.5;
 pub const EARLIER_REGISTER: f32 = 0.5;
 /// How many registers of a class are rationed in that way.
-pub const RATIONED: u32 = 4;
+pub const RATIONED: u32 = 2;
 /// In a caller-saved register, a value costs a reload for each call on the way round the loop. It
 /// must be mentioned this many times as often to stay, as one reload can serve several uses, and a
 /// variable that is reloaded for the next iteration is stored again there.
-pub const USES_PER_RELOAD: f32 = 5.0;
+pub const USES_PER_RELOAD: f32 = 3.0;
 
 /// The benefit of a callee-saved register to the values that a loop keeps, per cost of its calls.
 pub const LOOP_CALLS: f32 = 1.0;

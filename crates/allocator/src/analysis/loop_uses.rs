@@ -130,7 +130,12 @@ impl LoopUses {
             (0..4).for_each(|class| {
                 summary.pressure[class] = summary.pressure[class].min(summary.defined[class])
             });
-            summary.ranked = self.rank(graph, header, summary.calls, preferences);
+            summary.ranked = self.rank(
+                graph,
+                header,
+                (frequencies.cost[header], summary.calls),
+                preferences,
+            );
             self.summaries.push(summary);
         }
     }
@@ -139,7 +144,7 @@ impl LoopUses {
         &mut self,
         Graph { blocks, cfg, code }: Graph<'_>,
         header: Block,
-        calls: f32,
+        (cost, calls): (f32, f32),
         preferences: &mut [Preference],
     ) -> Span {
         let start = self.ranked.len();
@@ -147,7 +152,8 @@ impl LoopUses {
             let weight =
                 self.weights[code.num_values + preferences[param.0 as usize].web.0 as usize];
             if weight > 0.0 && code.values[param].is_used() {
-                self.ranked.add((param, weight));
+                self.ranked
+                    .add((param, weight + tuning::VARIABLE_STORES * weight.min(cost)));
             }
         }
         for key in self.used.drain(..) {

@@ -89,7 +89,10 @@ impl Walk<'_> {
             return self.choices.at_random(free);
         }
         let (preference, hint) = (self.preference(value), free & hint);
-        let suitable = free.prefer(self.deserved(preference.benefit));
+        // Once the web has its register, another that is saved for it would only be left again.
+        let is_astray = hint.is_empty() & self.web(value).is_decided;
+        let benefit = preference.benefit - preference.passed_on * f32::from(is_astray);
+        let suitable = free.prefer(self.deserved(benefit));
         if (suitable & hint).any() {
             return hint.first();
         } else if hint.any() {

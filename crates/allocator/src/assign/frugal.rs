@@ -13,6 +13,7 @@
 use super::journal::{Cause, Subject};
 use super::walk::Walk;
 use crate::analysis::Facts;
+use crate::lir::op::Value;
 use crate::machine::{ROW, Reg, RegSet};
 
 /// The bytes that the walk may spend for each instruction, operand and branch argument.
@@ -38,14 +39,16 @@ pub(super) fn budget(facts: &Facts) -> usize {
 }
 
 /// Stores the values that have just been defined and leave their block. Called before each
-/// instruction, so a terminator's results are stored in each successor.
+/// instruction, so a terminator's results are stored in each successor, or in the merge beyond an edge block.
 #[cold]
 pub(super) fn store_globals(walk: &mut Walk<'_>) {
     let (facts, block) = (walk.facts, walk.block);
     if walk.inst == facts.blocks[block].insts.start
         && let Some(entry) = walk.record.entry_of(block)
     {
-        (walk.regs).mark_clean(walk.regs.occupied() - walk.record.entries[entry].params);
+        let older = walk.regs.occupied() - walk.record.entries[entry].params;
+        let stored = older.filter(|reg| !is_from_terminator(facts, walk.regs.holder(reg)));
+        walk.regs.mark_clean(stored);
     }
     for reg in (walk.regs.occupied() - walk.regs.clean()).iter() {
         let value = walk.regs.holder(reg);
@@ -55,6 +58,12 @@ pub(super) fn store_globals(walk: &mut Walk<'_>) {
             walk.store(reg);
         }
     }
+}
+
+fn is_from_terminator(facts: &Facts, value: Value) -> bool {
+    let info = &facts.code.values[value];
+    !info.is_param()
+        && facts.code.def_inst(&facts.blocks, info) == facts.blocks[info.block].insts.last()
 }
 
 /// How many values, besides its parameters, a merge may want in registers.

@@ -8,7 +8,7 @@ mod regs;
 pub(crate) use regs::{MaybeReg, ROW, Reg, RegSet, agreeing, holding};
 
 use crate::error::ErrorKind;
-use crate::lir::op::{CLASSES, Pattern};
+use crate::lir::op::{CLASSES, Op, Pattern};
 use crate::table::bits;
 use alloc::format;
 use alloc::vec::Vec;
@@ -109,8 +109,19 @@ impl Machine {
         self.learn(env)
     }
 
+    /// Whether the environment last described lets `reg` hold values.
+    #[inline]
+    pub fn allocates(&self, reg: PReg) -> bool {
+        let class = self.encodings.map(|classes| classes[reg.class() as usize]);
+        class.is_some_and(|class| class.allocatable >> reg.hw_enc() & 1 != 0)
+    }
+
     #[cold]
     fn learn(&mut self, env: &MachineEnv) -> Result<(), ErrorKind> {
+        assert!(
+            Op::layout_is_known(),
+            "this version of regalloc2 is not supported"
+        );
         let known = &mut self.env;
         (self.encodings, self.numbered) = (None, None);
         let mut all = [Encodings::default(); 3];

@@ -60,12 +60,11 @@ pub fn allocate_beside(
     allocate_timed(allocator, contender, problem)
 }
 
-/// By trace: how tracera allocated its last function. On the fast path no strategy runs.
+/// By trace: how tracera allocated its last function.
 pub fn strategies(allocator: &Allocator) -> Vec<String> {
-    let name = |strategy: &Strategy| match allocator.is_direct() {
-        true => "direct".into(),
-        false if allocator.second_try().is_some() => "second try".into(),
-        false => strategy.to_string(),
+    let name = |strategy: &Strategy| match allocator.second_try() {
+        Some(_) => "second try".into(),
+        None => strategy.to_string(),
     };
     allocator.strategies().iter().map(name).collect()
 }
@@ -119,7 +118,7 @@ impl Solution {
             Contender::Trace(_) => Account {
                 strategies: strategies(allocator),
                 reasons: allocator.reasons().to_vec(),
-                operand_reasons: Vec::new(),
+                operand_reasons: allocator.operand_reasons().to_vec(),
             },
             _ => Account::default(),
         };

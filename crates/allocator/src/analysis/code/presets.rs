@@ -1,8 +1,11 @@
 //! Operands for which there is nothing to choose: registers that are not allocated, and the repeated
 //! defs that `allow_multiple_vreg_defs` permits. They become inert, and get their places last.
 
+use super::Code;
 use super::writer::{Preset, Writer};
+use crate::error::{Error, ErrorKind};
 use crate::lir::op::{Constraint, Op};
+use crate::machine::Machine;
 use crate::table::Buffer;
 use regalloc2::{PReg, VReg};
 
@@ -12,11 +15,33 @@ pub(super) fn names_register(op: Op) -> bool {
     op.value.0 as usize == VReg::MAX && op.is_fixed() && op.class() != 3
 }
 
+impl Code {
+    /// Refuses a def that names an allocatable register in place of a value, as it would destroy one.
+    #[inline]
+    pub fn refuse_stray_writes(&self, machine: &Machine) -> Result<(), Error> {
+        let is_stray = |preset: &&Preset| {
+            preset.is_def && preset.source.is_ok_and(|reg| machine.allocates(reg))
+        };
+        self.lists
+            .presets
+            .iter()
+            .find(is_stray)
+            .map_or(Ok(()), |preset| {
+                let why =
+                    "has no value, but writes an allocatable register: list that as a clobber";
+                Err(ErrorKind::InvalidOperand(preset.position as usize, why)
+                    .at(preset.block, preset.inst))
+            })
+    }
+}
+
 impl Writer<'_> {
     fn preset(&mut self, inst: u32, op: &mut Op, source: Result<PReg, u32>) {
         self.lists.presets.add(Preset {
+            block: self.block,
             inst,
             position: op.position() as u32,
+            is_def: !op.is_use(),
             source,
         });
         op.make_inert();

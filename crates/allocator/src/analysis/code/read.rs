@@ -17,7 +17,6 @@ impl Code {
         (blocks, cfg): (&Blocks, &Cfg),
         scope: Scope,
     ) -> Result<(), Error> {
-        debug_assert!(Op::layout_is_known());
         let operands = self.count_operands(function)?;
         // No more values are defined than named, but unreachable code makes copies.
         let copies = if cfg.has_unreachable() { operands } else { 0 };

@@ -71,8 +71,10 @@ pub(crate) struct Tie {
 /// An operand whose place is given, by its instruction and the caller's position.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Preset {
+    pub block: Block,
     pub inst: u32,
     pub position: u32,
+    pub is_def: bool,
     /// A register that is not allocated, or else the position of the def that it repeats.
     pub source: Result<PReg, u32>,
 }

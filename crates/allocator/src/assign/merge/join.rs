@@ -4,7 +4,7 @@ use super::draft::Draft;
 use crate::analysis::exposure::chance_of_call;
 use crate::assign::walk::Walk;
 use crate::lir::op::Value;
-use crate::machine::Reg;
+use crate::machine::{Reg, RegSet};
 use crate::tuning;
 
 #[inline(always)]
@@ -18,14 +18,39 @@ pub(super) fn plan(walk: &mut Walk<'_>, draft: &mut Draft) {
     }
 }
 
+/// The vacant register in which the edges that have been walked most want the parameter number `index`.
+#[inline(never)]
+fn vote(walk: &Walk<'_>, draft: &Draft, index: usize) -> RegSet {
+    let (facts, mut votes, mut best) = (walk.facts, [0.0; Reg::COUNT], (0.0, RegSet::EMPTY));
+    for pred in facts.cfg.preds(walk.block) {
+        if let Some(exit) = walk.record.exit_of(facts.cfg.nodes[pred].source) {
+            let place = walk
+                .record
+                .rows
+                .find(exit.contents, facts.code.args(pred)[index].value);
+            for reg in draft.vacant(place).iter() {
+                votes[reg.index()] += facts.cost(pred);
+                if votes[reg.index()] > best.0 {
+                    best = (votes[reg.index()], place);
+                }
+            }
+        }
+    }
+    best.1
+}
+
 /// A parameter whose argument is in a register gets one too: that one if the argument dies.
 #[inline]
 fn place_params(walk: &mut Walk<'_>, draft: &mut Draft) {
     let facts = walk.facts;
     draft.waiting.clear();
-    for (param, arg) in
-        (facts.code.params(&facts.blocks, walk.block)).zip(facts.code.args(draft.from))
-    {
+    let params = facts.code.params(&facts.blocks, walk.block);
+    let is_crowded = facts
+        .cfg
+        .preds(walk.block)
+        .nth(tuning::VOTERS as usize - 1)
+        .is_some();
+    for (index, (param, arg)) in params.zip(facts.code.args(draft.from)).enumerate() {
         let (current, web) = (walk.regs.regs_of(arg.value), walk.web(param));
         // A variable that the surrounding code keeps in memory is best left there until it is used.
         if current.is_empty()
@@ -34,10 +59,12 @@ fn place_params(walk: &mut Walk<'_>, draft: &mut Draft) {
         {
             continue;
         }
-        // The other edges are likelier to have it where the end of the trace wants it.
-        let is_due = (web.due_in == walk.trace) & (tuning::X_DUE > 0.5);
-        let due = (web.reg.set() - walk.regs.occupied()).when(is_due);
-        match draft.vacant(due).or(draft.vacant(current)).iter().next() {
+        let wanted = if is_crowded {
+            vote(walk, draft, index)
+        } else {
+            draft.vacant(current)
+        };
+        match wanted.iter().next() {
             Some(reg) => draft.put(reg, param),
             None => draft.waiting.push((param, walk.class(arg.class()))),
         }
