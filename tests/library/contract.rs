@@ -3,8 +3,10 @@
 //! `allocations` puts each result through both checkers. Most cases have so few registers that
 //! only an allocator that knows the rule can succeed.
 
+use tracera::Allocator;
 use tracera::regalloc2::{Allocation, Edit, Function, Inst, PReg, ProgPoint, RegClass};
 use tracera_testing::case::{Case, allocations, parse};
+use tracera_testing::judge;
 
 fn p(number: usize) -> Allocation {
     Allocation::reg(PReg::new(number, RegClass::Int))
@@ -330,5 +332,19 @@ fn past_failures() {
         let text = std::fs::read_to_string(file.unwrap().path()).unwrap();
         let insts = parse(&text).num_insts();
         holds(&text, |case| case.output.inst_alloc_offsets.len() == insts);
+    }
+}
+
+/// Some of the seeds make the walk frugal. It stores a result in each successor, but `block6` is only an edge.
+#[test]
+fn the_result_of_a_branch_is_stored_on_every_path() {
+    let problem = parse(
+        "registers p3\n entry block4\n block4:\n v1 = op\n op\n v0 = branch block6, block2
+         block2:\n op\n jump block1\n block6:\n jump block1\n block1:\n branch block5, block3
+         block5:\n op v1\n ret\n block3:\n op\n jump block0\n block0:\n op clobbers(p3)\n ret v0",
+    );
+    for seed in 1..2000 {
+        let mut allocator = Allocator::new(format!("Stress={seed}").parse().unwrap());
+        judge::run(&mut allocator, &problem).unwrap();
     }
 }

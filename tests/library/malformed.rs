@@ -56,6 +56,12 @@ fn uses_that_their_def_does_not_dominate() {
 }
 
 #[test]
+fn a_def_without_a_value_that_writes_an_allocatable_register() {
+    let body = "block0:\n v0 = op\n op v0, def fixed(p1)\n ret v0";
+    refused(body, "block0, inst1: operand 1", "allocatable register");
+}
+
+#[test]
 fn values_defined_twice() {
     refused(
         "block0:\n v0 = op\n v0 = op\n ret",

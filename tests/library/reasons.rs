@@ -1,7 +1,7 @@
 //! The reason that the allocator gives for each edit.
 
 use std::collections::BTreeSet;
-use tracera::regalloc2::{Function, OperandConstraint, PRegSet};
+use tracera::regalloc2::{Edit, Function, Inst, OperandConstraint, PRegSet, ProgPoint};
 use tracera::{Allocator, Reason};
 use tracera_testing::case::parse;
 use tracera_testing::dice::Dice;
@@ -11,16 +11,17 @@ use tracera_testing::raw::Raw;
 use tracera_testing::seeds;
 
 /// The reasons for a function whose lines are separated by bars.
-fn reasons_under(policy: &str, text: &str) -> Vec<String> {
-    let mut allocator = Allocator::new(format!("TraceRAPolicy={policy}").parse().unwrap());
+fn reasons(text: &str) -> Vec<String> {
+    let mut allocator = Allocator::default();
     allocator.record_reasons(true);
     judge::run(&mut allocator, &parse(&text.replace('|', "\n"))).unwrap();
-    (allocator.reasons().iter().map(Reason::to_string)).collect()
-}
-
-/// Those of the traces. For all but an eviction, `Default` would take the fast path.
-fn reasons(text: &str) -> Vec<String> {
-    reasons_under("LinearScanOnly", text)
+    let of_operands = allocator.operand_reasons().iter().map(|(_, reason)| reason);
+    (allocator
+        .reasons()
+        .iter()
+        .chain(of_operands)
+        .map(Reason::to_string))
+    .collect()
 }
 
 #[test]
@@ -35,9 +36,6 @@ fn a_reload_names_the_call_on_its_own_path() {
         block1:|op clobbers(all)|ret v0|block2:|op|op clobbers(all)|ret v0";
     let expected = [2, 5].map(|call| format!("clobbered by the call at inst{call}"));
     assert_eq!(reasons(text)[1..], expected);
-    // The fast path stores at each call.
-    let twice = [0, 0, 1, 1].map(|index| expected[index].clone());
-    assert_eq!(reasons_under("Default", text), twice);
 }
 
 #[test]
@@ -45,7 +43,6 @@ fn constraints_name_their_instruction() {
     let text = "registers p0-p2|block0:|v0@p0 = op|v1@reuse(1) = op v0|op v1|ret v0@p2";
     let expected = ["v1 overwrites its input at inst1", "fixed operand of inst3"];
     assert_eq!(reasons(text), expected);
-    assert_eq!(reasons_under("Default", text), expected);
 }
 
 #[test]
@@ -53,8 +50,23 @@ fn an_edge_names_the_path_that_decided_its_merge() {
     let text = "registers p0-p2|block0:|jump block1, block2
         block1:|v0@p0 = op|jump block3(v0)|block2:|v1@p1 = op|jump block3(v1)|block3(v2):|ret v2";
     assert_eq!(reasons(text), ["merge at block3, decided from block2"]);
-    let direct = reasons_under("Default", text);
-    assert_eq!(direct, ["merge at block3, decided from block1"]);
+}
+
+#[test]
+fn the_edge_that_decided_a_merge_does_not_blame_itself() {
+    let text = "registers p0-p2|block0:|v0 = op|jump block1, block2
+        block1:|jump block3(v0)|block2:|jump block3(v0)|block3(v2):|ret v2, v0";
+    let expected = [
+        "copied for a parameter of block3",
+        "merge at block3, decided from block1",
+    ];
+    assert_eq!(reasons(text), expected);
+}
+
+#[test]
+fn an_operand_on_the_stack_has_a_reason() {
+    let text = "registers p0-p2|block0:|v0 = op|op clobbers(all)|op v0@any|ret";
+    assert_eq!(reasons(text), ["clobbered by the call at inst1"; 2]);
 }
 
 #[test]
@@ -91,6 +103,19 @@ fn is_plausible(raw: &Raw, reason: Reason) -> bool {
     }
 }
 
+/// Whether `reason` can be true of this edit.
+fn fits(raw: &Raw, (point, Edit::Move { to, .. }): &(ProgPoint, Edit), reason: Reason) -> bool {
+    let is_in = |block| raw.block_insns(block).iter().any(|at| at == point.inst());
+    match reason {
+        Reason::CallsAhead => to.as_reg().is_some_and(|reg| {
+            let clobbers = (0..raw.num_insts()).map(|at| raw.inst_clobbers(Inst::new(at)));
+            (clobbers.filter(|&set| set != PRegSet::empty())).any(|set| !set.contains(reg))
+        }),
+        Reason::Merge { decided_by, .. } => !is_in(decided_by),
+        _ => true,
+    }
+}
+
 #[test]
 fn every_edit_has_a_reason_and_recording_changes_nothing() {
     let mut kinds = BTreeSet::new();
@@ -105,10 +130,22 @@ fn every_edit_has_a_reason_and_recording_changes_nothing() {
         let explained = allocate(&mut allocator, &raw).unwrap();
         assert!(contents(explained) == contents(&plain), "seed {seed}");
         assert_eq!(allocator.reasons().len(), plain.edits.len(), "seed {seed}");
-        for &reason in allocator.reasons() {
+        let on_stack = (0..plain.allocs.len()).filter(|&index| plain.allocs[index].is_stack());
+        let of_operands = allocator.operand_reasons().iter();
+        assert!(
+            on_stack.eq(of_operands.clone().map(|own| own.0)),
+            "seed {seed}"
+        );
+        for &reason in (allocator.reasons().iter()).chain(of_operands.map(|own| &own.1)) {
             assert!(is_plausible(&raw, reason), "seed {seed}: {reason}");
             kinds.insert(reason.kind());
         }
+        for (edit, &reason) in plain.edits.iter().zip(allocator.reasons()) {
+            assert!(
+                fits(&raw, edit, reason),
+                "seed {seed}: {reason} for {edit:?}"
+            );
+        }
     }
-    assert_eq!(kinds.len(), 11, "{kinds:?}");
+    assert_eq!(kinds.len(), 14, "{kinds:?}");
 }

@@ -1,4 +1,4 @@
-//! Memory, stack and size limits. Time is the business of `benches/scaling.rs`.
+//! Work, memory, stack and size limits. Time is the business of `benches/scaling.rs`.
 
 use allocation_counter::measure;
 use tracera::check::check;
@@ -54,24 +54,53 @@ pub fn for_each_large_function(insts: usize, mut visit: impl FnMut(&str, &Proble
 /// At this size a proof that took a step per value and block would take hundreds per element.
 #[test]
 fn large_functions_take_memory_and_steps_of_proof_in_proportion() {
-    let (mut over, mut most) = (Vec::new(), [0; 3]);
+    let (mut over, mut most) = (Vec::new(), [0; 4]);
     for_each_large_function(20_000, |name, problem| {
         for options in SETTINGS {
-            let [(unproved, _), (proved, steps)] = [false, true].map(|check| {
+            let runs = [(false, false), (false, true), (true, true)];
+            let [(unproved, _), (explained, _), (proved, steps)] = runs.map(|(check, reasons)| {
                 let options = format!("{options}, Check={check}").parse().unwrap();
                 let mut allocator = Allocator::new(options);
+                allocator.record_reasons(reasons);
                 let peak = measure(|| _ = run(&mut allocator, problem).unwrap()).bytes_max;
                 (peak as usize, allocator.proof_steps())
             });
-            let each = [unproved, proved, steps].map(|total| total / elements(problem));
-            most = [0, 1, 2].map(|index| most[index].max(each[index]));
-            if each[0] >= 200 || each[1] >= 500 || each[2] >= FEW_STEPS {
+            let each = [unproved, explained, proved, steps].map(|total| total / elements(problem));
+            most = [0, 1, 2, 3].map(|index| most[index].max(each[index]));
+            if (each.iter().zip([200, 500, 500, FEW_STEPS])).any(|(&found, bound)| found >= bound) {
                 over.push(format!("{name}, {options}: {each:?}"));
             }
         }
     });
-    println!("most bytes unproved, bytes proved and steps, per element: {most:?}");
+    println!(
+        "most bytes unproved, with reasons, with the proof too, and steps, per element: {most:?}"
+    );
     assert!(over.is_empty(), "{over:#?}");
+}
+
+/// Quadratic work would be four times as much per element. It is counted only with debug assertions, as under `--profile checked`.
+#[test]
+#[cfg(debug_assertions)]
+fn work_is_linear_in_the_function() {
+    let [small, large] = [10_000, 40_000].map(|insts| {
+        let mut rows = Vec::new();
+        for_each_large_function(insts, |name, problem| {
+            for options in SETTINGS {
+                let checked = format!("{options}, Check=false").parse().unwrap();
+                Allocator::take_work();
+                run(&mut Allocator::new(checked), problem).unwrap();
+                let each = Allocator::take_work() as f64 / elements(problem) as f64;
+                rows.push((format!("{name}, {options}"), each));
+            }
+        });
+        rows
+    });
+    for ((name, before), (_, after)) in small.iter().zip(&large) {
+        assert!(
+            after / before < 2.0,
+            "{name}: {before:.1}, then {after:.1} per element"
+        );
+    }
 }
 
 /// Each of the arms would store and reload all the values, if it were left to do as it likes.

@@ -189,6 +189,13 @@ impl Allocator {
         self.prover.steps()
     }
 
+    /// For tests of linear growth: the work that allocators have done on this thread since the last call.
+    #[doc(hidden)]
+    #[cfg(all(debug_assertions, feature = "std"))]
+    pub fn take_work() -> usize {
+        crate::table::LOOKUPS.take()
+    }
+
     /// For the JIT layer: allocates, and has `finish` make more of the unproved result. If it is given a
     /// prover, it must prove what it returns. If it fails or panics, there is a second try.
     #[doc(hidden)]

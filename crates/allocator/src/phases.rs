@@ -202,10 +202,11 @@ impl Phases {
             .run(facts, assignment, sizes, &mut self.output)?;
         if assignment.journal.is_on {
             self.resolver.explain(facts, assignment, &mut self.reasons);
+            self.assigner.assignment.journal.notes = Vec::new();
         }
         if !labels.is_empty() {
             self.resolver
-                .locate(facts, assignment, labels, &mut self.output);
+                .locate(facts, &self.assigner.assignment, labels, &mut self.output);
         }
         self.end(Phase::Resolution, done);
         Ok(())

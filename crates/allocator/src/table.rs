@@ -133,10 +133,23 @@ impl<K: Key, T> Table<K, T> {
     }
 }
 
+#[cfg(all(debug_assertions, feature = "std"))]
+std::thread_local! {
+    /// Nearly every loop looks something up in a table, so this thread's lookups measure its work.
+    pub(crate) static LOOKUPS: core::cell::Cell<usize> = const { core::cell::Cell::new(0) };
+}
+
+#[inline(always)]
+fn count_lookup() {
+    #[cfg(all(debug_assertions, feature = "std"))]
+    LOOKUPS.set(LOOKUPS.get().wrapping_add(1));
+}
+
 impl<K: Key, T> Index<K> for Table<K, T> {
     type Output = T;
     #[inline]
     fn index(&self, key: K) -> &T {
+        count_lookup();
         &self.0[key.position()]
     }
 }
@@ -144,6 +157,7 @@ impl<K: Key, T> Index<K> for Table<K, T> {
 impl<K: Key, T> IndexMut<K> for Table<K, T> {
     #[inline]
     fn index_mut(&mut self, key: K) -> &mut T {
+        count_lookup();
         &mut self.0[key.position()]
     }
 }

@@ -46,10 +46,6 @@ pub const ODDS_PER_BLOCK: f32 = 0.45;
 pub const CALL_ODDS: f32 = 0.3;
 /// The most blocks in such an arm.
 pub const SHORT_ARM: u32 = 12;
-/// The further odds of one that does little but call: an error report, or a runtime's slow path.
-pub const BARE_CALL_ODDS: f32 = 1.0;
-/// The most instructions in such a block: the call, its arguments and the jump.
-pub const BARE_CALL_INSTS: u32 = 4;
 /// The odds of one of two successors that only jumps. It is no likelier than the other, but if its
 /// trace comes first it stays empty and vanishes, and the other takes the moves among its own code.
 pub const EMPTY_EDGE_ODDS: f32 = 2.0;
@@ -130,7 +126,7 @@ pub const RATIONED: u32 = 2;
 /// In a caller-saved register, a value costs a reload for each call on the way round the loop. It
 /// must be mentioned this many times as often to stay, as one reload can serve several uses, and a
 /// variable that is reloaded for the next iteration is stored again there.
-pub const USES_PER_RELOAD: f32 = 3.0;
+pub const USES_PER_RELOAD: f32 = 5.0;
 
 /// The benefit of a callee-saved register to the values that a loop keeps, per cost of its calls.
 pub const LOOP_CALLS: f32 = 1.0;

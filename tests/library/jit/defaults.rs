@@ -152,7 +152,8 @@ fn a_loop_without_weights_is_estimated_beside_a_branch_with_some() {
     let mut allocator = Allocator::default();
     f.finish().unwrap().compile(&mut allocator).unwrap();
     let frequency = allocator.frequencies()[body.index()];
-    assert!((frequency - 6.0).abs() < 0.01, "{frequency}");
+    // Half of the invocations enter the loop, which is guessed to run fifty times.
+    assert!((frequency - 25.0).abs() < 0.01, "{frequency}");
 }
 
 #[test]

@@ -2,12 +2,13 @@
 //!
 //! `figures.txt` records what each case costs. `scripts/accept-quality` writes it anew.
 
+mod callee_saved;
 mod order;
 mod shapes;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use tracera::cost::{self, Counts};
+use tracera::cost::{self, Counts, MoveKind};
 use tracera::lir::Problem;
 use tracera::regalloc2::{Block, Edit, Function, Output};
 use tracera::target::Target;
@@ -45,8 +46,8 @@ fn weights(problem: &Problem, allocator: &Allocator) -> Vec<f32> {
         .collect()
 }
 
-/// The units of stack for slots and for saved registers.
-fn frame(target: Target, output: &Output) -> usize {
+/// How many registers the prologue saves.
+fn saves(target: Target, output: &Output) -> usize {
     let moved = output.edits.iter().map(|(_, Edit::Move { to, .. })| to);
     let regs = output
         .allocs
@@ -58,7 +59,7 @@ fn frame(target: Target, output: &Output) -> usize {
         .collect();
     saved.sort_unstable();
     saved.dedup();
-    output.num_spillslots + saved.len()
+    saved.len()
 }
 
 /// The figures of `COLUMNS`. The allocator is not shown the counts.
@@ -73,10 +74,12 @@ fn measure(problem: &Problem, policy: &str) -> [u64; 3] {
         &output,
         &weights(problem, &allocator),
     );
+    let saves = saves(problem.target().unwrap(), &output);
+    let saving = saves as f64 * (MoveKind::Spill.weight() + MoveKind::Reload.weight());
     [
         counts.moves + counts.spills + counts.reloads,
-        (10.0 * score).round() as u64,
-        frame(problem.target().unwrap(), &output) as u64,
+        (10.0 * (score + saving)).round() as u64,
+        (output.num_spillslots + saves) as u64,
     ]
 }
 
@@ -173,8 +176,9 @@ fn an_interpreter_does_not_store_and_reload_its_variables_on_every_trip() {
     let mut allocator = Allocator::default();
     let output = allocator.run(&problem, problem.env()).unwrap().clone();
     let graph = allocator.traces().graph();
+    let most = allocator.frequencies().iter().copied().fold(0.0, f32::max);
     let on_every_trip: u64 = (graph.reverse_postorder().iter())
-        .filter(|&&block| graph.frequency(block) > 5.0)
+        .filter(|&&block| graph.frequency(block) > 0.4 * most)
         .map(|&block| Counts::of_block(&problem, problem.env(), &output, block))
         .map(|counts| counts.spills + counts.reloads)
         .sum();

@@ -15,9 +15,9 @@ use alloc::vec::Vec;
 use core::hint::select_unpredictable;
 use regalloc2::Block;
 
-/// A function of little but loops ranks fewer values: together one per element, or this many if
+/// A function of little but loops ranks fewer values: together one per two elements, or this many if
 /// that is more.
-const LEAST_RANKED_IN_ALL: usize = 1 << 16;
+const LEAST_RANKED_IN_ALL: usize = 1 << 14;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Summary {
@@ -166,7 +166,7 @@ impl LoopUses {
         self.ranked[start..].sort_unstable_by_key(|&(value, weight)| {
             u64::from(!weight.to_bits()) << 32 | u64::from(value.0)
         });
-        let share = code.size().max(LEAST_RANKED_IN_ALL) / cfg.loops.len();
+        let share = (code.size() / 2).max(LEAST_RANKED_IN_ALL) / cfg.loops.len();
         (self.ranked).truncate(start + share.min(tuning::RANKED_PER_LOOP as usize));
         Span::new(start, self.ranked.len())
     }

@@ -27,6 +27,9 @@ pub(crate) struct Contents {
     rows: Span,
 }
 
+/// Past this many rows, or one for a register file, contents are worth comparing with the last ones saved.
+const FEW_ROWS: usize = 1024;
+
 #[derive(Debug, Default)]
 pub(crate) struct Rows(Vec<[Value; ROW]>);
 
@@ -34,15 +37,13 @@ impl Rows {
     #[inline]
     pub(super) fn save(&mut self, holders: &[Value; Reg::COUNT], occupied: RegSet) -> Contents {
         let (start, rows) = (self.0.len(), holders.as_chunks().0);
-        if occupied.0 >> ROW == 0 {
+        if (occupied.0 >> ROW == 0) & (start < FEW_ROWS) {
             self.0.add(rows[0]);
             let rows = Span::new(start, start + 1);
             return Contents { occupied, rows };
         }
-        let count = occupied.end().div_ceil(ROW);
-        // A large register file is worth comparing with the last one saved.
-        let last = (start.checked_sub(count).filter(|_| count > 2))
-            .map(|last| self.0[last..].as_flattened());
+        let count = occupied.end().div_ceil(ROW).max(1);
+        let last = (start.checked_sub(count)).map(|last| self.0[last..].as_flattened());
         if last.is_none_or(|last| (occupied - agreeing(last, holders)).any()) {
             rows[..count].iter().for_each(|&row| self.0.add(row));
         }
@@ -228,7 +229,7 @@ impl Assignment {
         self.edges.restart(blocks.num_merge_edges);
         self.loads.clear();
         self.slot_args.clear();
-        self.rows.0.restart(blocks.len());
+        (self.rows.0).restart(blocks.len().min(FEW_ROWS + blocks.len() / 4));
     }
 
     /// The bytes that the records will have taken by the time that they are edits.

@@ -99,7 +99,7 @@ impl Writer<'_> {
                     needs_plan = true;
                     continue;
                 }
-                Some(_) if !self.is_reachable => self.names.forget(vreg),
+                Some(_) if !self.is_reachable => self.names.shadow(vreg),
                 _ => {}
             }
             let def = self.add_value(op.class(), index as u32);

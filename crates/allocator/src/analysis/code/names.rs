@@ -20,6 +20,7 @@ struct Name {
 #[derive(Debug, Default)]
 pub(super) struct Names {
     names: Vec<Name>,
+    shadowed: Vec<(usize, Name)>,
     /// The number of virtual registers in this function.
     count: usize,
     /// The clock at the start and at the end of this function.
@@ -43,8 +44,10 @@ impl Names {
         (self.start, self.end) = (self.end, self.end + num_blocks as u32);
         self.names.cover(num_vregs, Name::default());
         self.count = num_vregs;
+        self.shadowed.clear();
         Scoped {
             names: &mut self.names[..num_vregs],
+            shadowed: &mut self.shadowed,
             start: self.start,
             end: self.end,
             now: self.start,
@@ -65,6 +68,7 @@ impl Names {
 /// The names as one block sees them.
 pub(super) struct Scoped<'a> {
     names: &'a mut [Name],
+    shadowed: &'a mut Vec<(usize, Name)>,
     start: u32,
     end: u32,
     now: u32,
@@ -119,9 +123,15 @@ impl Scoped<'_> {
         true
     }
 
-    /// Lets `vreg`, which is in range, be defined again.
-    pub fn forget(&mut self, vreg: usize) {
-        self.names[vreg] = Name::default();
+    /// Lets `vreg`, which is in range, be defined again until [`Scoped::restore`].
+    pub fn shadow(&mut self, vreg: usize) {
+        (self.shadowed).add((vreg, core::mem::take(&mut self.names[vreg])));
+    }
+
+    pub fn restore(&mut self) {
+        for (vreg, name) in self.shadowed.drain(..).rev() {
+            self.names[vreg] = name;
+        }
     }
 
     /// Why `vreg` names no value of the class that was asked for.

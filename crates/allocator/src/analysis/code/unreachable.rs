@@ -97,10 +97,12 @@ impl Writer<'_> {
         for op in operands.iter().map(|&operand| Op::new(operand, 0)) {
             let vreg = op.value.0 as usize;
             if op.is_use() && self.names.guess(vreg, op.class()) < first_copy {
-                self.names.forget(vreg);
+                self.names.shadow(vreg);
                 self.add_placeholder(vreg, op.class())?;
             }
         }
-        (self.read_constrained(inst, operands, &function.inst_clobbers(Inst(inst)))).map(drop)
+        self.read_constrained(inst, operands, &function.inst_clobbers(Inst(inst)))?;
+        self.names.restore();
+        Ok(())
     }
 }

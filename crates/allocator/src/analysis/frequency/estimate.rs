@@ -44,10 +44,7 @@ fn odds(graph: Graph<'_>, block: Block) -> f32 {
     let data = &graph.blocks[block];
     let is_short = graph.cfg.nodes[block].dominated <= tuning::SHORT_ARM;
     let calls = is_short & !graph.code.bodies[block].calls.is_empty();
-    let is_bare_call = calls & (data.insts.len() as u32 <= tuning::BARE_CALL_INSTS);
-    rule(data.is_cold, tuning::COLD_ODDS)
-        * rule(calls, tuning::CALL_ODDS)
-        * rule(is_bare_call, tuning::BARE_CALL_ODDS)
+    rule(data.is_cold, tuning::COLD_ODDS) * rule(calls, tuning::CALL_ODDS)
 }
 
 /// The odds of one of two successors.
@@ -223,14 +220,10 @@ mod tests {
     }
 
     #[test]
-    fn an_arm_is_rarer_with_a_call_and_rarest_with_nothing_else() {
-        let (plain, bare) = (chance_of("op"), chance_of("call"));
-        let calling = chance_of("op; op; op; op; op; op; call");
+    fn an_arm_is_rarer_with_a_call() {
+        let (plain, calling) = (chance_of("op"), chance_of("call"));
         assert!(0.25 < plain && plain < 0.5, "{plain}");
-        assert!(
-            calling < plain / 2.0 && bare < calling / 2.0,
-            "{calling} {bare}"
-        );
+        assert!(calling < plain / 2.0, "{calling}");
     }
 
     #[test]

@@ -17,6 +17,7 @@ pub(super) fn explain(
 ) {
     let machine = &walk.facts.machine;
     let place = |index: usize| match ops[index] {
+        op if op.is_inert() => None,
         op if op.is_fixed() => Some(machine.reg(op.fixed_index())),
         _ => plan.places[index].get(),
     };
