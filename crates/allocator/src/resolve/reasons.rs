@@ -64,6 +64,7 @@ impl<'a> Explainer<'a> {
     /// The edits before one instruction come in their order.
     pub fn explain(&self, stores: &Stores, edges: &Edges, reasons: &mut Reasons) {
         let (moves, losses) = (self.follow_walk(&mut reasons.of_operands), self.losses());
+        self.repeat(&mut reasons.of_operands);
         let out = &mut reasons.unsorted;
         out.reserve_exact(stores.early.len() + stores.late.len() + moves.len() + edges.moves.len());
         let mut costliest = Table::default();
@@ -95,6 +96,17 @@ impl<'a> Explainer<'a> {
         }
         out.extend(&moves[written..]);
         out.extend((edges.moves.iter()).map(|step| (step.inst, self.on_edge(step))));
+    }
+
+    /// Gives each repeated def the reason of the def that it repeats.
+    fn repeat(&self, operands: &mut Vec<(usize, Reason)>) {
+        operands.sort_unstable_by_key(|&(index, _)| index);
+        let count = operands.len();
+        for [own, first] in self.facts.code.repeats() {
+            if let Ok(at) = operands[..count].binary_search_by_key(&first, |&(index, _)| index) {
+                operands.push((own, operands[at].1));
+            }
+        }
     }
 
     fn block_of(&self, inst: u32) -> Block {

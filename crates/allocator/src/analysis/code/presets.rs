@@ -16,6 +16,14 @@ pub(super) fn names_register(op: Op) -> bool {
 }
 
 impl Code {
+    /// The indices in `Output::allocs` of each repeated def, and of the def that it repeats.
+    pub fn repeats(&self) -> impl Iterator<Item = [usize; 2]> {
+        self.lists.presets.iter().filter_map(|preset| {
+            let first = self.offsets[preset.inst as usize];
+            Some([preset.position, preset.source.err()?].map(|at| (first + at) as usize))
+        })
+    }
+
     /// Refuses a def that names an allocatable register in place of a value, as it would destroy one.
     #[inline]
     pub fn refuse_stray_writes(&self, machine: &Machine) -> Result<(), Error> {
