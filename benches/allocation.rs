@@ -183,8 +183,7 @@ fn trace_building(criterion: &mut Criterion, column: &mut Column) {
     }
 }
 
-/// The phases under the default options. Each includes one reading of the clock per function,
-/// and `direct` the attempts that are given up.
+/// The phases under the default options. Each includes one reading of the clock per function.
 fn phases(criterion: &mut Criterion, column: &mut Column) {
     let (mut allocator, mut phases) = (Allocator::default(), Vec::new());
     for problem in &column.problems {

@@ -51,7 +51,8 @@ pub(super) fn fault<F: Function + ?Sized>(function: &F) -> Error {
             if !is_merge(function, succ) && function.block_preds(succ) != [block] {
                 wrong.get_or_insert(succ);
             } else if is_merge(function, succ) && succs.len() > 1 {
-                return ErrorKind::CriticalEdge(succ).at(block, insts(block).last().unwrap_or(0));
+                return ErrorKind::CriticalEdge(succ)
+                    .at(block, insts(block).next_back().unwrap_or(0));
             }
         }
     }

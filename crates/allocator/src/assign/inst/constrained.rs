@@ -204,7 +204,7 @@ impl Constrained {
             walk.paid_for() - walk.regs.occupied() - in_place,
             walk.record.moves.len(),
         );
-        let is_direct = (self.parallel.sources() & (halves.inputs | relocated.to)).is_empty();
+        let is_simple = (self.parallel.sources() & (halves.inputs | relocated.to)).is_empty();
         (self.parallel).resolve(machine, spare, walk.inst, &mut walk.record.moves)?;
         if walk.record.journal.is_on {
             explain(
@@ -216,7 +216,7 @@ impl Constrained {
         }
         // Any spare register may have served as a temporary.
         let has_temporaries =
-            (!is_direct | machine.stack.any()) & (walk.record.moves.len() > first_move);
+            (!is_simple | machine.stack.any()) & (walk.record.moves.len() > first_move);
         (walk.regs).lose_copies(halves.written | halves.inputs | spare.when(has_temporaries));
         for reg in relocated.to.iter() {
             (walk.regs).take(reg, self.plan.values[reg.index()], relocated.clean.has(reg));
