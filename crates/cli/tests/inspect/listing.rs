@@ -32,8 +32,8 @@ fn the_listing_names_registers_moves_and_strategies() {
 }
 
 #[test]
-fn a_function_that_goes_the_short_way_is_said_to() {
-    for (policy, way) in [("Default", "direct"), ("LinearScanOnly", "linear scan")] {
+fn every_format_names_the_strategy_that_ran() {
+    for (policy, way) in [("Default", "linear scan"), ("BottomUpOnly", "bottom-up")] {
         let policy = format!("TraceRAPolicy={policy}");
         let args = |command, format| [command, "-", "-O", &policy, "--format", format];
         assert!(tracera(&args("alloc", "text"), CLIF).contains(&format!("trace 0: {way}\n")));

@@ -441,7 +441,11 @@ fn compiled_code_shows_mnemonics_and_callees() {
     assert_eq!(browser.texts("#listing .callee")[0], "<shape::area(int)>");
     browser.open(page.path(), "#function=_ZN5shape4areaEi");
     assert_eq!(browser.text("#name"), "shape::area(int)");
-    assert!(browser.text("#trace").starts_with("trace 0 · direct · "));
+    assert!(
+        browser
+            .text("#trace")
+            .starts_with("trace 0 · linear scan · ")
+    );
 }
 
 #[test]
