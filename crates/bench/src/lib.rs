@@ -66,7 +66,7 @@ const fn held_out(name: &'static str, work: u32) -> Program {
 }
 
 /// The run-time suite.
-pub const SUITE: [Program; 26] = [
+pub const SUITE: [Program; 27] = [
     quick("sqlite", 24),
     quick("quickjs", 13),
     quick("quickjs-epoch", 13),
@@ -93,6 +93,7 @@ pub const SUITE: [Program; 26] = [
     held_out("rust-jpeg-epoch", 22),
     held_out("cpp-clipper", 22),
     held_out("cpp-eigen", 64),
+    held_out("lua-exceptions", 150),
 ];
 
 /// Every module: those from npm, then those of the suite.
@@ -167,6 +168,7 @@ impl Program {
         let args: &[&str] = match self.module() {
             "quickjs" => &[&work, include_str!("../../../programs/scripts/mixed.js")],
             "lua" => &[&work, include_str!("../../../programs/scripts/mixed.lua")],
+            "lua-exceptions" => &[&work, include_str!("../../../programs/scripts/errors.lua")],
             "esbuild-wasi" => {
                 let sample = include_str!("../../../programs/scripts/sample.ts");
                 stdin = format!("{{\n{sample}}}\n").repeat(self.work as usize);
