@@ -66,7 +66,7 @@ const fn held_out(name: &'static str, work: u32) -> Program {
 }
 
 /// The run-time suite.
-pub const SUITE: [Program; 27] = [
+pub const SUITE: [Program; 28] = [
     quick("sqlite", 24),
     quick("quickjs", 13),
     quick("quickjs-epoch", 13),
@@ -94,6 +94,7 @@ pub const SUITE: [Program; 27] = [
     held_out("cpp-clipper", 22),
     held_out("cpp-eigen", 64),
     held_out("lua-exceptions", 150),
+    held_out("moonbit-library", 50),
 ];
 
 /// Every module: those from npm, then those of the suite.
@@ -178,6 +179,8 @@ impl Program {
         };
         let ruby = include_str!("../../../programs/scripts/mixed.rb");
         Call {
+            // It imports nothing, so it cannot print: it returns its checksum.
+            invoke: (self.module() == "moonbit-library").then(|| "run".to_owned()),
             ruby_script: (self.module() == "ruby").then(|| {
                 format!(
                     "work = {work}
@@ -191,10 +194,16 @@ impl Program {
         }
     }
 
-    /// Runs `module`, which was compiled from this program. Gives what it printed, and its time.
+    /// Runs `module`, which was compiled from this program. Gives what it printed or returned, and
+    /// its time.
     pub fn run(&self, module: &Module) -> Result<(Vec<u8>, Duration)> {
-        let (outcome, time) = tracera_host::wasm::run::run(module, &self.call())?;
-        if outcome.status != 0 || outcome.stdout.is_empty() {
+        let call = self.call();
+        let (outcome, time) = tracera_host::wasm::run::run(module, &call)?;
+        let mut printed = outcome.stdout;
+        if call.invoke.is_some() {
+            printed.extend(outcome.results.join(" ").bytes());
+        }
+        if outcome.status != 0 || printed.is_empty() {
             let message = String::from_utf8_lossy(&outcome.stderr);
             bail!(
                 "{} ended with status {}: {message}",
@@ -202,6 +211,6 @@ impl Program {
                 outcome.status
             );
         }
-        Ok((outcome.stdout, time))
+        Ok((printed, time))
     }
 }
