@@ -66,7 +66,7 @@ const fn held_out(name: &'static str, work: u32) -> Program {
 }
 
 /// The run-time suite.
-pub const SUITE: [Program; 26] = [
+pub const SUITE: [Program; 28] = [
     quick("sqlite", 24),
     quick("quickjs", 13),
     quick("quickjs-epoch", 13),
@@ -93,6 +93,8 @@ pub const SUITE: [Program; 26] = [
     held_out("rust-jpeg-epoch", 22),
     held_out("cpp-clipper", 22),
     held_out("cpp-eigen", 64),
+    held_out("lua-exceptions", 150),
+    held_out("moonbit-library", 50),
 ];
 
 /// Every module: those from npm, then those of the suite.
@@ -167,6 +169,7 @@ impl Program {
         let args: &[&str] = match self.module() {
             "quickjs" => &[&work, include_str!("../../../programs/scripts/mixed.js")],
             "lua" => &[&work, include_str!("../../../programs/scripts/mixed.lua")],
+            "lua-exceptions" => &[&work, include_str!("../../../programs/scripts/errors.lua")],
             "esbuild-wasi" => {
                 let sample = include_str!("../../../programs/scripts/sample.ts");
                 stdin = format!("{{\n{sample}}}\n").repeat(self.work as usize);
@@ -176,6 +179,8 @@ impl Program {
         };
         let ruby = include_str!("../../../programs/scripts/mixed.rb");
         Call {
+            // It imports nothing, so it cannot print: it returns its checksum.
+            invoke: (self.module() == "moonbit-library").then(|| "run".to_owned()),
             ruby_script: (self.module() == "ruby").then(|| {
                 format!(
                     "work = {work}
@@ -189,10 +194,16 @@ impl Program {
         }
     }
 
-    /// Runs `module`, which was compiled from this program. Gives what it printed, and its time.
+    /// Runs `module`, which was compiled from this program. Gives what it printed or returned, and
+    /// its time.
     pub fn run(&self, module: &Module) -> Result<(Vec<u8>, Duration)> {
-        let (outcome, time) = tracera_host::wasm::run::run(module, &self.call())?;
-        if outcome.status != 0 || outcome.stdout.is_empty() {
+        let call = self.call();
+        let (outcome, time) = tracera_host::wasm::run::run(module, &call)?;
+        let mut printed = outcome.stdout;
+        if call.invoke.is_some() {
+            printed.extend(outcome.results.join(" ").bytes());
+        }
+        if outcome.status != 0 || printed.is_empty() {
             let message = String::from_utf8_lossy(&outcome.stderr);
             bail!(
                 "{} ended with status {}: {message}",
@@ -200,6 +211,6 @@ impl Program {
                 outcome.status
             );
         }
-        Ok((outcome.stdout, time))
+        Ok((printed, time))
     }
 }
