@@ -106,7 +106,9 @@ fn a_long_listing_opens_with_what_costs_most() {
     let peeks = format!("{}  branch", "  peek v0@stack\n".repeat(6));
     let listing = tracera(&["alloc", "-"], &LOOP.replace("  branch", &peeks));
     assert!(
-        listing.contains("costliest:\n     400  block1, inst3: stack use slot0  ; v0\n"),
+        listing.contains(
+            "costliest:\n     400  block1, inst3: stack use slot0  ; v0: fixed operand of inst3\n"
+        ),
         "{listing}"
     );
 }
