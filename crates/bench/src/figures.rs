@@ -54,6 +54,8 @@ pub struct Executed {
     pub loads: u64,
     /// Stores to the frame.
     pub stores: u64,
+    /// Saves of callee-saved registers, which are among the loads and the stores too.
+    pub saves: u64,
 }
 
 impl Executed {
@@ -73,6 +75,7 @@ impl Executed {
         let saves = counts[problem.entry_block().index()] * saved.into_iter().count() as u64;
         self.loads += saves;
         self.stores += saves;
+        self.saves += saves;
     }
 
     /// The spill cost: the sum of the three, weighted by [`MoveKind::weight`].

@@ -45,6 +45,7 @@ pub fn table(programs: &[Program], target: &Triple, ours: &[Entrant]) -> Result<
                 by.moves as f64,
                 by.loads as f64,
                 by.stores as f64,
+                by.saves as f64,
                 by.score(),
             ];
             row.extend(totals.map(|total| 1000.0 * total / by.insts as f64));
@@ -57,9 +58,9 @@ pub fn table(programs: &[Program], target: &Triple, ours: &[Entrant]) -> Result<
             .as_chunks()
             .0
             .iter()
-            .flat_map(|[moves, loads, stores, cost]| {
+            .flat_map(|[moves, loads, stores, saves, cost]| {
                 [
-                    format!("{moves:.0} / {loads:.0} / {stores:.0}"),
+                    format!("{moves:.0} / {loads:.0} / {stores:.0} / {saves:.0}"),
                     format!("{cost:.0}"),
                 ]
             });
@@ -86,7 +87,7 @@ pub fn table(programs: &[Program], target: &Triple, ours: &[Entrant]) -> Result<
     ));
     let target = target.architecture;
     table::print(
-        &format!("Executed moves / loads / stores per 1,000 instructions, {target}"),
+        &format!("Executed moves / loads / stores / saves per 1,000 instructions, {target}"),
         lines,
     )
 }
