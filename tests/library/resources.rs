@@ -81,7 +81,7 @@ fn large_functions_take_memory_and_steps_of_proof_in_proportion() {
 /// Quadratic work would be four times as much per element. It is counted only with debug assertions, as under `--profile checked`.
 #[test]
 #[cfg(debug_assertions)]
-fn work_is_linear_in_the_function() {
+fn large_functions_take_work_in_proportion() {
     let [small, large] = [10_000, 40_000].map(|insts| {
         let mut rows = Vec::new();
         for_each_large_function(insts, |name, problem| {
