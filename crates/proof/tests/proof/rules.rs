@@ -203,6 +203,7 @@ fn a_register_outside_the_machine_serves_only_operands_that_are_fixed_to_it() {
     rejects_block("v0 = op fixed(p20) ; {p0|p20} p20", "not allocatable");
     let moves = "v0 = op ; p0\n op v0@p20 ; p0>p20 p0>p9 p20\n op ; p0>{p1|p21}";
     rejects_block(moves, "inst2: p21i is not allocatable");
+    rejects_block("v0 = op ; p0\n op ; {p0|p21}>p1", "p21i is not allocatable");
 }
 
 #[test]
