@@ -114,9 +114,6 @@ impl Phases {
         if self.for_each_pass(function, |this, sizes| this.assign(sizes, labels, done))? {
             self.sort_edits();
         }
-        if self.settings.records_reasons {
-            self.reasons.sort();
-        }
         if !self.output.debug_locations.is_empty() {
             tidy_debug_locations(&mut self.output.debug_locations);
         }
@@ -149,6 +146,11 @@ impl Phases {
         frequencies.compute(analysis::Graph { blocks, cfg, code }, profile)?;
         self.cut_traces()?;
         self.end(Phase::Traces, done);
+        // Reasons take their memory from the buffers that have done their work.
+        if self.settings.records_reasons {
+            (self.uni_directional, self.bi_directional) = Default::default();
+            self.facts.frequencies.release_scratch();
+        }
         Ok(())
     }
 
@@ -193,6 +195,10 @@ impl Phases {
             &mut self.output.allocs,
         )?;
         self.end(Phase::Assignment, done);
+        if self.settings.records_reasons {
+            self.assigner.release_scratch();
+            (self.facts.exposure, self.facts.loops, self.facts.hints) = Default::default();
+        }
 
         let (facts, assignment) = (&self.facts, &self.assigner.assignment);
         if dump::is_wanted() {
@@ -202,7 +208,7 @@ impl Phases {
             .run(facts, assignment, sizes, &mut self.output)?;
         if assignment.journal.is_on {
             self.resolver.explain(facts, assignment, &mut self.reasons);
-            self.assigner.assignment.journal.notes = Vec::new();
+            self.assigner.assignment.journal = Default::default();
         }
         if !labels.is_empty() {
             self.resolver
@@ -427,6 +433,10 @@ impl Phases {
             .extend(edits.map(|(number, (point, edit))| (point, number, edit)));
         self.numbered_edits
             .sort_unstable_by_key(|&(point, number, _)| (point, number));
+        let reasons = &mut self.reasons.of_edits;
+        if !reasons.is_empty() {
+            *reasons = (self.numbered_edits.iter().map(|edit| reasons[edit.1])).collect();
+        }
         self.output.edits.extend(
             self.numbered_edits
                 .drain(..)

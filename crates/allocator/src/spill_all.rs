@@ -80,7 +80,7 @@ impl SpillAll {
         let calls = &code.calls[code.bodies[block].calls.range()];
         let call = calls.binary_search_by_key(&inst, |call| call.inst);
         let clobbers = call.map_or(RegSet::EMPTY, |index| {
-            machine.translate(calls[index].clobbers)
+            machine.translate(facts.code.clobber_sets[calls[index].clobbers as usize])
         });
         self.plan.make_from_nothing(machine, ops, clobbers)?;
 

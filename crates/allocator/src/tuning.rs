@@ -23,7 +23,9 @@ pub const COLD_SPACE: f32 = 0.3;
 pub const PROFILED_SPACE: f32 = 0.001;
 /// A block that only jumps vanishes unless it gets a move. If it stays, the branch before it has to
 /// jump around it, which costs this share of an instruction there.
-pub const FILLED_EDGE: f32 = 0.05;
+pub const FILLED_EDGE: f32 = 0.03;
+/// What its own jump then costs, against a move there.
+pub const EDGE_JUMP: f32 = 0.6;
 
 // The estimate. Some odds are more lopsided than real branches are, as a wrong guess costs more in
 // one direction than in the other.
@@ -40,7 +42,7 @@ pub const COLD_ODDS: f32 = 0.001;
 pub const THROW_ODDS: f32 = 0.01;
 /// What each further block that a successor dominates adds to its odds. Along a chain of checks the
 /// exits then come out about equally likely, so guesses do not compound.
-pub const ODDS_PER_BLOCK: f32 = 0.45;
+pub const ODDS_PER_BLOCK: f32 = 0.1;
 /// The odds of a short arm that calls. Fast paths avoid calls, and where the guess is wrong the call
 /// hides the cost of the spill code.
 pub const CALL_ODDS: f32 = 0.3;
@@ -66,6 +68,10 @@ pub const WORTH_STRAYING: f32 = 0.01;
 /// A value that arrives in a fixed register moves to a callee-saved one at once if its benefit is
 /// this many times the cost of that move.
 pub const MOVE_AT_ONCE: f32 = 0.6;
+/// The same for a parameter of a merge.
+pub const SAVE_AT_MERGE: f32 = 0.5;
+/// How many blocks ahead a call that preserves nothing makes them useless.
+pub const BLOCKS_TO_NEXT_CALL: u32 = 2;
 /// What reloading an argument costs, against an operand of the block that passes it.
 pub const ARGUMENT_RELOAD: f32 = 0.5;
 /// The benefit to a value from outside a loop, per call that the loop carries it round.
@@ -96,15 +102,21 @@ pub const RELOAD_AT_USE: f32 = 1.0;
 /// An exposure below this share of the merge's cost drops nothing.
 pub const LEAST_EXPOSURE: f32 = 0.01;
 /// What each call between a merge and the next use adds to its exposure, against its cost.
-pub const LATER_CALLS: f32 = 1.7;
+pub const LATER_CALLS: f32 = 2.9;
 /// The chance that a value which the trace does not use again is read before its next eviction.
-pub const USED_ELSEWHERE: f32 = 0.5;
+pub const USED_ELSEWHERE: f32 = 0.85;
 /// What each value in a caller-saved register at a merge adds to the cost of reloading any of them.
 pub const CROWDING: f32 = 0.09;
 /// What storing an argument for a parameter in a slot costs, against a reload.
 pub const PARAM_STORE: f32 = 0.5;
-/// From this many edges on, they vote on the registers of the parameters.
+/// From this many edges on, they vote on where values start.
 pub const VOTERS: u32 = 3;
+/// An edge that has not been walked votes as one of so many dominators.
+pub const PROXIES: u32 = 2;
+/// A value starts in its slot if reloading it on the edges costs more than this share of the merge. For a
+/// parameter, this share of the edges that would have to store it counts too.
+pub const OUTVOTED_RELOAD: f32 = 0.35;
+pub const OUTVOTED_STORE: f32 = 0.15;
 
 // Loops
 
@@ -127,6 +139,10 @@ pub const RATIONED: u32 = 2;
 /// must be mentioned this many times as often to stay, as one reload can serve several uses, and a
 /// variable that is reloaded for the next iteration is stored again there.
 pub const USES_PER_RELOAD: f32 = 5.0;
+/// A parameter may be dead at those calls. It crosses at most this many times its benefit.
+pub const CALLS_PER_BENEFIT: f32 = 3.0;
+/// One that the loop does not use needs a callee-saved register if its benefit is this share of the header.
+pub const IDLE_CROSSES: f32 = 0.01;
 
 /// The benefit of a callee-saved register to the values that a loop keeps, per cost of its calls.
 pub const LOOP_CALLS: f32 = 1.0;

@@ -16,6 +16,10 @@ pub(crate) struct Calls {
     /// What the first ordinary call preserves. An instruction that clobbers few registers is no
     /// call, and one that clobbers all tells nothing. Empty without such a call.
     pub callee_saved: RegSet,
+    /// Whether some call clobbers one of those all the same.
+    pub takes_callee_saved: bool,
+    /// Scratch: `Code::clobber_sets`, translated.
+    sets: Vec<RegSet>,
     /// A `PRegSet` shows its bits only one by one, so translations are kept while the machine keeps
     /// this numbering.
     known: Vec<(PRegSet, RegSet)>,
@@ -26,9 +30,16 @@ impl Calls {
     pub fn compute(&mut self, code: &Code, machine: &Machine) {
         self.clobbers.restart(code.calls.len());
         self.callee_saved = RegSet::EMPTY;
+        let mut clobbered = RegSet::EMPTY;
+        self.sets.restart(code.clobber_sets.len());
+        for set in &code.clobber_sets {
+            let regs = self.translate(set, machine);
+            self.sets.push(regs);
+        }
         for call in &code.calls {
-            let clobbers = self.translate(&call.clobbers, machine);
+            let clobbers = self.sets[call.clobbers as usize];
             self.clobbers.push(clobbers);
+            clobbered |= clobbers;
             if self.callee_saved.is_empty() {
                 let defs = code.ops[call.defs[0] as usize..call.defs[1] as usize].iter();
                 let left = (defs.filter(|op| op.is_fixed()))
@@ -38,6 +49,7 @@ impl Calls {
                 self.callee_saved = left.when(left.count() * 3 <= machine.allocatable.count() * 2);
             }
         }
+        self.takes_callee_saved = (clobbered & self.callee_saved).any();
     }
 
     #[inline]

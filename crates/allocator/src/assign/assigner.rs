@@ -9,6 +9,7 @@ use super::{edges, frugal};
 use crate::analysis::Facts;
 use crate::analysis::preference::Web;
 use crate::error::Error;
+use crate::lir::op::Value;
 use crate::machine::{Reg, RegSet};
 use crate::stress::Stress;
 use crate::table::{Buffer, Span};
@@ -43,6 +44,10 @@ impl Assigner {
                 Err(Stop::Overspent) => budget = None,
             }
         }
+    }
+
+    pub fn release_scratch(&mut self) {
+        (self.walker, self.ahead, self.places, self.webs) = Default::default();
     }
 
     fn reset(&mut self, facts: &Facts) {
@@ -87,6 +92,7 @@ impl Assigner {
             regs: Registers::new(&mut self.places),
             choices: Choices::new(facts, stress),
             webs: &mut self.webs,
+            due_values: [Value::NOTHING; Reg::COUNT],
             ahead: &mut self.ahead,
             record: &mut self.assignment,
             allocs,
@@ -138,7 +144,7 @@ impl Assigner {
             (blocks.try_for_each(|block| walker.unreachable(&mut walk, block)))
                 .map_err(Stop::Refused)?;
         }
-        walk.record.paid_for = walk.paid_for();
+        (walk.record.paid_for, walk.record.is_frugal) = (walk.paid_for(), walk.is_frugal);
         walk.record.spares = walker.constrained.parallel.spares;
         Ok(())
     }

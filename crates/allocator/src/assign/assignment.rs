@@ -205,6 +205,8 @@ pub(crate) struct Assignment {
     pub rows: Rows,
     /// The registers that can be written without making the prologue save another one.
     pub paid_for: RegSet,
+    /// Whether the walk was [frugal](super::frugal). An exit then leaves out some of its clean registers.
+    pub is_frugal: bool,
     /// The spare slots that `moves` use.
     pub spares: Spares,
     pub journal: Journal,
@@ -265,6 +267,7 @@ impl Assignment {
         let id = self.entries.next_key();
         self.visits[entry.block].entry = id.into();
         self.entries.add(entry);
+        self.journal.saved = entry.contents;
         id
     }
 

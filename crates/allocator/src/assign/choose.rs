@@ -8,6 +8,7 @@ use crate::analysis::Facts;
 use crate::lir::op::{Pattern, Value};
 use crate::machine::{Reg, RegSet};
 use crate::stress::Stress;
+use crate::table::Span;
 use crate::tuning;
 
 /// The distance of a value that the trace does not use again.
@@ -63,17 +64,41 @@ impl Walk<'_> {
     pub fn deserved(&self, benefit: f32) -> RegSet {
         let pays = (benefit >= tuning::WORTH_SAVING)
             & (self.facts.exposure.total >= tuning::CALLS_WORTH_SAVING);
-        self.choices.callee_saved
-            & (self.regs.written().when(benefit > tuning::WORTH_KEEPING) | RegSet::ALL.when(pays))
+        let deserved = self.choices.callee_saved
+            & (self.regs.written().when(benefit > tuning::WORTH_KEEPING) | RegSet::ALL.when(pays));
+        if self.facts.calls.takes_callee_saved {
+            return deserved - self.next_clobbers();
+        }
+        deserved
     }
 
-    /// Most values cross no call, and find a cheap register among the `free` ones.
+    /// What the trace's next call clobbers, if that is near. One that may throw preserves nothing.
+    #[inline(never)]
+    fn next_clobbers(&self) -> RegSet {
+        let later = self
+            .rest
+            .iter()
+            .skip(1)
+            .take(tuning::BLOCKS_TO_NEXT_CALL as usize);
+        let calls = core::iter::once(self.calls)
+            .chain(later.map(|&block| self.facts.code.bodies[block].calls));
+        let next = calls.flat_map(Span::range).next();
+        next.map_or(RegSet::EMPTY, |call| self.facts.calls.clobbers[call])
+    }
+
+    /// Most values cross no call, and find their web's register or a cheap one among the `free` ones.
     #[inline(always)]
     pub fn pick_quickly(&self, value: Value, free: RegSet) -> Option<Reg> {
-        let cheap = free & self.choices.cheap;
-        (cheap.any() & (self.preference(value).benefit.to_bits() == 0)).then(|| {
-            let hint = free & self.web(value).reg.set();
-            hint.or(cheap.sparing(self.choices.awaited)).first()
+        let (cheap, hint, due) = (
+            free & self.choices.cheap,
+            self.web(value).reg.set(),
+            self.choices.due,
+        );
+        let is_easy = (hint & free).any() | ((cheap - due).any() & (hint & due).is_empty());
+        (is_easy & cheap.any() & (self.preference(value).benefit.to_bits() == 0)).then(|| {
+            (hint & free)
+                .or(cheap.sparing(self.choices.awaited))
+                .first()
         })
     }
 
@@ -94,7 +119,7 @@ impl Walk<'_> {
         let benefit = preference.benefit - preference.passed_on * f32::from(is_astray);
         let suitable = free.prefer(self.deserved(benefit));
         if (suitable & hint).any() {
-            return hint.first();
+            return (suitable & hint).first();
         } else if hint.any() {
             // A callee-saved register would only cost a move, unless the value itself crosses a call.
             let stays = preference.benefit - preference.passed_on < tuning::WORTH_STRAYING;
@@ -104,22 +129,12 @@ impl Walk<'_> {
                 return hint.first();
             }
         }
-        let ordinary = suitable.prefer(self.paid_for()).prefer(self.choices.cheap);
+        let paid = suitable.prefer(self.paid_for());
+        if (paid - self.choices.due).is_empty() {
+            return self.borrow_due(value, paid);
+        }
+        let ordinary = (paid - self.choices.due).prefer(self.choices.cheap);
         ordinary.sparing(self.choices.awaited).first()
-    }
-
-    /// The register in which the merge at the end of the trace wants `value`, or else that of its web.
-    #[inline]
-    pub fn due_place(&self, value: Value) -> RegSet {
-        let last = self.rest.last().filter(|_| self.choices.due.any());
-        let goal =
-            last.and_then(|&last| self.record.entry_of(self.facts.blocks[last].outer_succs[0]));
-        let due = goal.map(|goal| {
-            self.record
-                .rows
-                .find(self.record.entries[goal].contents, value)
-        });
-        due.unwrap_or_default().or(self.web(value).reg.set())
     }
 
     /// How long `value` can do without a register, if it is now in a callee-saved one or not.

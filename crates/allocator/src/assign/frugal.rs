@@ -10,19 +10,19 @@
 //!
 //! That is at most a store per def, a load per use and a few moves per edge and argument.
 
-use super::journal::{Cause, Subject};
+use super::journal::Cause;
 use super::walk::Walk;
 use crate::analysis::Facts;
 use crate::lir::op::Value;
 use crate::machine::{ROW, Reg, RegSet};
 
 /// The bytes that the walk may spend for each instruction, operand and branch argument.
-const BYTES_PER_ELEMENT: usize = 56;
+const BYTES_PER_ELEMENT: usize = 48;
 /// Each block takes this much of that, as its own tables need more than the 200 bytes that an
 /// element may cost.
-const BYTES_PER_BLOCK: usize = 88;
+const BYTES_PER_BLOCK: usize = 112;
 /// A small function may spend this much however dense its moves are.
-const LEAST_BUDGET: usize = 1 << 20;
+const LEAST_BUDGET: usize = 1 << 18;
 /// Under stress, some functions get less than this.
 pub(super) const STRESSED_BUDGET: u32 = 2000;
 /// In a frugal walk, so many elements pay for one reload on an edge, or for one more row in the saved
@@ -50,14 +50,12 @@ pub(super) fn store_globals(walk: &mut Walk<'_>) {
         let stored = older.filter(|reg| !is_from_terminator(facts, walk.regs.holder(reg)));
         walk.regs.mark_clean(stored);
     }
-    for reg in (walk.regs.occupied() - walk.regs.clean()).iter() {
-        let value = walk.regs.holder(reg);
-        let info = &facts.code.values[value];
-        if info.last >= facts.code.bodies[info.block].end {
-            walk.note(Subject::Loss(value), Cause::Budget);
-            walk.store(reg);
-        }
-    }
+    let leaving = (walk.regs.occupied() - walk.regs.clean()).filter(|reg| {
+        let info = &facts.code.values[walk.regs.holder(reg)];
+        info.last >= facts.code.bodies[info.block].end
+    });
+    walk.note_losses(leaving, Cause::Budget);
+    leaving.iter().for_each(|reg| walk.store(reg));
 }
 
 fn is_from_terminator(facts: &Facts, value: Value) -> bool {

@@ -1,11 +1,13 @@
 //! Why the walk did what it did. Only reasons are made from this, and only if they are asked for.
 
+use super::assignment::Contents;
 use crate::lir::op::Value;
+use crate::machine::Reg;
 use crate::table::Buffer;
 use alloc::vec::Vec;
 use regalloc2::Block;
 
-/// A [`Reason`](crate::Reason) without its place, which the [`Note`] has.
+/// A [`Reason`](crate::Reason) without its place, which [`Note::At`] gives.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Cause {
     Evicted(Value),
@@ -26,21 +28,17 @@ pub(crate) enum Cause {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Subject {
+pub(crate) enum Note {
+    /// The notes from here on are made in this block, before this instruction.
+    At(Block, u32),
     /// The value is stored, or leaves its register for its slot.
-    Loss(Value),
+    Loss(Value, Cause),
+    /// So do those at this index of [`Journal::crowds`].
+    Losses(u32, Cause),
     /// The next of the assignment's moves.
-    Move,
+    Move(Cause),
     /// The operand at this index of `Output::allocs` is in its slot.
-    Operand(u32),
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Note {
-    pub block: Block,
-    pub inst: u32,
-    pub subject: Subject,
-    pub cause: Cause,
+    Operand(u32, Cause),
 }
 
 #[derive(Debug, Default)]
@@ -48,26 +46,45 @@ pub(crate) struct Journal {
     pub is_on: bool,
     /// In the order of the walk, so those of one block are together.
     pub notes: Vec<Note>,
-    /// How many of them are on moves.
+    /// Parts of saved states. Each arm of a switch may lose all the registers, too many for a note each.
+    pub crowds: Vec<Contents>,
+    /// The registers that a merge has given a value because the other edges have it there, each with one of these.
+    pub votes: Vec<((Block, u8), Block)>,
+    /// How many of the notes are on moves, and where the latest was made.
     pub(super) num_moves: usize,
+    at: Option<(Block, u32)>,
+    /// The latest state that has been saved on the path to here.
+    pub(super) saved: Contents,
 }
 
 impl Journal {
     pub(super) fn clear(&mut self) {
         self.notes.clear();
-        self.num_moves = 0;
+        self.crowds.clear();
+        self.votes.clear();
+        (self.num_moves, self.at, self.saved) = Default::default();
     }
 
-    /// Takes back the notes from `first` on that are not on operands, and the moves past `num_moves`.
+    /// Takes back the notes from `first` on that are on losses and moves, and the moves past `num_moves`.
     pub(super) fn keep_only_operands(&mut self, first: usize, num_moves: usize) {
-        let is_void = |note: &mut Note| !matches!(note.subject, Subject::Operand(_));
+        let is_void = |note: &mut Note| !matches!(note, Note::At(..) | Note::Operand(..));
         self.notes.extract_if(first.., is_void).for_each(drop);
         self.num_moves = num_moves;
     }
 
+    #[inline]
+    pub(super) fn note_vote(&mut self, merge: Block, reg: Reg, voter: Block) {
+        if self.is_on {
+            self.votes.add(((merge, reg.0), voter));
+        }
+    }
+
     #[cold]
-    pub(super) fn add(&mut self, note: Note) {
-        self.num_moves += usize::from(matches!(note.subject, Subject::Move));
+    pub(super) fn add(&mut self, at: (Block, u32), note: Note) {
+        if self.at.replace(at) != Some(at) {
+            self.notes.add(Note::At(at.0, at.1));
+        }
+        self.num_moves += usize::from(matches!(note, Note::Move(_)));
         self.notes.add(note);
     }
 }

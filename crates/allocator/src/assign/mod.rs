@@ -13,6 +13,7 @@
 //! | [`assigner`], [`traces`] | the order of work |
 //! | [`registers`], [`walk`] | the register file, and the few ways to change it |
 //! | [`lookahead`], [`choose`] | next uses; which register to take, and which value to evict |
+//! | [`goal`] | what the merge at the end of the trace wants |
 //! | [`inst`], [`merge`] | one instruction; one merge |
 //! | [`edges`] | afterwards, how each edge differs from its merge |
 
@@ -21,6 +22,7 @@ mod assignment;
 mod choose;
 mod edges;
 mod frugal;
+mod goal;
 mod inst;
 mod journal;
 mod lookahead;
@@ -30,6 +32,6 @@ mod traces;
 mod walk;
 
 pub(crate) use assigner::Assigner;
-pub(crate) use assignment::{Assignment, Contents, Edge, EntryId, Eviction, Home, Origin};
+pub(crate) use assignment::{Assignment, Contents, Edge, EntryId, Eviction, Home, Load, Origin};
 pub(crate) use inst::Plan;
-pub(crate) use journal::{Cause, Note, Subject};
+pub(crate) use journal::{Cause, Note};

@@ -47,7 +47,7 @@ impl Walker {
         };
         let last = trace[trace.len() - 1];
         (walk.trace, walk.ahead.is_swept) = (walk.trace + 1, false);
-        aim(walk, last);
+        walk.aim(last);
         while let &[block, ref rest @ ..] = trace {
             let (data, body) = (&blocks[block], &walk.facts.code.bodies[block]);
             if !data.is_edge {
@@ -59,11 +59,13 @@ impl Walker {
                 } else if data.is_merge {
                     walk.enter_merge(&mut self.draft, from);
                     if block == blocks[last].outer_succs[0] {
-                        aim(walk, last);
+                        walk.aim(last);
                         walk.choices.awaited |= walk.choices.due;
                     }
                 } else {
                     walk.regs.keep_only(walk.entering(from, block));
+                    // A move that is hoisted above the branch may overwrite any free register.
+                    walk.regs.lose_copies(RegSet::ALL);
                 }
                 (self.body(walk)).map_err(|kind| Stop::Refused(kind.at(block, walk.inst)))?;
                 let goes_on = (data.num_succs == 1)
@@ -155,29 +157,6 @@ fn resume(walk: &mut Walk<'_>, head: Block) -> Option<Block> {
     }
     walk.load_exit(*exit_of(from)?);
     Some(from)
-}
-
-/// If the trace ends with `last` at a merge that has its state, has the walk heed what that wants.
-#[inline]
-fn aim(walk: &mut Walk<'_>, last: Block) {
-    let facts = walk.facts;
-    let goal = (facts.blocks[last].merge_after()).and_then(|merge| walk.record.entry_of(merge));
-    walk.choices.due = RegSet::EMPTY;
-    let Some(entry) = goal.map(|goal| &walk.record.entries[goal]) else {
-        return;
-    };
-    walk.choices.due = entry.contents.occupied;
-    let (holders, passed) = (
-        walk.record.rows.holders(entry.contents),
-        facts.code.passed_by(last, entry.block),
-    );
-    for reg in entry.params.iter() {
-        let web = walk.preferences[passed(holders[reg.index()]).0 as usize].web;
-        if web.is_variable() {
-            let web = &mut walk.webs[web.0 as usize];
-            (web.reg, web.is_decided, web.due_in) = (reg.into(), true, walk.trace);
-        }
-    }
 }
 
 #[inline]

@@ -2,13 +2,13 @@
 //! Whatever changes both goes through here.
 
 use super::assignment::{Assignment, Exit};
-use super::journal::{Cause, Note, Subject};
+use super::journal::{Cause, Note};
 use super::lookahead::{Lookahead, NextUse};
 use super::registers::Registers;
 use crate::analysis::Facts;
 use crate::analysis::preference::Preference;
 use crate::lir::op::{Op, Value};
-use crate::machine::{MaybeReg, Reg, RegSet};
+use crate::machine::{MaybeReg, Reg, RegSet, agreeing};
 use crate::moves::{Move, Place};
 use crate::stress::Stress;
 use crate::table::{Buffer, Span};
@@ -35,8 +35,7 @@ pub(super) struct Choices {
     /// The registers that the prologue never has to save.
     pub unsaved: RegSet,
     pub callee_saved: RegSet,
-    /// The registers that the merge at the end of the trace wants filled; and those with the ones that
-    /// operands of the current block do.
+    /// The registers that are [due](super::goal); and those with the ones that operands of the current block want.
     pub due: RegSet,
     pub awaited: RegSet,
     /// The cost of the spills that one more callee-saved register might have avoided.
@@ -51,6 +50,8 @@ pub(super) struct Walk<'a> {
     pub preferences: &'a [Preference],
     pub regs: Registers<'a>,
     pub choices: Choices,
+    /// The value for each register that is due.
+    pub due_values: [Value; Reg::COUNT],
     pub webs: &'a mut [WebPlace],
     pub ahead: &'a mut Lookahead,
     pub record: &'a mut Assignment,
@@ -126,15 +127,23 @@ impl Walk<'_> {
 
     /// Writes in the journal, if that is on.
     #[inline]
-    pub fn note(&mut self, subject: Subject, cause: Cause) {
+    pub fn note(&mut self, note: Note) {
         if self.record.journal.is_on {
-            self.record.journal.add(Note {
-                block: self.block,
-                inst: self.inst,
-                subject,
-                cause,
-            });
+            self.record.journal.add((self.block, self.inst), note);
         }
+    }
+
+    /// Notes the loss of the values that are in `regs`, or were until those were freed.
+    #[cold]
+    pub fn note_losses(&mut self, mut regs: RegSet, cause: Cause) {
+        let mut crowd = self.record.journal.saved;
+        crowd.occupied &= regs & agreeing(self.record.rows.holders(crowd), self.regs.holders());
+        if self.record.journal.is_on && crowd.occupied.count() > 2 {
+            self.note(Note::Losses(self.record.journal.crowds.len() as u32, cause));
+            self.record.journal.crowds.add(crowd);
+            regs -= crowd.occupied;
+        }
+        (regs.iter()).for_each(|reg| self.note(Note::Loss(self.regs.holder(reg), cause)));
     }
 
     /// Requires the value in `reg` to be in its home slot from here on.
@@ -149,7 +158,7 @@ impl Walk<'_> {
 
     /// Frees the occupied `reg`, whose value lives on in its home slot, for the value `by`.
     pub fn evict(&mut self, reg: Reg, by: Value) {
-        self.note(Subject::Loss(self.regs.holder(reg)), Cause::Evicted(by));
+        self.note(Note::Loss(self.regs.holder(reg), Cause::Evicted(by)));
         self.store(reg);
         self.regs.free(reg.set());
     }
@@ -157,7 +166,7 @@ impl Walk<'_> {
     /// Copies `from` into the free `to` before the current instruction. The caller then takes `to`.
     #[inline]
     pub fn copy(&mut self, from: Place, to: Reg, cause: Cause) {
-        self.note(Subject::Move, cause);
+        self.note(Note::Move(cause));
         debug_assert!(!self.regs.occupied().has(to));
         self.regs.note_read(from.regs());
         self.record.moves.add(Move {
@@ -189,6 +198,7 @@ impl Walk<'_> {
     #[inline]
     pub fn save_exit(&mut self, occupied: RegSet) {
         let contents = self.record.rows.save(self.regs.holders(), occupied);
+        self.record.journal.saved = contents;
         self.record.visits[self.block].exit = self.record.exits.next_key().into();
         self.record.exits.push(Exit {
             contents,
@@ -201,6 +211,7 @@ impl Walk<'_> {
     #[inline]
     pub fn load_exit(&mut self, exit: Exit) {
         self.report_reads();
+        self.record.journal.saved = exit.contents;
         (self.regs).restore(
             self.record.rows.holders(exit.contents),
             exit.contents.occupied,

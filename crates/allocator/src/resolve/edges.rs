@@ -2,6 +2,7 @@
 
 use super::coalesce::Groups;
 use super::demand::Demand;
+use super::hoist::Hoisted;
 use super::slots::Slots;
 use super::stores::Stores;
 use crate::analysis::Facts;
@@ -12,8 +13,9 @@ use alloc::vec::Vec;
 
 #[derive(Debug, Default)]
 pub(super) struct Edges {
-    /// The moves before each jump. They follow all other moves before it.
+    /// The moves before each jump, after the hoisted ones. They follow all other moves before it.
     pub moves: Vec<Move>,
+    pub hoisted: Hoisted,
     parallel: ParallelMove,
 }
 
@@ -31,16 +33,17 @@ impl Edges {
         (groups, stores, slots): (&Groups, &Stores, &Slots),
     ) -> Result<(), Error> {
         self.moves.clear();
+        (self.moves).extend(self.hoisted.moves.iter().map(|&(step, _)| step));
         self.parallel.reset();
         self.parallel.spares = assignment.spares;
-        for edge in &assignment.edges {
+        for (index, edge) in assignment.edges.iter().enumerate() {
             if edge.loads.is_empty() & edge.slot_args.is_empty() {
                 continue;
             }
-            let needed = demand.at(edge.entry);
+            let (needed, filled) = (demand.at(edge.entry), self.hoisted.filled(index));
             for load in assignment.loads[edge.loads.range()]
                 .iter()
-                .filter(|load| needed.has(load.to))
+                .filter(|load| (needed - filled).has(load.to))
             {
                 // Values take turns in a slot, so one name has to stand for it in a parallel move.
                 let from = load
@@ -64,7 +67,7 @@ impl Edges {
             }
             let (jump, spare) = (
                 facts.blocks[edge.from].insts.last(),
-                assignment.paid_for - (edge.right & needed),
+                assignment.paid_for - (edge.right & needed) - filled,
             );
             let resolved = self
                 .parallel

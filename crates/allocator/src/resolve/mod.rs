@@ -8,6 +8,7 @@ mod coalesce;
 mod demand;
 mod edges;
 mod frame;
+mod hoist;
 mod live_ranges;
 mod locations;
 mod reasons;
@@ -56,6 +57,7 @@ impl Resolver {
             .place(facts, assignment, &self.groups, &output.allocs);
         self.demand.propagate(assignment, &self.stores);
         self.slots.assign(facts, &self.stores, &self.groups);
+        (self.edges.hoisted).choose(facts, assignment, &self.demand, &output.allocs);
         (self.edges).mend(
             facts,
             assignment,
@@ -95,8 +97,14 @@ impl Resolver {
 
     /// Adds the reasons of the function that has just been resolved.
     #[cold]
-    pub fn explain(&self, facts: &Facts, assignment: &Assignment, reasons: &mut Reasons) {
-        reasons::Explainer::new(facts, assignment).explain(&self.stores, &self.edges, reasons);
+    pub fn explain(&mut self, facts: &Facts, assignment: &Assignment, reasons: &mut Reasons) {
+        // Each cursor has reached the first edit of the next instruction.
+        if !self.cursors.is_empty() {
+            self.cursors.rotate_right(1);
+            self.cursors[0] = reasons.of_edits.len() as u32;
+        }
+        let explainer = reasons::Explainer::new(facts, assignment);
+        explainer.explain(&self.stores, &self.edges, &mut self.cursors, reasons);
     }
 
     /// Appends the moves sorted by instruction. The moves before one instruction keep their order.

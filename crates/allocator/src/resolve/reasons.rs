@@ -4,7 +4,7 @@ use super::edges::Edges;
 use super::stores::Stores;
 use crate::Reason;
 use crate::analysis::Facts;
-use crate::assign::{Assignment, Cause, Note, Subject};
+use crate::assign::{Assignment, Cause, Note};
 use crate::lir::op::Value;
 use crate::moves::Move;
 use crate::table::{Buffer, Span, Table};
@@ -16,8 +16,6 @@ pub(crate) struct Reasons {
     pub of_edits: Vec<Reason>,
     /// By index in `Output::allocs`.
     pub of_operands: Vec<(usize, Reason)>,
-    /// Until [`Reasons::sort`], those of the edits, each with its instruction.
-    unsorted: Vec<(u32, Reason)>,
 }
 
 impl Reasons {
@@ -25,20 +23,15 @@ impl Reasons {
     pub fn clear(&mut self) {
         self.of_edits.clear();
         self.of_operands.clear();
-        self.unsorted.clear();
     }
+}
 
-    #[cold]
-    pub fn sort(&mut self) {
-        self.unsorted.sort_by_key(|&(inst, _)| inst);
-        self.of_edits.reserve_exact(self.unsorted.len());
-        (self.of_edits).extend(
-            core::mem::take(&mut self.unsorted)
-                .into_iter()
-                .map(|(_, reason)| reason),
-        );
-        self.of_operands.sort_unstable_by_key(|&(index, _)| index);
-    }
+/// The indices of the edits whose reasons are in the journal.
+struct Wanted {
+    /// Of the assignment's moves.
+    moves: Vec<u32>,
+    /// Of the stores, each after its value and the instruction that evicts that, sorted.
+    stores: Vec<((Value, u32), u32)>,
 }
 
 pub(super) struct Explainer<'a> {
@@ -47,13 +40,18 @@ pub(super) struct Explainer<'a> {
     vregs: Table<Value, VReg>,
     /// The blocks in the order of their instructions.
     layout: Vec<Block>,
+    /// The journal's, sorted.
+    votes: Vec<((Block, u8), Block)>,
 }
 
 impl<'a> Explainer<'a> {
     pub fn new(facts: &'a Facts, assignment: &'a Assignment) -> Self {
         let mut layout = Vec::new();
         facts.blocks.lay_out(&mut layout);
+        let mut votes = assignment.journal.votes.clone();
+        votes.sort_unstable();
         Self {
+            votes,
             facts,
             assignment,
             vregs: facts.code.vregs(),
@@ -61,12 +59,62 @@ impl<'a> Explainer<'a> {
         }
     }
 
-    /// The edits before one instruction come in their order.
-    pub fn explain(&self, stores: &Stores, edges: &Edges, reasons: &mut Reasons) {
-        let (moves, losses) = (self.follow_walk(&mut reasons.of_operands), self.losses());
+    /// `cursors` has the index of the first edit before each instruction.
+    pub fn explain(
+        &self,
+        stores: &Stores,
+        edges: &Edges,
+        cursors: &mut [u32],
+        reasons: &mut Reasons,
+    ) {
+        let moves = &self.assignment.moves;
+        let count = stores.early.len() + stores.late.len() + moves.len() + edges.moves.len();
+        let out = &mut reasons.of_edits;
+        out.reserve_exact(count);
+        out.resize(out.len() + count, Reason::Transit);
+        let mut next = |step: &Move| {
+            cursors[step.inst as usize] += 1;
+            cursors[step.inst as usize] - 1
+        };
+        let mut wanted = Wanted {
+            moves: Vec::with_capacity(moves.len()),
+            stores: Vec::with_capacity(stores.early.len() + stores.late.len()),
+        };
+        let stored = |step: &Move| step.to.as_home().unwrap_or(Value::NOTHING);
+        let costliest = self.costliest_evictions(stores);
+        for step in &stores.early {
+            let inst = costliest[stored(step)].unwrap_or(step.inst);
+            wanted.stores.push(((stored(step), inst), next(step)));
+        }
+        drop(costliest);
+        for (moves_before, step) in &stores.late {
+            (wanted.moves).extend(
+                moves[wanted.moves.len()..*moves_before as usize]
+                    .iter()
+                    .map(&mut next),
+            );
+            wanted.stores.push(((stored(step), step.inst), next(step)));
+        }
+        (wanted.moves).extend(moves[wanted.moves.len()..].iter().map(&mut next));
+        let hoisted = edges.hoisted.moves.iter().copied();
+        let others = edges.moves[hoisted.len()..].iter();
+        for (step, from) in hoisted.chain(others.map(|&step| (step, self.block_of(step.inst)))) {
+            out[next(&step) as usize] = self.on_edge(step, from);
+        }
+
+        wanted.stores.sort_unstable();
+        self.follow_walk(&wanted, reasons);
+        // The walk makes no note of what an edge stores because its merge has it so.
+        for &((_, inst), edit) in &wanted.stores {
+            if let unknown @ Reason::Transit = &mut reasons.of_edits[edit as usize] {
+                *unknown = self.on_stack(self.facts.blocks[self.block_of(inst)].outer_succs[0]);
+            }
+        }
         self.repeat(&mut reasons.of_operands);
-        let out = &mut reasons.unsorted;
-        out.reserve_exact(stores.early.len() + stores.late.len() + moves.len() + edges.moves.len());
+    }
+
+    /// By value, the instruction of the eviction that a single store is blamed on.
+    fn costliest_evictions(&self, stores: &Stores) -> Table<Value, Option<u32>> {
         let mut costliest = Table::default();
         costliest.refill(self.facts.code.num_values, None);
         let cost = |inst: u32| self.facts.cost(self.block_of(inst));
@@ -76,26 +124,7 @@ impl<'a> Explainer<'a> {
                 *worst = Some(eviction.inst);
             }
         }
-        let store = |step: &Move, is_single: bool| {
-            let value = step.to.as_home().unwrap_or(Value::NOTHING);
-            let inst = costliest[value].filter(|_| is_single).unwrap_or(step.inst);
-            // The walk makes no note of what an edge stores because its merge has it so.
-            let found = losses.binary_search_by_key(&(value, inst), |loss| loss.0);
-            let on_edge = |_| self.on_stack(self.facts.blocks[self.block_of(inst)].outer_succs[0]);
-            (
-                step.inst,
-                found.map_or_else(on_edge, |index| self.reason(losses[index].1)),
-            )
-        };
-        out.extend(stores.early.iter().map(|step| store(step, true)));
-        let mut written = 0;
-        for (moves_before, step) in &stores.late {
-            out.extend(&moves[written..*moves_before as usize]);
-            out.push(store(step, false));
-            written = *moves_before as usize;
-        }
-        out.extend(&moves[written..]);
-        out.extend((edges.moves.iter()).map(|step| (step.inst, self.on_edge(step))));
+        costliest
     }
 
     /// Gives each repeated def the reason of the def that it repeats.
@@ -107,6 +136,7 @@ impl<'a> Explainer<'a> {
                 operands.push((own, operands[at].1));
             }
         }
+        operands.sort_unstable_by_key(|&(index, _)| index);
     }
 
     fn block_of(&self, inst: u32) -> Block {
@@ -136,12 +166,17 @@ impl<'a> Explainer<'a> {
         }
     }
 
-    /// The reason of a move that a jump makes for its merge.
-    fn on_edge(&self, step: &Move) -> Reason {
-        let from = self.block_of(step.inst);
+    /// The reason of a move that `from` makes for its merge.
+    fn on_edge(&self, step: Move, from: Block) -> Reason {
         let block = self.facts.blocks[from].outer_succs[0];
-        let (decided_by, entry) = (self.parent(block), self.assignment.entry_of(block));
-        let entry = &self.assignment.entries[entry.unwrap_or_default()];
+        let entry = &self.assignment.entries[self.assignment.entry_of(block).unwrap_or_default()];
+        let vote =
+            (self.votes).binary_search_by_key(&(block, step.to.index() as u8), |vote| vote.0);
+        let voter = vote
+            .ok()
+            .map(|index| self.votes[index].1)
+            .filter(|&voter| voter != from);
+        let decided_by = voter.unwrap_or(self.parent(block));
         match step.to.regs() {
             _ if step.to.as_home().is_some() => self.on_stack(block),
             to if (to & entry.contents.occupied).is_empty() => Reason::Transit,
@@ -153,9 +188,8 @@ impl<'a> Explainer<'a> {
     }
 
     /// For a reload, this is the reason if the value has never had a register.
-    fn reason(&self, note: &Note) -> Reason {
-        let at = Inst(note.inst);
-        match note.cause {
+    fn reason(&self, cause: Cause, block: Block, at: Inst) -> Reason {
+        match cause {
             Cause::Evicted(by) => Reason::Evicted {
                 by: self.vregs[by],
                 at,
@@ -167,9 +201,9 @@ impl<'a> Explainer<'a> {
                 by: self.vregs[by],
                 at,
             },
-            Cause::Loop => Reason::Loop(note.block),
-            Cause::Exposed => Reason::Exposed(note.block),
-            Cause::OnStack => Reason::OnStack(note.block),
+            Cause::Loop => Reason::Loop(block),
+            Cause::Exposed => Reason::Exposed(block),
+            Cause::OnStack => Reason::OnStack(block),
             Cause::Crowded => Reason::Crowded(at),
             Cause::Reserved => Reason::Reserved,
             Cause::Transit => Reason::Transit,
@@ -181,57 +215,63 @@ impl<'a> Explainer<'a> {
         }
     }
 
-    /// The note of each loss, by value and instruction.
-    fn losses(&self) -> Vec<((Value, u32), &'a Note)> {
-        let loss = |note: &'a Note| match note.subject {
-            Subject::Loss(value) => Some(((value, note.inst), note)),
-            _ => None,
-        };
-        let mut losses: Vec<_> = (self.assignment.journal.notes.iter().filter_map(loss)).collect();
-        losses.sort_by_key(|loss| loss.0);
-        losses.dedup_by_key(|loss| loss.0);
-        losses
+    /// Per block its notes, and the index of its first move.
+    fn spans(&self) -> Table<Block, (Span, u32)> {
+        let mut spans = Table::<Block, (Span, u32)>::default();
+        spans.refill(self.facts.blocks.len(), Default::default());
+        let (mut block, mut num_moves) = (self.facts.blocks.entry(), 0);
+        for (index, &note) in self.assignment.journal.notes.iter().enumerate() {
+            match note {
+                Note::At(next, _) if next != block => {
+                    (block, spans[next]) = (next, (Span::new(index, index), num_moves));
+                }
+                Note::Move(_) => num_moves += 1,
+                _ => {}
+            }
+            spans[block].0.end += 1;
+        }
+        spans
     }
 
-    /// The instruction and reason of each of the assignment's moves, and the reasons of the `operands`. A
-    /// reload goes back to its value's latest loss on the path that the walk took, so this searches the
-    /// tree of those paths.
-    fn follow_walk(&self, operands: &mut Vec<(usize, Reason)>) -> Vec<(u32, Reason)> {
-        let (blocks, notes) = (&self.facts.blocks, &self.assignment.journal.notes);
-        // Per block its notes, and the index of its first move.
-        let mut spans = Table::<Block, (Span, u32)>::default();
-        spans.refill(blocks.len(), Default::default());
-        let (mut end, mut num_moves) = (0, 0);
-        for own in notes.chunk_by(|a, b| a.block == b.block) {
-            spans[own[0].block] = (Span::new(end, end + own.len()), num_moves);
-            end += own.len();
-            num_moves += own
-                .iter()
-                .filter(|note| matches!(note.subject, Subject::Move))
-                .count() as u32;
-        }
-        let mut reasons = alloc::vec![(0, Reason::Transit); self.assignment.moves.len()];
-        let (mut latest, mut undo) = (Table::<Value, Option<&Note>>::default(), Vec::new());
+    /// Fills in what is `wanted`, and the reasons of the operands. A reload goes back to its value's latest
+    /// loss on the path that the walk took, so this searches the tree of those paths.
+    fn follow_walk(&self, wanted: &Wanted, reasons: &mut Reasons) {
+        let (blocks, Assignment { journal, rows, .. }) = (&self.facts.blocks, self.assignment);
+        let (mut latest, mut undo) = (Table::<Value, Option<Reason>>::default(), Vec::new());
         latest.refill(self.facts.code.num_values, None);
         let roots = core::iter::once(blocks.entry()).chain(self.facts.cfg.unreachable());
-        let mut stack: Vec<_> = roots.map(|block| (block, 0)).collect();
+        let (spans, mut stack) = (self.spans(), Vec::from_iter(roots.map(|block| (block, 0))));
         while let Some((block, depth)) = stack.pop() {
-            for (value, before) in undo.drain(depth..).rev() {
+            for (value, before) in undo.drain(depth as usize..).rev() {
                 latest[value] = before;
             }
-            let (span, mut index) = spans[block];
-            for note in &notes[span.range()] {
-                let cause = match note.cause {
-                    Cause::Reload(value) => latest[value].unwrap_or(note),
-                    _ => note,
+            let ((span, mut next_move), mut at) = (spans[block], Inst(0));
+            for &note in &journal.notes[span.range()] {
+                let reason = |cause: Cause| match cause {
+                    Cause::Reload(value) if let Some(loss) = latest[value] => loss,
+                    _ => self.reason(cause, block, at),
                 };
-                match note.subject {
-                    Subject::Loss(value) => undo.push((value, latest[value].replace(cause))),
-                    Subject::Operand(place) => operands.push((place as usize, self.reason(cause))),
-                    Subject::Move => {
-                        reasons[index as usize] = (note.inst, self.reason(cause));
-                        index += 1;
+                let (crowd, single, cause) = match note {
+                    Note::At(_, inst) => {
+                        at = Inst(inst);
+                        continue;
                     }
+                    Note::Move(cause) => {
+                        reasons.of_edits[wanted.moves[next_move as usize] as usize] = reason(cause);
+                        next_move += 1;
+                        continue;
+                    }
+                    Note::Operand(place, cause) => {
+                        reasons.of_operands.add((place as usize, reason(cause)));
+                        continue;
+                    }
+                    Note::Loss(value, cause) => (Default::default(), Some(value), cause),
+                    Note::Losses(index, cause) => (journal.crowds[index as usize], None, cause),
+                };
+                let (reason, holders) = (reason(cause), rows.holders(crowd));
+                for value in (crowd.occupied.iter().map(|reg| holders[reg.index()])).chain(single) {
+                    undo.add((value, latest[value].replace(reason)));
+                    wanted.blame_stores((value, at.0), reason, &mut reasons.of_edits);
                 }
             }
             let is_child = |&&succ: &&Block| {
@@ -240,8 +280,22 @@ impl<'a> Explainer<'a> {
                     && self.parent(succ) == block
             };
             let children = blocks.succs(block).iter().filter(is_child);
-            stack.extend(children.map(|&child| (child, undo.len())));
+            stack.extend(children.map(|&child| (child, undo.len() as u32)));
         }
-        reasons
+    }
+}
+
+impl Wanted {
+    /// The first loss of a value at an instruction counts. No store has `Reason::Transit` of its own.
+    fn blame_stores(&self, loss: (Value, u32), reason: Reason, of_edits: &mut [Reason]) {
+        let first = self.stores.partition_point(|store| store.0 < loss);
+        for &(_, edit) in self.stores[first..]
+            .iter()
+            .take_while(|store| store.0 == loss)
+        {
+            if let unknown @ Reason::Transit = &mut of_edits[edit as usize] {
+                *unknown = reason;
+            }
+        }
     }
 }

@@ -60,11 +60,12 @@ impl Writer<'_> {
         }
         let range = self.fill.ops as usize..first + operands.len();
         if *clobbers != PRegSet::empty() {
+            let clobbers = self.lists.index_of(clobbers);
             self.lists.calls.add(Call {
                 inst,
                 defs: [range.start as u32, range.end as u32],
                 next_mention: self.fill.mentions,
-                clobbers: *clobbers,
+                clobbers,
             });
             self.pass_call();
         } else if !range.is_empty() {

@@ -56,7 +56,8 @@ pub(crate) struct Call {
     /// Where its defs start and end, and the first mention after its uses.
     pub defs: [u32; 2],
     pub next_mention: u32,
-    pub clobbers: PRegSet,
+    /// An index into [`Lists::clobber_sets`].
+    pub clobbers: u32,
 }
 
 /// A use that asks for a register: a fixed one, or else that of the def which reuses it.
@@ -93,6 +94,8 @@ pub(crate) struct Lists {
     /// The reachable blocks, each followed by the edge blocks that it leads to.
     pub order: Vec<Block>,
     pub calls: Vec<Call>,
+    /// Calls near each other share theirs.
+    pub clobber_sets: Vec<PRegSet>,
     pub ties: Vec<Tie>,
     pub merges_with_params: Vec<Block>,
     /// Per class, the hardware encodings that fixed operands name.
@@ -110,9 +113,24 @@ pub(crate) struct Lists {
 }
 
 impl Lists {
+    /// A convention has a set for each kind of result.
+    #[inline]
+    pub(super) fn index_of(&mut self, clobbers: &PRegSet) -> u32 {
+        let sets = &mut self.clobber_sets;
+        let known = (0..sets.len())
+            .rev()
+            .take(8)
+            .find(|&index| sets[index] == *clobbers);
+        known.unwrap_or_else(|| {
+            sets.add(*clobbers);
+            sets.len() - 1
+        }) as u32
+    }
+
     pub(super) fn clear(&mut self, num_blocks: usize) {
         self.order.restart(num_blocks);
         self.calls.clear();
+        self.clobber_sets.clear();
         self.ties.clear();
         self.merges_with_params.clear();
         (self.fixed, self.contested, self.has_clobbering_jump) = Default::default();

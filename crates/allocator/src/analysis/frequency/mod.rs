@@ -31,6 +31,10 @@ impl Frequencies {
         self.cost.refill(num_blocks, 0.0);
     }
 
+    pub fn release_scratch(&mut self) {
+        (self.estimator, self.solver) = Default::default();
+    }
+
     /// Has every block run once.
     pub fn make_even(&mut self, num_blocks: usize) {
         self.of.refill(num_blocks, 1.0);

@@ -6,7 +6,7 @@
 use super::constraints::{Halves, Plan};
 use super::displaced::Relocated;
 use super::explain::explain;
-use crate::assign::journal::{Cause, Subject};
+use crate::assign::journal::{Cause, Note};
 use crate::assign::walk::Walk;
 use crate::error::ErrorKind;
 use crate::lir::op::{CLASSES, Constraint, Op};
@@ -65,9 +65,9 @@ impl<'a> Inst<'a> {
             _ if self.clobbers.any() => Cause::Call,
             _ => Cause::Crowded,
         };
-        walk.note(Subject::Operand(index as u32), cause);
+        walk.note(Note::Operand(index as u32, cause));
         if !matches!(cause, Cause::Reload(_)) {
-            walk.note(Subject::Loss(op.value), cause);
+            walk.note(Note::Loss(op.value, cause));
         }
     }
 

@@ -1,7 +1,7 @@
 //! Notes in the journal what a constrained instruction has done, once its moves are in order.
 
 use super::constraints::Plan;
-use crate::assign::journal::{Cause, Subject};
+use crate::assign::journal::{Cause, Note};
 use crate::assign::walk::Walk;
 use crate::lir::op::{Op, Value};
 use crate::machine::{Reg, RegSet};
@@ -31,15 +31,17 @@ pub(super) fn explain(
         Some(op) if op.value != value => Cause::Evicted(op.value),
         _ => Cause::Fixed,
     };
-    let mut moved = [None; Reg::COUNT];
+    let (mut moved, mut called) = ([None; Reg::COUNT], RegSet::EMPTY);
     for from in displaced.iter() {
         let value = walk.regs.holder(from);
         let cause = displacing(from, value);
         match relocated.iter().find(|to| plan.values[to.index()] == value) {
             Some(to) => moved[to.index()] = Some(cause),
-            None => walk.note(Subject::Loss(value), cause),
+            None if matches!(cause, Cause::Call) => called |= from.set(),
+            None => walk.note(Note::Loss(value, cause)),
         }
     }
+    walk.note_losses(called, Cause::Call);
     // Only the last move into a register brings what belongs there.
     let (mut unfilled, mut causes) = (plan.halves.inputs | relocated, Vec::new());
     let first = walk.record.journal.num_moves.min(walk.record.moves.len());
@@ -57,6 +59,6 @@ pub(super) fn explain(
         });
     }
     for cause in causes.into_iter().rev() {
-        walk.note(Subject::Move, cause);
+        walk.note(Note::Move(cause));
     }
 }

@@ -86,7 +86,7 @@ impl Walk<'_> {
                 let free = self.class(def.class()) - self.regs.occupied();
                 regs[uses] = match self.pick_quickly(def.value, free) {
                     Some(reg) => reg,
-                    None => self.obtain_for_def(here, def),
+                    None => self.obtain_for_def(here, def, inputs),
                 };
             }
             self.regs.take(regs[uses], def.value, false);
@@ -107,13 +107,10 @@ impl Walk<'_> {
     }
 
     #[inline(never)]
-    fn obtain_for_def(&mut self, here: (u32, u32), def: Op) -> Reg {
+    fn obtain_for_def(&mut self, here: (u32, u32), def: Op, inputs: RegSet) -> Reg {
         (self.inst, self.next_op) = here;
-        self.obtain(
-            def.value,
-            self.class(def.class()),
-            self.web(def.value).reg.set(),
-        )
+        let (regs, hint) = (self.class(def.class()), self.web(def.value).reg.set());
+        (self.vacate_due(def.value, inputs)).unwrap_or_else(|| self.obtain(def.value, regs, hint))
     }
 
     /// Loads `op` from its home slot, sparing the registers of the other `uses`.

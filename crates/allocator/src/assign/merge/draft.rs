@@ -18,6 +18,8 @@ pub(in crate::assign) struct Draft {
     pub(super) values: [Value; Reg::COUNT],
     /// The registers that no value can arrive in, as a jump to the merge clobbers them.
     pub(super) barred: RegSet,
+    /// The registers whose value too many other edges have in its slot.
+    pub(super) outvoted: RegSet,
     /// Scratch: values that are to get a register, each with the ones that suit it.
     pub(super) waiting: Vec<(Value, RegSet)>,
 }
@@ -31,6 +33,7 @@ impl Default for Draft {
             placed: RegSet::EMPTY,
             values: [Value::NOTHING; Reg::COUNT],
             barred: RegSet::EMPTY,
+            outvoted: RegSet::EMPTY,
             waiting: Vec::new(),
         }
     }

@@ -58,19 +58,38 @@ pub(super) fn plan(walk: &mut Walk<'_>, draft: &mut Draft, summary: &Summary) {
         RegSet::ALL
     };
     keep_idle(walk, draft, idle, undisturbed, &mut room);
-    // A parameter that the loop never looks at may still be passed on.
+    keep_idle_params(walk, draft, undisturbed);
+}
+
+/// A parameter that the loop never looks at may still be passed on. It stays where its argument is if it can.
+fn keep_idle_params(walk: &Walk<'_>, draft: &mut Draft, undisturbed: RegSet) {
+    let (facts, header) = (walk.facts, walk.block);
+    let passed = facts.code.passed_by(draft.from, header);
+    draft.waiting.clear();
     for param in facts.code.params(&facts.blocks, header) {
-        let (info, current) = (&facts.code.values[param], walk.regs.regs_of(passed(param)));
-        let vacant = draft.vacant(walk.class(info.class()));
-        let suitable = vacant & undisturbed & walk.paid_for();
-        if (current.any() & suitable.any() & info.is_used())
-            && draft
-                .placed
-                .iter()
-                .all(|reg| draft.values[reg.index()] != param)
-            && vacant.count() > tuning::RATIONED
+        let is_placed = || (draft.placed.iter()).any(|reg| draft.values[reg.index()] == param);
+        if walk.regs.regs_of(passed(param)).any()
+            && facts.code.values[param].is_used()
+            && !is_placed()
         {
-            draft.put(suitable.prefer(current).first(), param);
+            let crosses =
+                walk.preference(param).benefit >= tuning::IDLE_CROSSES * facts.cost(header);
+            (draft.waiting).push((
+                param,
+                walk.paid_for() & (undisturbed | RegSet::ALL.when(!crosses)),
+            ));
+        }
+    }
+    for may_move in [false, true] {
+        for index in 0..draft.waiting.len() {
+            let (param, suitable) = draft.waiting[index];
+            let vacant = draft.vacant(walk.class(facts.code.values[param].class()));
+            let regs =
+                vacant & suitable & (walk.regs.regs_of(passed(param)) | RegSet::ALL.when(may_move));
+            if regs.any() && vacant.count() > tuning::RATIONED {
+                draft.put(regs.sparing(walk.choices.callee_saved).first(), param);
+                draft.waiting[index].1 = RegSet::EMPTY;
+            }
         }
     }
 }
@@ -133,7 +152,11 @@ fn admit(walk: &Walk<'_>, draft: &mut Draft, summary: &Summary) -> Room {
     draft.waiting.clear();
     for &(value, weight) in facts.loops.ranked(summary) {
         let (class, is_param) = (facts.code.values[value].class(), value >= first_param);
-        let crosses = calls > 0.0 && (!is_param || walk.preference(value).benefit > 0.0);
+        let crossed = match is_param {
+            true => calls.min(tuning::CALLS_PER_BENEFIT * walk.preference(value).benefit),
+            false => calls,
+        };
+        let crosses = crossed > 0.0;
         let gets_callee_saved = crosses && affordable[class].any();
         let is_rationed = left[class] <= tuning::RATIONED && room.any[class] == 0;
         let ration = || {
@@ -141,7 +164,7 @@ fn admit(walk: &Walk<'_>, draft: &mut Draft, summary: &Summary) -> Room {
                 uses * tuning::EARLIER_REGISTER
             })
         };
-        let reloads = calls * f32::from(crosses && !gets_callee_saved);
+        let reloads = crossed * f32::from(!gets_callee_saved);
         if left[class] == 0
             || (is_rationed && weight < ration() * cost)
             || weight < tuning::USES_PER_RELOAD * reloads

@@ -1,6 +1,7 @@
 //! Drafts a merge that heads no planned loop.
 
 use super::draft::Draft;
+use super::vote::{self, Verdict};
 use crate::analysis::exposure::chance_of_call;
 use crate::assign::walk::Walk;
 use crate::lir::op::Value;
@@ -10,61 +11,46 @@ use crate::tuning;
 #[inline(always)]
 pub(super) fn plan(walk: &mut Walk<'_>, draft: &mut Draft) {
     draft.kept = draft.surviving - draft.barred;
+    let mut preds = walk.facts.cfg.preds(walk.block);
+    let is_crowded = preds.nth(tuning::VOTERS as usize - 1).is_some();
+    if is_crowded & walk.looks_ahead {
+        vote::on_kept(walk, draft);
+    }
     if walk.facts.blocks[walk.block].num_params != 0 {
-        place_params(walk, draft);
+        place_params(walk, draft, is_crowded);
     }
     if walk.looks_ahead & (walk.facts.exposure.of(walk.block).exposure > 0.0) {
         drop_exposed(walk, draft);
     }
 }
 
-/// The vacant register in which the edges that have been walked most want the parameter number `index`.
-#[inline(never)]
-fn vote(walk: &Walk<'_>, draft: &Draft, index: usize) -> RegSet {
-    let (facts, mut votes, mut best) = (walk.facts, [0.0; Reg::COUNT], (0.0, RegSet::EMPTY));
-    for pred in facts.cfg.preds(walk.block) {
-        if let Some(exit) = walk.record.exit_of(facts.cfg.nodes[pred].source) {
-            let place = walk
-                .record
-                .rows
-                .find(exit.contents, facts.code.args(pred)[index].value);
-            for reg in draft.vacant(place).iter() {
-                votes[reg.index()] += facts.cost(pred);
-                if votes[reg.index()] > best.0 {
-                    best = (votes[reg.index()], place);
-                }
-            }
-        }
-    }
-    best.1
-}
-
-/// A parameter whose argument is in a register gets one too: that one if the argument dies.
+/// A parameter whose argument is in a register gets one too: that one if the argument dies. So does one that
+/// cannot share its argument's slot, as the copy would pass through a register anyway.
 #[inline]
-fn place_params(walk: &mut Walk<'_>, draft: &mut Draft) {
+fn place_params(walk: &mut Walk<'_>, draft: &mut Draft, is_crowded: bool) {
     let facts = walk.facts;
     draft.waiting.clear();
     let params = facts.code.params(&facts.blocks, walk.block);
-    let is_crowded = facts
-        .cfg
-        .preds(walk.block)
-        .nth(tuning::VOTERS as usize - 1)
-        .is_some();
-    for (index, (param, arg)) in params.zip(facts.code.args(draft.from)).enumerate() {
+    for (param, arg) in params.zip(facts.code.args(draft.from)) {
         let (current, web) = (walk.regs.regs_of(arg.value), walk.web(param));
         // A variable that the surrounding code keeps in memory is best left there until it is used.
-        if current.is_empty()
+        if current.is_empty() && walk.preference(arg.value).web == walk.preference(param).web
             || !facts.code.values[param].is_used()
             || web.is_in_slot && walk.looks_ahead && walk.next_use(param).is_none()
         {
             continue;
         }
-        let wanted = if is_crowded {
-            vote(walk, draft, index)
-        } else {
-            draft.vacant(current)
+        let wanted = match is_crowded.then(|| vote::on(walk, draft, param)) {
+            None => draft.vacant(current),
+            Some(Verdict::Reg(reg, _)) => reg.set(),
+            Some(Verdict::AnyReg) => RegSet::EMPTY,
+            Some(Verdict::Slot) => continue,
         };
-        match wanted.iter().next() {
+        // Later on, each of several paths to a call would have to move it.
+        let is_better_saved = (wanted & walk.choices.callee_saved).is_empty()
+            && walk.preference(param).benefit > tuning::SAVE_AT_MERGE * facts.cost(walk.block)
+            && draft.callee_saved_for(walk, param).any();
+        match wanted.when(!is_better_saved).iter().next() {
             Some(reg) => draft.put(reg, param),
             None => draft.waiting.push((param, walk.class(arg.class()))),
         }
@@ -100,7 +86,7 @@ fn drop_exposed(walk: &mut Walk<'_>, draft: &mut Draft) {
     let crowding = 1.0 + tuning::CROWDING * caller_saved.count() as f32;
     let is_exposed = |reg: Reg| {
         let value = draft.holder(walk, reg);
-        let (here, stores) = match draft.placed.has(reg) {
+        let (here, stores) = match facts.code.values[value].block == merge {
             true => exposure_of_param(walk, draft, value, since),
             false => (exposure, 0.0),
         };

@@ -7,12 +7,13 @@
 mod draft;
 mod header;
 mod join;
+mod vote;
 
 pub(super) use draft::Draft;
 
 use super::assignment::{Entry, Origin};
 use super::frugal;
-use super::journal::{Cause, Subject};
+use super::journal::{Cause, Note};
 use super::walk::Walk;
 use crate::analysis::Facts;
 use crate::machine::{Reg, RegSet};
@@ -27,7 +28,7 @@ impl Walk<'_> {
         self.inst = facts.blocks[from].insts.last();
         (draft.from, draft.barred) = (from, barred(facts, merge));
         draft.surviving = self.entering(facts.cfg.nodes[from].source, merge);
-        (draft.kept, draft.placed) = (RegSet::EMPTY, RegSet::EMPTY);
+        (draft.kept, draft.placed, draft.outvoted) = Default::default();
         let own = facts.cfg.headed_by(merge);
         self.ahead.is_swept &= own.is_none();
         let cause = match own
@@ -111,17 +112,19 @@ impl Walk<'_> {
                 .iter()
                 .any(|reg| draft.values[reg.index()] == value)
         };
-        for reg in (draft.surviving - draft.kept).iter() {
-            let cause = match cause {
-                Cause::Loop => cause,
-                _ if self.is_frugal => Cause::Budget,
-                _ if draft.barred.has(reg) => Cause::OnStack,
-                _ if draft.placed.has(reg) => Cause::Evicted(draft.values[reg.index()]),
-                _ => cause,
-            };
-            if !is_placed(self.regs.holder(reg)) {
-                self.note(Subject::Loss(self.regs.holder(reg)), cause);
-            }
+        let mut lost =
+            (draft.surviving - draft.kept).filter(|reg| !is_placed(self.regs.holder(reg)));
+        if matches!(cause, Cause::Loop) {
+            return self.note_losses(lost, cause);
+        } else if self.is_frugal {
+            return self.note_losses(lost, Cause::Budget);
+        }
+        self.note_losses(lost & (draft.barred | draft.outvoted), Cause::OnStack);
+        lost -= draft.barred | draft.outvoted;
+        self.note_losses(lost - draft.placed, cause);
+        for reg in (lost & draft.placed).iter() {
+            let by = draft.values[reg.index()];
+            self.note(Note::Loss(self.regs.holder(reg), Cause::Evicted(by)));
         }
     }
 

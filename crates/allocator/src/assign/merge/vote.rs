@@ -1,0 +1,103 @@
+//! At a merge of many edges, the one that is walked first may well be the odd one. So the others vote on
+//! where each value starts.
+
+use super::draft::Draft;
+use crate::assign::assignment::Contents;
+use crate::assign::walk::Walk;
+use crate::lir::op::Value;
+use crate::machine::{Reg, RegSet, agreeing};
+use crate::tuning;
+use regalloc2::Block;
+
+/// The latest state that is known on the way to an edge.
+struct Ballot {
+    /// The block that left it.
+    block: Block,
+    contents: Contents,
+    /// The registers that no call takes from there on.
+    lasting: RegSet,
+}
+
+/// An edge whose own block has not been walked goes by a near dominator that has.
+#[inline]
+fn ballot(walk: &Walk<'_>, pred: Block) -> Option<Ballot> {
+    let Walk { facts, record, .. } = walk;
+    let (mut block, mut lasting) = (facts.cfg.nodes[pred].source, facts.machine.allocatable);
+    for _ in 0..=tuning::PROXIES {
+        if let Some(exit) = record.exit_of(block) {
+            return Some(Ballot {
+                block,
+                contents: exit.contents,
+                lasting,
+            });
+        }
+        lasting &=
+            walk.choices.callee_saved | RegSet::ALL.when(facts.code.bodies[block].calls.is_empty());
+        block = facts.cfg.nodes[block].idom;
+    }
+    None
+}
+
+pub(super) enum Verdict {
+    /// The vacant register with the most votes, and an edge that has the value there.
+    Reg(Reg, Block),
+    AnyReg,
+    /// Too many edges would have to reload it.
+    Slot,
+}
+
+/// Where the current block should have `value`, a parameter or a value that is live into it.
+#[inline(never)]
+pub(super) fn on(walk: &Walk<'_>, draft: &Draft, value: Value) -> Verdict {
+    let (facts, merge) = (walk.facts, walk.block);
+    let (mut votes, mut best) = ([0.0; Reg::COUNT], (0.0, Verdict::AnyReg));
+    let (mut in_regs, mut in_slot) = (0.0, 0.0);
+    for pred in facts.cfg.preds(merge) {
+        let Some(ballot) = ballot(walk, pred) else {
+            continue;
+        };
+        let (passed, cost) = (facts.code.passed_by(pred, merge)(value), facts.cost(pred));
+        let place = walk.record.rows.find(ballot.contents, passed);
+        let is_later =
+            facts.cfg.rank(facts.code.values[passed].block) > facts.cfg.rank(ballot.block);
+        if is_later | (place - ballot.lasting).any() {
+            continue;
+        }
+        in_regs += cost * f32::from(place.any());
+        in_slot += cost * f32::from(place.is_empty());
+        if let Some(reg) = draft.vacant(place).iter().next() {
+            votes[reg.index()] += cost;
+            if votes[reg.index()] > best.0 {
+                best = (votes[reg.index()], Verdict::Reg(reg, pred));
+            }
+        }
+    }
+    let stores = in_regs * f32::from(facts.code.values[value].block == merge);
+    if in_slot > tuning::OUTVOTED_RELOAD * facts.cost(merge) + tuning::OUTVOTED_STORE * stores {
+        return Verdict::Slot;
+    }
+    best.1
+}
+
+/// Takes a vote on each kept value that some edge has elsewhere.
+#[inline(never)]
+pub(super) fn on_kept(walk: &mut Walk<'_>, draft: &mut Draft) {
+    let ballots = (walk.facts.cfg.preds(walk.block)).filter_map(|pred| ballot(walk, pred));
+    let agreed = ballots.fold(RegSet::ALL, |agreed, Ballot { contents, .. }| {
+        agreed
+            & contents.occupied
+            & agreeing(walk.record.rows.holders(contents), walk.regs.holders())
+    });
+    for reg in (draft.kept - agreed).iter() {
+        let value = walk.regs.holder(reg);
+        draft.remove(reg.set());
+        match on(walk, draft, value) {
+            Verdict::Slot => draft.outvoted |= reg.set(),
+            Verdict::Reg(other, voter) if other != reg => {
+                draft.put(other, value);
+                walk.record.journal.note_vote(walk.block, other, voter);
+            }
+            _ => draft.kept |= reg.set(),
+        }
+    }
+}
