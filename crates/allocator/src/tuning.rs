@@ -109,8 +109,9 @@ pub const USED_ELSEWHERE: f32 = 0.85;
 pub const CROWDING: f32 = 0.09;
 /// What storing an argument for a parameter in a slot costs, against a reload.
 pub const PARAM_STORE: f32 = 0.5;
-/// From this many edges on, they vote on where values start.
-pub const VOTERS: u32 = 3;
+/// A branch with this many successors is a switch. In a vote for a register, its edges count so many times their cost.
+pub const CASES: u32 = 5;
+pub const CASE_VOTES: f32 = 4.0;
 /// An edge that has not been walked votes as one of so many dominators.
 pub const PROXIES: u32 = 2;
 /// A value starts in its slot if reloading it on the edges costs more than this share of the merge. For a
@@ -157,3 +158,5 @@ pub const CROSSES_IN_LOOP: f32 = 0.5;
 pub const SEVERAL_STORES: f32 = 1.5;
 /// What that grows by, per eviction and instruction of the function.
 pub const DENSE_STORES: f32 = 5.0;
+/// So many slots all have short offsets on x86-64, whatever their order.
+pub const NEAR_SLOTS: u32 = 12;

@@ -18,6 +18,22 @@ struct Part {
     class: usize,
 }
 
+impl Part {
+    /// For a part that writes a register. A slot that has just been loaded is not loaded again.
+    #[inline]
+    fn make_simply(self, inst: u32, out: &mut Vec<Move>) {
+        let is_same = |last: &&Move| {
+            (last.inst, last.from) == (inst, self.from) && self.from.as_home().is_some()
+        };
+        let from = out.last().filter(is_same).map_or(self.from, |last| last.to);
+        out.add(Move {
+            inst,
+            from,
+            to: self.to,
+        });
+    }
+}
+
 /// How the parts not yet made depend on a place.
 #[derive(Clone, Copy, Debug)]
 struct Users {
@@ -166,7 +182,7 @@ impl ParallelMove {
         if is_simple & (targets & sources).is_empty() {
             self.parts
                 .iter()
-                .for_each(|&Part { from, to, .. }| out.add(Move { inst, from, to }));
+                .for_each(|&part| part.make_simply(inst, out));
             self.parts.clear();
             return Ok(());
         }
@@ -182,7 +198,7 @@ impl ParallelMove {
                     self.parts[waiting] = part;
                     waiting += 1;
                 } else {
-                    out.add(Move { inst, from, to });
+                    part.make_simply(inst, out);
                     spare -= to.regs();
                 }
             }

@@ -9,6 +9,7 @@ use crate::lir::op::CLASSES;
 use crate::machine::Reg;
 use crate::moves::{Place, Spares};
 use crate::table::{Buffer, Table};
+use crate::tuning;
 use alloc::format;
 use alloc::vec::Vec;
 use regalloc2::{Allocation, Function, SpillSlot};
@@ -73,11 +74,12 @@ pub(super) struct Frame {
     /// By place. The homes of values that have no slot are stale.
     places: Vec<Allocation>,
     slots: Table<Slot, Allocation>,
+    by_usage: Vec<(f32, Slot)>,
 }
 
 impl Frame {
     /// Grows a spill area of `size` units by the slots, and by the spare ones in use.
-    /// Large slots go first, which wastes the least on alignment.
+    /// Small slots go first, and of those the most used, as a small offset can make a shorter instruction.
     pub fn lay_out(
         &mut self,
         facts: &Facts,
@@ -94,19 +96,17 @@ impl Frame {
             return Ok(());
         }
         self.slots.cover(slots.slots.len(), Allocation::none());
+        self.rank_slots(facts, stores, slots);
         let mut classes = [0, 1, 2];
-        classes.sort_unstable_by_key(|&class| (!sizes.units[class], class));
+        classes.sort_unstable_by_key(|&class| (sizes.units[class], class));
         for class in classes
             .into_iter()
             .filter(|&class| facts.code.classes[class])
         {
-            for (allocation, _) in self
-                .slots
-                .iter_mut()
-                .zip(slots.slots.iter())
-                .filter(|(_, slot)| usize::from(slot.class) == class)
-            {
-                *allocation = sizes.add(class, size)?;
+            for &(_, slot) in &self.by_usage {
+                if usize::from(slots.slots[slot].class) == class {
+                    self.slots[slot] = sizes.add(class, size)?;
+                }
             }
             for spare in spares.of_class(class) {
                 self.places[spare.index()] = sizes.add(class, size)?;
@@ -116,6 +116,18 @@ impl Frame {
             self.places[Place::home(spill.value).index()] = self.slots[slot];
         }
         Ok(())
+    }
+
+    fn rank_slots(&mut self, facts: &Facts, stores: &Stores, slots: &Slots) {
+        self.by_usage.restart(slots.slots.len());
+        self.by_usage
+            .extend(slots.slots.keys().map(|slot| (0.0, slot)));
+        if self.by_usage.len() > tuning::NEAR_SLOTS as usize {
+            for (spill, slot) in stores.spills.iter().zip(slots.of.iter()) {
+                self.by_usage[slot.0 as usize].0 += facts.preferences[spill.value].usage;
+            }
+            (self.by_usage).sort_unstable_by_key(|&(usage, slot)| (!usage.to_bits(), slot));
+        }
     }
 
     #[inline]

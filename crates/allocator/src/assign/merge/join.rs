@@ -11,13 +11,12 @@ use crate::tuning;
 #[inline(always)]
 pub(super) fn plan(walk: &mut Walk<'_>, draft: &mut Draft) {
     draft.kept = draft.surviving - draft.barred;
-    let mut preds = walk.facts.cfg.preds(walk.block);
-    let is_crowded = preds.nth(tuning::VOTERS as usize - 1).is_some();
-    if is_crowded & walk.looks_ahead {
+    let has_vote = vote::is_held(walk, draft);
+    if has_vote & walk.looks_ahead {
         vote::on_kept(walk, draft);
     }
     if walk.facts.blocks[walk.block].num_params != 0 {
-        place_params(walk, draft, is_crowded);
+        place_params(walk, draft, has_vote);
     }
     if walk.looks_ahead & (walk.facts.exposure.of(walk.block).exposure > 0.0) {
         drop_exposed(walk, draft);
@@ -27,7 +26,7 @@ pub(super) fn plan(walk: &mut Walk<'_>, draft: &mut Draft) {
 /// A parameter whose argument is in a register gets one too: that one if the argument dies. So does one that
 /// cannot share its argument's slot, as the copy would pass through a register anyway.
 #[inline]
-fn place_params(walk: &mut Walk<'_>, draft: &mut Draft, is_crowded: bool) {
+fn place_params(walk: &mut Walk<'_>, draft: &mut Draft, has_vote: bool) {
     let facts = walk.facts;
     draft.waiting.clear();
     let params = facts.code.params(&facts.blocks, walk.block);
@@ -40,7 +39,7 @@ fn place_params(walk: &mut Walk<'_>, draft: &mut Draft, is_crowded: bool) {
         {
             continue;
         }
-        let wanted = match is_crowded.then(|| vote::on(walk, draft, param)) {
+        let wanted = match has_vote.then(|| vote::on(walk, draft, param)) {
             None => draft.vacant(current),
             Some(Verdict::Reg(reg, _)) => reg.set(),
             Some(Verdict::AnyReg) => RegSet::EMPTY,

@@ -2,12 +2,29 @@
 //! where each value starts.
 
 use super::draft::Draft;
+use crate::analysis::Facts;
 use crate::assign::assignment::Contents;
 use crate::assign::walk::Walk;
 use crate::lir::op::Value;
 use crate::machine::{Reg, RegSet, agreeing};
 use crate::tuning;
 use regalloc2::Block;
+
+/// Whether `pred` is a case of a switch. Its state is that of many other edges, and often that of a loop's header.
+#[inline]
+fn is_case(facts: &Facts, pred: Block) -> bool {
+    facts.blocks[facts.cfg.nodes[pred].source].num_succs >= tuning::CASES
+}
+
+/// Of two edges, the first is taken to be the more frequent and decides alone, unless the other is a case.
+#[inline]
+pub(super) fn is_held(walk: &Walk<'_>, draft: &Draft) -> bool {
+    let mut others = (walk.facts.cfg.preds(walk.block)).filter(|&pred| pred != draft.from);
+    others
+        .next()
+        .is_some_and(|other| is_case(walk.facts, other))
+        | others.next().is_some()
+}
 
 /// The latest state that is known on the way to an edge.
 struct Ballot {
@@ -66,7 +83,12 @@ pub(super) fn on(walk: &Walk<'_>, draft: &Draft, value: Value) -> Verdict {
         in_regs += cost * f32::from(place.any());
         in_slot += cost * f32::from(place.is_empty());
         if let Some(reg) = draft.vacant(place).iter().next() {
-            votes[reg.index()] += cost;
+            votes[reg.index()] += cost
+                * if is_case(facts, pred) {
+                    tuning::CASE_VOTES
+                } else {
+                    1.0
+                };
             if votes[reg.index()] > best.0 {
                 best = (votes[reg.index()], Verdict::Reg(reg, pred));
             }
