@@ -55,10 +55,10 @@ fn an_edge_names_the_path_that_decided_its_merge() {
 #[test]
 fn the_edge_that_decided_a_merge_does_not_blame_itself() {
     let text = "registers p0-p2|block0:|v0 = op|jump block1, block2
-        block1:|jump block3(v0)|block2:|jump block3(v0)|block3(v2):|ret v2, v0";
+        block1:|op|jump block3(v0)|block2:|op|jump block3(v0)|block3(v2):|ret v2, v0";
     let expected = [
+        "merge at block3, decided from block2",
         "copied for a parameter of block3",
-        "merge at block3, decided from block1",
     ];
     assert_eq!(reasons(text), expected);
 }

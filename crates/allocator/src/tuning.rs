@@ -114,6 +114,8 @@ pub const CASES: u32 = 5;
 pub const CASE_VOTES: f32 = 4.0;
 /// An edge that has not been walked votes as one of so many dominators.
 pub const PROXIES: u32 = 2;
+/// No more edges than this vote.
+pub const MOST_BALLOTS: u32 = 256;
 /// A value starts in its slot if reloading it on the edges costs more than this share of the merge. For a
 /// parameter, this share of the edges that would have to store it counts too.
 pub const OUTVOTED_RELOAD: f32 = 0.35;

@@ -57,3 +57,24 @@ fn so_do_the_temporaries_of_a_loop() {
         assert_eq!((counts.spills, counts.reloads), (0, 0));
     }
 }
+
+#[test]
+fn none_is_saved_for_a_call_that_preserves_none() {
+    let (_, output) = allocate(&format!(
+        "call {CALL}\n v0 = op\n v1 = op\n op clobbers(all)\n op v0@any, v1@any\n ret"
+    ));
+    assert_eq!(saves(Target::X86_64SystemV, &output), 0);
+}
+
+/// Otherwise both the call and the path around it would move the parameter.
+#[test]
+fn a_parameter_that_crosses_calls_starts_in_one() {
+    let (problem, output) = allocate(&format!(
+        "v0@rdi = args\n branch block1, block2\n block1:\n jump block3(v0)
+         block2:\n v1 = op\n jump block3(v1)\n block3(v2):\n branch block4, block5
+         block4:\n call {CALL}\n jump block6\n block5:\n jump block6
+         block6:\n call {CALL}\n op v2\n ret"
+    ));
+    let all = Counts::of(&problem, problem.env(), &output);
+    assert_eq!((all.moves, all.spills), (1, 0));
+}

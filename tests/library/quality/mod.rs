@@ -3,8 +3,10 @@
 //! `figures.txt` records what each case costs. `scripts/accept-quality` writes it anew.
 
 mod callee_saved;
+mod edges;
 mod order;
 mod shapes;
+mod slots;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -205,23 +207,4 @@ fn a_call_in_a_try_is_expected_to_return() {
         first.blocks().len() > 100 && first.min_frequency() >= 1.0,
         "{first}"
     );
-}
-
-#[test]
-fn the_edges_of_a_switch_outvote_the_first() {
-    let arms = 3..43;
-    let cases: Vec<_> = arms.clone().map(|arm| format!("block{arm}@1")).collect();
-    let jumps: String = arms
-        .map(|arm| format!("block{arm}:\n jump block2(v0)\n"))
-        .collect();
-    let problem = parse(&format!(
-        "registers p0-p3\n block0:\n v0@p0 = op\n branch block1@2, {}
-         block1:\n v1@p1 = op\n jump block2(v1)\n block2(v2):\n ret v2@p1\n{jumps}",
-        cases.join(", ")
-    ));
-    let output = Allocator::default()
-        .run_with_profile(&problem, problem.env(), problem.profile().unwrap())
-        .unwrap()
-        .clone();
-    assert_eq!(output.edits.len(), 2);
 }

@@ -89,17 +89,16 @@ impl Walk<'_> {
     /// Most values cross no call, and find their web's register or a cheap one among the `free` ones.
     #[inline(always)]
     pub fn pick_quickly(&self, value: Value, free: RegSet) -> Option<Reg> {
-        let (cheap, hint, due) = (
-            free & self.choices.cheap,
-            self.web(value).reg.set(),
-            self.choices.due,
-        );
-        let is_easy = (hint & free).any() | ((cheap - due).any() & (hint & due).is_empty());
-        (is_easy & cheap.any() & (self.preference(value).benefit.to_bits() == 0)).then(|| {
-            (hint & free)
-                .or(cheap.sparing(self.choices.awaited))
-                .first()
-        })
+        let Choices {
+            cheap,
+            due,
+            awaited,
+            ..
+        } = self.choices;
+        let hint = self.web(value).reg.set();
+        let others = ((free & cheap) - due).sparing(awaited);
+        let best = (hint & free).or(others.when((hint & due).is_empty()));
+        (best.any() & (self.preference(value).benefit.to_bits() == 0)).then(|| best.first())
     }
 
     /// The best of the `free` registers, of which there is at least one, for `value`.

@@ -105,11 +105,11 @@ impl Lookahead {
     #[inline(always)]
     fn link(&mut self, ops: &[Op], clock: f32) {
         let (mut position, next) = (self.latest(), self.next.as_mut_slice());
-        self.links.extend(ops.iter().rev().map(|op| {
+        for op in ops.iter().rev() {
             position += 1;
             let next = core::mem::replace(&mut next[op.value.0 as usize], position);
-            Link { next, clock }
-        }));
+            self.links.add(Link { next, clock });
+        }
     }
 
     /// Treats what `merge` wants in registers as used at the end of `from`.

@@ -182,25 +182,12 @@ impl Liveness {
     /// Returns the word of the first plane.
     #[inline(always)]
     fn take_from_successors(&mut self, blocks: &Blocks, block: Block) -> u64 {
-        let data = &blocks[block];
-        let [first, last] = data.outer_succs.map(|succ| blocks.target(succ).index());
-        let take = |words: &mut [Word], always: u64| {
-            let mut live = words[first].live_in | words[last].live_in;
-            if data.num_succs > 2 {
-                let succs = blocks.succs(block).iter();
-                succs.for_each(|&succ| live |= words[blocks.target(succ).index()].live_in);
-            }
-            live = live & u64::from(data.num_succs != 0).wrapping_neg() | always;
-            let word = &mut words[block.index()];
-            (word.live_in, word.live_out) = (live, live);
-            live
-        };
         let mut start = blocks.len();
         while start < self.sets.words.len() {
-            take(&mut self.sets.words[start..], 0);
+            take_in_plane(&mut self.sets.words[start..], blocks, block, 0);
             start += blocks.len();
         }
-        take(&mut self.sets.words, Column::NONE.bit())
+        take_in_plane(&mut self.sets.words, blocks, block, Column::NONE.bit())
     }
 
     #[inline(always)]
@@ -280,4 +267,22 @@ impl Liveness {
             }
         }
     }
+}
+
+/// Starts the word of `block` with what is live into its successors, and with `always`.
+#[inline(always)]
+fn take_in_plane(words: &mut [Word], blocks: &Blocks, block: Block, always: u64) -> u64 {
+    let data = &blocks[block];
+    let live_in = |succ: Block| words[blocks.target(succ).index()].live_in;
+    let mut live = live_in(data.outer_succs[0]) | live_in(data.outer_succs[1]);
+    if data.num_succs > 2 {
+        blocks
+            .succs(block)
+            .iter()
+            .for_each(|&succ| live |= live_in(succ));
+    }
+    live = live & u64::from(data.num_succs != 0).wrapping_neg() | always;
+    let word = &mut words[block.index()];
+    (word.live_in, word.live_out) = (live, live);
+    live
 }

@@ -1,10 +1,22 @@
 //! A merge's register file while it is being decided, as changes to the current one.
 
+use crate::assign::assignment::Contents;
 use crate::assign::walk::Walk;
 use crate::lir::op::Value;
 use crate::machine::{Reg, RegSet};
 use alloc::vec::Vec;
 use regalloc2::Block;
+
+/// The latest state that is known on the way from the predecessor `pred`, for a [vote](super::vote).
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Ballot {
+    pub pred: Block,
+    /// The operand at which the state holds.
+    pub end: u32,
+    pub contents: Contents,
+    /// The registers that no call takes from there on.
+    pub lasting: RegSet,
+}
 
 #[derive(Debug)]
 pub(in crate::assign) struct Draft {
@@ -20,6 +32,7 @@ pub(in crate::assign) struct Draft {
     pub(super) barred: RegSet,
     /// The registers whose value too many other edges have in its slot.
     pub(super) outvoted: RegSet,
+    pub(super) ballots: Vec<Ballot>,
     /// Scratch: values that are to get a register, each with the ones that suit it.
     pub(super) waiting: Vec<(Value, RegSet)>,
 }
@@ -34,6 +47,7 @@ impl Default for Draft {
             values: [Value::NOTHING; Reg::COUNT],
             barred: RegSet::EMPTY,
             outvoted: RegSet::EMPTY,
+            ballots: Vec::new(),
             waiting: Vec::new(),
         }
     }

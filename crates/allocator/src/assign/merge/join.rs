@@ -11,10 +11,7 @@ use crate::tuning;
 #[inline(always)]
 pub(super) fn plan(walk: &mut Walk<'_>, draft: &mut Draft) {
     draft.kept = draft.surviving - draft.barred;
-    let has_vote = vote::is_held(walk, draft);
-    if has_vote & walk.looks_ahead {
-        vote::on_kept(walk, draft);
-    }
+    let has_vote = vote::is_due(walk, draft) && vote::hold(walk, draft);
     if walk.facts.blocks[walk.block].num_params != 0 {
         place_params(walk, draft, has_vote);
     }
@@ -39,7 +36,9 @@ fn place_params(walk: &mut Walk<'_>, draft: &mut Draft, has_vote: bool) {
         {
             continue;
         }
-        let wanted = match has_vote.then(|| vote::on(walk, draft, param)) {
+        let wanted = match has_vote
+            .then(|| vote::on(walk, draft, param, Reg(current.0.trailing_zeros() as u8)))
+        {
             None => draft.vacant(current),
             Some(Verdict::Reg(reg, _)) => reg.set(),
             Some(Verdict::AnyReg) => RegSet::EMPTY,
