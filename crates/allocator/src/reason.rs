@@ -35,7 +35,7 @@ pub enum Reason {
     Merge {
         /// That block.
         block: Block,
-        /// Another predecessor, whose registers the block took over.
+        /// Another predecessor, whose register the block took over.
         decided_by: Block,
     },
     /// A parameter of this block gets another register than its argument has.

@@ -89,14 +89,8 @@ impl Walk<'_> {
     /// Most values cross no call, and find their web's register or a cheap one among the `free` ones.
     #[inline(always)]
     pub fn pick_quickly(&self, value: Value, free: RegSet) -> Option<Reg> {
-        let Choices {
-            cheap,
-            due,
-            awaited,
-            ..
-        } = self.choices;
-        let hint = self.web(value).reg.set();
-        let others = ((free & cheap) - due).sparing(awaited);
+        let (hint, due) = (self.web(value).reg.set(), self.choices.due);
+        let others = ((free & self.choices.cheap) - due).sparing(self.choices.awaited);
         let best = (hint & free).or(others.when((hint & due).is_empty()));
         (best.any() & (self.preference(value).benefit.to_bits() == 0)).then(|| best.first())
     }

@@ -166,7 +166,7 @@ impl<'a> Explainer<'a> {
         }
     }
 
-    /// The reason of a move that `from` makes for its merge.
+    /// The reason of a move that the edge from `from` needs.
     fn on_edge(&self, step: Move, from: Block) -> Reason {
         let block = self.facts.blocks[from].outer_succs[0];
         let entry = &self.assignment.entries[self.assignment.entry_of(block).unwrap_or_default()];

@@ -11,7 +11,7 @@ use crate::tuning;
 #[inline(always)]
 pub(super) fn plan(walk: &mut Walk<'_>, draft: &mut Draft) {
     draft.kept = draft.surviving - draft.barred;
-    let has_vote = vote::is_due(walk, draft) && vote::hold(walk, draft);
+    let has_vote = vote::is_needed(walk, draft) && vote::hold(walk, draft);
     if walk.facts.blocks[walk.block].num_params != 0 {
         place_params(walk, draft, has_vote);
     }
@@ -36,9 +36,8 @@ fn place_params(walk: &mut Walk<'_>, draft: &mut Draft, has_vote: bool) {
         {
             continue;
         }
-        let wanted = match has_vote
-            .then(|| vote::on(walk, draft, param, Reg(current.0.trailing_zeros() as u8)))
-        {
+        let likely = current.iter().next().unwrap_or_default();
+        let wanted = match has_vote.then(|| vote::on(walk, draft, param, likely)) {
             None => draft.vacant(current),
             Some(Verdict::Reg(reg, _)) => reg.set(),
             Some(Verdict::AnyReg) => RegSet::EMPTY,

@@ -2,7 +2,7 @@
 //! the merge makes it, from the state of one predecessor and from what the facts say of the others.
 //!
 //! A loop's header is [planned](header) from what the whole loop uses. Any other merge [keeps](join) what
-//! arrives, less what the other edges would pay too much for.
+//! arrives, less what the other edges would pay too much for. Many edges [vote] on that.
 
 mod draft;
 mod header;

@@ -17,7 +17,7 @@ fn is_case(facts: &Facts, pred: Block) -> bool {
 
 /// Of two edges, the first is taken to be the more frequent and decides alone, unless the other is a case.
 #[inline]
-pub(super) fn is_due(walk: &Walk<'_>, draft: &Draft) -> bool {
+pub(super) fn is_needed(walk: &Walk<'_>, draft: &Draft) -> bool {
     let mut others = (walk.facts.cfg.preds(walk.block)).filter(|&pred| pred != draft.from);
     others
         .next()
