@@ -67,7 +67,7 @@ fn large_functions_take_memory_and_steps_of_proof_in_proportion() {
             });
             let each = [unproved, explained, proved, steps].map(|total| total / elements(problem));
             most = [0, 1, 2, 3].map(|index| most[index].max(each[index]));
-            if (each.iter().zip([200, 500, 500, FEW_STEPS])).any(|(&found, bound)| found >= bound) {
+            if (each.iter().zip([200, 200, 500, FEW_STEPS])).any(|(&found, bound)| found >= bound) {
                 over.push(format!("{name}, {options}: {each:?}"));
             }
         }
