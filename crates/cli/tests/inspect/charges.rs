@@ -1,7 +1,7 @@
 //! What the listing, the JSON and the page say of an allocation that is written out by hand.
 
 use crate::browser::Browser;
-use crate::{SQLITE, json_of, subject_of};
+use crate::{moves_of_sqlite, subject_of};
 use regalloc2::{Allocation, Edit, Inst, Output, PReg, ProgPoint, RegClass, SpillSlot};
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
@@ -104,22 +104,9 @@ fn a_move_that_nothing_reads_has_the_value_that_all_paths_give_it() {
 fn every_move_of_real_code_has_a_value_under_every_allocator() {
     let mut dead = 0;
     for allocator in ["trace", "ion", "fastalloc"] {
-        let functions = json_of(
-            &[
-                "alloc",
-                SQLITE,
-                "--format",
-                "json",
-                "--allocator",
-                allocator,
-            ],
-            "",
-        );
-        for function in functions.as_array().unwrap() {
-            for own in function["moves"].as_array().unwrap() {
-                assert!(own["value"].is_u64(), "{allocator}: {own}");
-                dead += usize::from(own["never_read"] == true);
-            }
+        for own in moves_of_sqlite(allocator) {
+            assert!(own["value"].is_u64(), "{allocator}: {own}");
+            dead += usize::from(own["never_read"] == true);
         }
     }
     assert!(dead > 0);

@@ -1,4 +1,4 @@
-use crate::{LOOP, SQLITE, json_of, tracera};
+use crate::{LOOP, SQLITE, json_of, moves_of_sqlite, tracera};
 use serde_json::json;
 use std::fs;
 use tracera::lir::Problem;
@@ -84,17 +84,7 @@ fn json_gives_each_of_traceras_moves_a_reason() {
         })
     );
     for allocator in ["trace", "ion"] {
-        let args = [
-            "alloc",
-            SQLITE,
-            "--format",
-            "json",
-            "--allocator",
-            allocator,
-        ];
-        let functions = json_of(&args, "");
-        let functions = functions.as_array().unwrap().iter();
-        let moves = functions.flat_map(|function| function["moves"].as_array().unwrap());
+        let moves = moves_of_sqlite(allocator).into_iter();
         let explained: Vec<_> = moves.map(|edit| edit["reason"].is_string()).collect();
         assert!(!explained.is_empty());
         assert!(explained.iter().all(|&is| is == (allocator == "trace")));

@@ -108,6 +108,13 @@ fn json_of(args: &[&str], input: &str) -> serde_json::Value {
     serde_json::from_str(&tracera(args, input)).unwrap()
 }
 
+fn moves_of_sqlite(allocator: &str) -> Vec<serde_json::Value> {
+    let flag = format!("--allocator={allocator}");
+    let functions = json_of(&["alloc", SQLITE, "--format=json", &flag], "");
+    let functions = functions.as_array().unwrap().iter();
+    (functions.flat_map(|function| function["moves"].as_array().unwrap().clone())).collect()
+}
+
 fn error(args: &[&str], input: &str) -> String {
     let output = attempt(args, input);
     assert_eq!(
