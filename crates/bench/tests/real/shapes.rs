@@ -12,6 +12,7 @@ fn shapes_return_what_they_return_under_ion() -> Result<()> {
     let engine = wasm::engine(None)?;
     let step = if is_long() { 1 } else { 6 };
     for family in FAMILIES {
+        let mut zeros = 0;
         for seed in (0..SEEDS_PER_CYCLE).step_by(step) {
             let shape = family.shape(seed);
             let results = |plug| {
@@ -20,11 +21,13 @@ fn shapes_return_what_they_return_under_ion() -> Result<()> {
                 anyhow::Ok(ran.context(shape.name.clone())?.0.results)
             };
             let expected = results(Contender::Ion.plug())?;
-            assert_ne!(expected, ["0"]);
+            zeros += usize::from(expected == ["0"]);
             for options in ["", "TraceRAPolicy=BottomUpOnly"] {
                 assert_eq!(results(checked(options))?, expected, "{}", shape.name);
             }
         }
+        // A checksum of 0 compares little. One shape of `short-loops` comes to that, under Ion too.
+        assert!(zeros <= 1, "{zeros} shapes of {} return 0", family.name);
     }
     Ok(())
 }
