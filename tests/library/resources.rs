@@ -82,25 +82,36 @@ fn large_functions_take_memory_and_steps_of_proof_in_proportion() {
 #[test]
 #[cfg(debug_assertions)]
 fn large_functions_take_work_in_proportion() {
-    let [small, large] = [10_000, 40_000].map(|insts| {
-        let mut rows = Vec::new();
+    use std::collections::BTreeMap;
+    type Work = BTreeMap<String, f64>;
+    let measure = |insts: usize, only: Option<&Work>| {
+        let mut rows = Work::new();
         for_each_large_function(insts, |name, problem| {
             for options in SETTINGS {
-                let checked = format!("{options}, Check=false").parse().unwrap();
-                Allocator::take_work();
-                run(&mut Allocator::new(checked), problem).unwrap();
-                let each = Allocator::take_work() as f64 / elements(problem) as f64;
-                rows.push((format!("{name}, {options}"), each));
+                let case = format!("{name}, {options}");
+                if only.is_none_or(|only| only.contains_key(&case)) {
+                    let checked = format!("{options}, Check=false").parse().unwrap();
+                    Allocator::take_work();
+                    run(&mut Allocator::new(checked), problem).unwrap();
+                    rows.insert(
+                        case,
+                        Allocator::take_work() as f64 / elements(problem) as f64,
+                    );
+                }
             }
         });
         rows
-    });
-    for ((name, before), (_, after)) in small.iter().zip(&large) {
-        assert!(
-            after / before < 2.0,
-            "{name}: {before:.1}, then {after:.1} per element"
-        );
+    };
+    // Outgrowing the budget for moves, or for debug locations, can double the work. But it does so only once.
+    let mut growing = measure(10_000, None);
+    for insts in [40_000, 160_000] {
+        let before = std::mem::take(&mut growing);
+        if !before.is_empty() {
+            growing = measure(insts, Some(&before));
+            growing.retain(|case, each| *each >= 2.0 * before[case]);
+        }
     }
+    assert!(growing.is_empty(), "{growing:#?}");
 }
 
 /// Each of the arms would store and reload all the values, if it were left to do as it likes.
