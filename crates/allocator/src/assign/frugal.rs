@@ -13,7 +13,6 @@
 use super::journal::Cause;
 use super::walk::Walk;
 use crate::analysis::Facts;
-use crate::lir::op::Value;
 use crate::machine::{ROW, Reg, RegSet};
 
 /// The bytes that the walk may spend for each instruction, operand and branch argument.
@@ -47,7 +46,11 @@ pub(super) fn store_globals(walk: &mut Walk<'_>) {
         && let Some(entry) = walk.record.entry_of(block)
     {
         let older = walk.regs.occupied() - walk.record.entries[entry].params;
-        let stored = older.filter(|reg| !is_from_terminator(facts, walk.regs.holder(reg)));
+        let stored = older.filter(|reg| {
+            !facts
+                .code
+                .is_from_terminator(&facts.blocks, walk.regs.holder(reg))
+        });
         walk.regs.mark_clean(stored);
     }
     let leaving = (walk.regs.occupied() - walk.regs.clean()).filter(|reg| {
@@ -56,12 +59,6 @@ pub(super) fn store_globals(walk: &mut Walk<'_>) {
     });
     walk.note_losses(leaving, Cause::Budget);
     leaving.iter().for_each(|reg| walk.store(reg));
-}
-
-fn is_from_terminator(facts: &Facts, value: Value) -> bool {
-    let info = &facts.code.values[value];
-    !info.is_param()
-        && facts.code.def_inst(&facts.blocks, info) == facts.blocks[info.block].insts.last()
 }
 
 /// How many values, besides its parameters, a merge may want in registers.

@@ -136,9 +136,12 @@ impl Walk<'_> {
     /// Notes the loss of the values that are in `regs`, or were until those were freed.
     #[cold]
     pub fn note_losses(&mut self, mut regs: RegSet, cause: Cause) {
+        if !self.record.journal.is_on {
+            return;
+        }
         let mut crowd = self.record.journal.saved;
         crowd.occupied &= regs & agreeing(self.record.rows.holders(crowd), self.regs.holders());
-        if self.record.journal.is_on && crowd.occupied.count() > 2 {
+        if crowd.occupied.count() > 2 {
             self.note(Note::Losses(self.record.journal.crowds.len() as u32, cause));
             self.record.journal.crowds.add(crowd);
             regs -= crowd.occupied;

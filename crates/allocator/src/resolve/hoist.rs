@@ -128,8 +128,7 @@ fn free_at(facts: &Facts, assignment: &Assignment, allocs: &[Allocation], branch
         facts.machine.allocatable - exit.contents.occupied
     });
     if !facts.blocks[branch].ends_bare {
-        let latest = code.bodies[branch].calls.range().next_back();
-        free = free.when(latest.is_none_or(|call| code.calls[call].inst != last));
+        free = free.when(code.final_call(&facts.blocks, branch).is_none());
         for op in &code.ops[code.inst_ops(&facts.blocks, branch, last).range()] {
             let place = allocs[code.offsets[last as usize] as usize + op.position()].as_reg();
             let taken = place.map(|preg| facts.machine.number_of(preg.index()).set());

@@ -7,6 +7,7 @@
 mod coalesce;
 mod demand;
 mod edges;
+mod edits;
 mod frame;
 mod hoist;
 mod live_ranges;
@@ -23,9 +24,9 @@ pub(crate) use reasons::Reasons;
 use crate::analysis::Facts;
 use crate::assign::Assignment;
 use crate::error::Error;
-use crate::moves::{Move, Place};
-use crate::table::Buffer;
+use crate::moves::Place;
 use alloc::vec::Vec;
+use edits::Edits;
 use regalloc2::{Allocation, Edit, Inst, Output, ProgPoint};
 use resolved::Label;
 
@@ -98,63 +99,32 @@ impl Resolver {
     /// Adds the reasons of the function that has just been resolved.
     #[cold]
     pub fn explain(&mut self, facts: &Facts, assignment: &Assignment, reasons: &mut Reasons) {
-        // Each cursor has reached the first edit of the next instruction.
-        if !self.cursors.is_empty() {
-            self.cursors.rotate_right(1);
-            self.cursors[0] = reasons.of_edits.len() as u32;
-        }
+        let edits = Edits::new(facts, assignment, &self.stores, &self.edges);
         let explainer = reasons::Explainer::new(facts, assignment);
-        explainer.explain(&self.stores, &self.edges, &mut self.cursors, reasons);
+        explainer.explain(edits, &self.edges.hoisted, &mut self.cursors, reasons);
     }
 
-    /// Appends the moves sorted by instruction. The moves before one instruction keep their order.
     fn write_edits(
         &mut self,
         facts: &Facts,
         assignment: &Assignment,
-        edits: &mut Vec<(ProgPoint, Edit)>,
+        out: &mut Vec<(ProgPoint, Edit)>,
     ) {
-        let (stores, moves, edge_moves) =
-            (&self.stores, &assignment.moves[..], &self.edges.moves[..]);
-        let count = stores.early.len() + stores.late.len() + moves.len() + edge_moves.len();
+        let edits = Edits::new(facts, assignment, &self.stores, &self.edges);
+        let (first, count) = (out.len(), edits.len());
         if count == 0 {
             return;
-        }
-        self.cursors.refill(facts.blocks.num_insts, 0);
-        let cursors = &mut self.cursors[..];
-        for list in [&stores.early, moves, edge_moves] {
-            list.iter()
-                .for_each(|step| cursors[step.inst as usize] += 1);
-        }
-        (stores.late.iter()).for_each(|(_, step)| cursors[step.inst as usize] += 1);
-        let mut end = edits.len() as u32;
-        for cursor in cursors.iter_mut() {
-            end += core::mem::replace(cursor, end);
         }
         let nothing = Edit::Move {
             from: Allocation::none(),
             to: Allocation::none(),
         };
-        edits.reserve_exact(count);
-        edits.resize(end as usize, (ProgPoint::from_index(0), nothing));
-        let (edits, frame) = (&mut edits[..], &self.frame);
-        let mut write = |list: &[Move]| {
-            for step in list {
-                let cursor = &mut cursors[step.inst as usize];
-                let (from, to) = (frame.allocation(step.from), frame.allocation(step.to));
-                edits[*cursor as usize] =
-                    (ProgPoint::before(Inst(step.inst)), Edit::Move { from, to });
-                *cursor += 1;
-            }
-        };
-        write(&stores.early);
-        let mut written = 0;
-        for &(moves_before, store) in &stores.late {
-            write(&moves[written..moves_before as usize]);
-            write(&[store]);
-            written = moves_before as usize;
-        }
-        write(&moves[written..]);
-        write(edge_moves);
+        out.reserve_exact(count);
+        out.resize(first + count, (ProgPoint::from_index(0), nothing));
+        let (out, frame) = (&mut out[..], &self.frame);
+        edits.place(first, &mut self.cursors, |_, step, index| {
+            let (from, to) = (frame.allocation(step.from), frame.allocation(step.to));
+            out[index as usize] = (ProgPoint::before(Inst(step.inst)), Edit::Move { from, to });
+        });
     }
 }

@@ -1,6 +1,7 @@
 //! Gives each edit its reason, from the walk's journal. The code is final by then.
 
-use super::edges::Edges;
+use super::edits::{Edits, List};
+use super::hoist::Hoisted;
 use super::stores::Stores;
 use crate::Reason;
 use crate::analysis::Facts;
@@ -59,48 +60,41 @@ impl<'a> Explainer<'a> {
         }
     }
 
-    /// `cursors` has the index of the first edit before each instruction.
+    /// `cursors` is scratch.
     pub fn explain(
         &self,
-        stores: &Stores,
-        edges: &Edges,
-        cursors: &mut [u32],
+        edits: Edits<'_>,
+        hoisted: &Hoisted,
+        cursors: &mut Vec<u32>,
         reasons: &mut Reasons,
     ) {
-        let moves = &self.assignment.moves;
-        let count = stores.early.len() + stores.late.len() + moves.len() + edges.moves.len();
-        let out = &mut reasons.of_edits;
-        out.reserve_exact(count);
-        out.resize(out.len() + count, Reason::Transit);
-        let mut next = |step: &Move| {
-            cursors[step.inst as usize] += 1;
-            cursors[step.inst as usize] - 1
-        };
+        let (stores, out) = (edits.stores, &mut reasons.of_edits);
+        let first = out.len();
+        out.reserve_exact(edits.len());
+        out.resize(first + edits.len(), Reason::Transit);
         let mut wanted = Wanted {
-            moves: Vec::with_capacity(moves.len()),
+            moves: Vec::with_capacity(self.assignment.moves.len()),
             stores: Vec::with_capacity(stores.early.len() + stores.late.len()),
         };
-        let stored = |step: &Move| step.to.as_home().unwrap_or(Value::NOTHING);
-        let costliest = self.costliest_evictions(stores);
-        for step in &stores.early {
-            let inst = costliest[stored(step)].unwrap_or(step.inst);
-            wanted.stores.push(((stored(step), inst), next(step)));
-        }
+        let (costliest, mut hoisted) = (self.costliest_evictions(stores), hoisted.moves.iter());
+        edits.place(first, cursors, |list, step, index| {
+            let stored = step.to.as_home().unwrap_or(Value::NOTHING);
+            match list {
+                List::EarlyStore => {
+                    let inst = costliest[stored].unwrap_or(step.inst);
+                    wanted.stores.push(((stored, inst), index));
+                }
+                List::LateStore => wanted.stores.push(((stored, step.inst), index)),
+                List::Walk => wanted.moves.push(index),
+                List::Edge => {
+                    let from = hoisted
+                        .next()
+                        .map_or_else(|| self.block_of(step.inst), |&(_, from)| from);
+                    out[index as usize] = self.on_edge(*step, from);
+                }
+            }
+        });
         drop(costliest);
-        for (moves_before, step) in &stores.late {
-            (wanted.moves).extend(
-                moves[wanted.moves.len()..*moves_before as usize]
-                    .iter()
-                    .map(&mut next),
-            );
-            wanted.stores.push(((stored(step), step.inst), next(step)));
-        }
-        (wanted.moves).extend(moves[wanted.moves.len()..].iter().map(&mut next));
-        let hoisted = edges.hoisted.moves.iter().copied();
-        let others = edges.moves[hoisted.len()..].iter();
-        for (step, from) in hoisted.chain(others.map(|&step| (step, self.block_of(step.inst)))) {
-            out[next(&step) as usize] = self.on_edge(step, from);
-        }
 
         wanted.stores.sort_unstable();
         self.follow_walk(&wanted, reasons);

@@ -158,6 +158,19 @@ impl Code {
         insts.start + before as u32 - 1
     }
 
+    /// Whether `value` is a result of its block's terminator.
+    pub fn is_from_terminator(&self, blocks: &Blocks, value: Value) -> bool {
+        let info = &self.values[value];
+        !info.is_param() && self.def_inst(blocks, info) == blocks[info.block].insts.last()
+    }
+
+    /// The index in `calls` of the terminator of `block`, if that is a call.
+    #[inline]
+    pub fn final_call(&self, blocks: &Blocks, block: Block) -> Option<usize> {
+        let latest = self.bodies[block].calls.end.wrapping_sub(1) as usize;
+        (self.calls.get(latest)?.inst == blocks[block].insts.last()).then_some(latest)
+    }
+
     /// Completes `allocs`, in which all other operands have their places.
     #[inline]
     pub fn place_presets(&self, allocs: &mut [Allocation]) {

@@ -62,9 +62,7 @@ fn arm_odds(graph: Graph<'_>, block: Block) -> f32 {
 /// Whether `block` ends in a call. Its last successor is then the normal return.
 #[inline]
 fn may_throw(graph: Graph<'_>, block: Block) -> bool {
-    let latest = graph.code.bodies[block].calls.end.wrapping_sub(1);
-    let call = graph.code.calls.get(latest as usize);
-    call.is_some_and(|call| call.inst == graph.blocks[block].insts.last())
+    graph.code.final_call(graph.blocks, block).is_some()
 }
 
 /// The results, and what the current block hands on.

@@ -155,10 +155,9 @@ fn barred(facts: &Facts, merge: Block) -> RegSet {
     if !facts.code.has_clobbering_jump {
         return RegSet::EMPTY;
     }
-    let clobbers = |pred: Block| {
-        let latest = facts.code.bodies[pred].calls.range().next_back()?;
-        (facts.code.calls[latest].inst == facts.blocks[pred].insts.last())
-            .then(|| facts.calls.clobbers[latest])
-    };
-    (facts.cfg.preds(merge).filter_map(clobbers)).fold(RegSet::EMPTY, |barred, more| barred | more)
+    let calls =
+        (facts.cfg.preds(merge)).filter_map(|pred| facts.code.final_call(&facts.blocks, pred));
+    calls.fold(RegSet::EMPTY, |barred, call| {
+        barred | facts.calls.clobbers[call]
+    })
 }
