@@ -10,6 +10,7 @@
 
 extern crate alloc;
 
+mod arguments;
 mod builtin;
 pub mod checker;
 mod forward;

@@ -1,6 +1,6 @@
 //! An owned copy of a function. Its fields are named and ordered as regalloc2 0.15 stores them.
 
-use crate::narrow::arguments_of;
+use crate::arguments::arguments_of;
 use crate::{Block, Function, Inst, InstRange, MachineEnv, Operand, PRegSet, RegClass, VReg};
 use alloc::vec::Vec;
 use core::fmt;

@@ -7,51 +7,13 @@ use super::dice::Dice;
 use super::graph;
 use super::operands::{self, Odds};
 use super::raw::{CLASSES, Raw, RawInst, Weights};
+use super::scope::Scope;
 use tracera::regalloc2::{Inst, MachineEnv, Operand, PReg, PRegSet, RegClass, VReg};
+
+pub use super::operands::Style;
 
 /// From this size on, some functions have hundreds of values live throughout.
 const LARGE: usize = 20;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Style {
-    /// Only what Cranelift emits, in reverse postorder.
-    Plain,
-    /// Everything that the interface allows. An allocation exists.
-    Tight,
-    /// As `Tight`, but the constraints of an instruction may contradict each other.
-    Wild,
-}
-
-/// The values that an instruction may use.
-pub struct Scope {
-    /// In order of definition.
-    values: Vec<VReg>,
-    classes: Vec<RegClass>,
-    next: usize,
-    /// Numbers are skipped once in so many times.
-    holes: usize,
-    /// An old value is used once in so many times, which sets the pressure.
-    old: usize,
-}
-
-impl Scope {
-    pub fn fresh(&mut self, dice: &mut Dice, class: Option<RegClass>) -> VReg {
-        self.next += 1 + usize::from(dice.one_in(self.holes));
-        let class = class.unwrap_or_else(|| self.classes[dice.small(self.classes.len())]);
-        VReg::new(self.next - 1, class)
-    }
-
-    pub fn add(&mut self, value: VReg) {
-        self.values.push(value);
-    }
-
-    pub fn pick(&self, dice: &mut Dice, class: Option<RegClass>) -> Option<VReg> {
-        let window = if dice.one_in(self.old) { usize::MAX } else { 4 };
-        let values = self.values.iter().rev().copied();
-        let values = values.filter(|value| class.is_none_or(|class| class == value.class()));
-        dice.pick_any(values.take(window))
-    }
-}
 
 /// A function of up to `size` blocks, not counting those that split edges.
 pub fn function(dice: &mut Dice, style: Style, size: usize) -> Raw {

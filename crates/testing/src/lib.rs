@@ -15,6 +15,7 @@ mod operands;
 pub mod peer;
 pub mod permute;
 pub mod raw;
+mod scope;
 mod seeds;
 pub mod shapes;
 pub mod solver;

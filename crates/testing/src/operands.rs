@@ -4,8 +4,8 @@
 //! meets. So the instruction can be allocated, however tight it is, unless the style is `Wild`.
 
 use super::dice::Dice;
-use super::generate::{Scope, Style};
 use super::raw::RawInst;
+use super::scope::Scope;
 use super::solver::may_share;
 use tracera::regalloc2::OperandConstraint::{Any, FixedReg, Limit, Reg, Reuse, Stack};
 use tracera::regalloc2::OperandKind::{Def, Use};
@@ -13,6 +13,16 @@ use tracera::regalloc2::OperandPos::{Early, Late};
 use tracera::regalloc2::{
     MachineEnv, Operand, OperandConstraint, OperandKind, OperandPos, PReg, PRegSet, VReg,
 };
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Style {
+    /// Only what Cranelift emits, in reverse postorder.
+    Plain,
+    /// Everything that the interface allows. An allocation exists.
+    Tight,
+    /// As `Tight`, but the constraints of an instruction may contradict each other.
+    Wild,
+}
 
 /// How often the unusual turns up in one function, each as "once in so many", where 0 is never.
 #[derive(Clone, Copy)]

@@ -1,6 +1,7 @@
 //! Compares the state at the end of each edge with the one in which its merge starts.
 
-use super::assignment::{Assignment, Edge, EntryId, Home, Load, Rows, SlotArg};
+use super::assignment::{Assignment, Edge, EntryId, Home, Load, SlotArg};
+use super::contents::Rows;
 use crate::analysis::Facts;
 use crate::lir::op::Value;
 use crate::machine::{Reg, RegSet, agreeing};

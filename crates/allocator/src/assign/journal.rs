@@ -1,6 +1,6 @@
 //! Why the walk did what it did. Only reasons are made from this, and only if they are asked for.
 
-use super::assignment::Contents;
+use super::contents::Contents;
 use crate::lir::op::Value;
 use crate::machine::Reg;
 use crate::table::Buffer;

@@ -20,6 +20,7 @@
 mod assigner;
 mod assignment;
 mod choose;
+mod contents;
 mod edges;
 mod frugal;
 mod goal;
@@ -32,6 +33,7 @@ mod traces;
 mod walk;
 
 pub(crate) use assigner::Assigner;
-pub(crate) use assignment::{Assignment, Contents, Edge, EntryId, Eviction, Home, Load, Origin};
+pub(crate) use assignment::{Assignment, Edge, EntryId, Eviction, Home, Load, Origin};
+pub(crate) use contents::Contents;
 pub(crate) use inst::Plan;
 pub(crate) use journal::{Cause, Note};

@@ -27,6 +27,7 @@
 pub(crate) mod blocks;
 mod builder;
 mod edges;
+mod marking;
 #[doc(hidden)]
 pub mod marks;
 pub(crate) mod op;

@@ -17,58 +17,15 @@ mod syntax;
 mod table;
 #[cfg(test)]
 mod tests;
+mod value;
 
 use alloc::string::String;
 use core::fmt;
 use core::str::FromStr;
 pub use syntax::{OptionError, nearest, pairs};
+pub use table::Options;
 use table::TABLE;
-pub use table::{PolicyKind, TraceBuilding};
-
-/// How the allocator works. Each field names the option that sets it.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Options {
-    /// `TraceBuilding`: how blocks are joined into traces.
-    pub trace_building: TraceBuilding,
-    /// `TraceRAScheduleTrivialTracesEarly`: whether a trace's trivial successors follow it at once.
-    pub schedule_trivial_traces_early: bool,
-    /// `TraceRAPolicy`: how each trace's strategy is chosen.
-    pub policy: PolicyKind,
-    /// `TraceRAAlmostTrivialSize`: the most instructions of an almost trivial trace.
-    pub almost_trivial_size: u32,
-    /// `TraceRANumVariables`: the most values live at a block boundary of a bottom-up trace.
-    pub num_variables: u32,
-    /// `TraceRABottomUpRatio`: traces after this share of the schedule go bottom-up.
-    pub bottom_up_ratio: f32,
-    /// `TraceRAProbabilityThreshold`: traces below this share of the greatest frequency go
-    /// bottom-up.
-    pub max_freq_share: f32,
-    /// `TraceRASumBudget`: traces go bottom-up once earlier ones cover this share of the summed
-    /// frequency.
-    pub freq_budget: f32,
-    /// `Check`: whether every result is proved.
-    pub check: bool,
-    /// `Stress`: unless 0, the seed of a test mode with fewer registers and random choices.
-    pub stress: u64,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            trace_building: TraceBuilding::UniDirectional,
-            schedule_trivial_traces_early: true,
-            policy: PolicyKind::Default,
-            almost_trivial_size: 2,
-            num_variables: 4,
-            bottom_up_ratio: 0.5,
-            max_freq_share: 0.1,
-            freq_budget: 0.95,
-            check: true,
-            stress: 0,
-        }
-    }
-}
+pub use value::{PolicyKind, TraceBuilding};
 
 impl Options {
     /// Sets the options that `text` names. After an error nothing has changed.

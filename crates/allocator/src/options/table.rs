@@ -1,141 +1,51 @@
-//! The one table of options, which drives parsing, printing and the listing.
+//! The options, their defaults, and the one table that drives parsing, printing and the listing.
 
-use super::{OptionError, Options};
-use alloc::format;
+use super::syntax::OptionError;
+use super::value::{PolicyKind, TraceBuilding, Value};
 use alloc::string::{String, ToString};
-use core::fmt;
 
-/// A type that an option can have.
-trait Value: Sized + fmt::Display {
-    fn describe() -> String;
-    fn parse(option: &str, text: &str) -> Result<Self, OptionError>;
+/// How the allocator works. Each field names the option that sets it.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Options {
+    /// `TraceBuilding`: how blocks are joined into traces.
+    pub trace_building: TraceBuilding,
+    /// `TraceRAScheduleTrivialTracesEarly`: whether a trace's trivial successors follow it at once.
+    pub schedule_trivial_traces_early: bool,
+    /// `TraceRAPolicy`: how each trace's strategy is chosen.
+    pub policy: PolicyKind,
+    /// `TraceRAAlmostTrivialSize`: the most instructions of an almost trivial trace.
+    pub almost_trivial_size: u32,
+    /// `TraceRANumVariables`: the most values live at a block boundary of a bottom-up trace.
+    pub num_variables: u32,
+    /// `TraceRABottomUpRatio`: traces after this share of the schedule go bottom-up.
+    pub bottom_up_ratio: f32,
+    /// `TraceRAProbabilityThreshold`: traces below this share of the greatest frequency go
+    /// bottom-up.
+    pub max_freq_share: f32,
+    /// `TraceRASumBudget`: traces go bottom-up once earlier ones cover this share of the summed
+    /// frequency.
+    pub freq_budget: f32,
+    /// `Check`: whether every result is proved.
+    pub check: bool,
+    /// `Stress`: unless 0, the seed of a test mode with fewer registers and random choices.
+    pub stress: u64,
 }
 
-fn choose<T: Copy>(
-    option: &str,
-    text: &str,
-    names: &[&str],
-    values: &[T],
-) -> Result<T, OptionError> {
-    match names
-        .iter()
-        .position(|name| name.eq_ignore_ascii_case(text))
-    {
-        Some(index) => Ok(values[index]),
-        None => Err(OptionError::unknown_value(
-            option,
-            text,
-            names.iter().copied(),
-        )),
-    }
-}
-
-/// Defines an enum whose variants are written by name in option strings.
-macro_rules! choice {
-    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident,)* }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        #[non_exhaustive]
-        pub enum $name {
-            $($(#[$variant_doc])* $variant,)*
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            trace_building: TraceBuilding::UniDirectional,
+            schedule_trivial_traces_early: true,
+            policy: PolicyKind::Default,
+            almost_trivial_size: 2,
+            num_variables: 4,
+            bottom_up_ratio: 0.5,
+            max_freq_share: 0.1,
+            freq_budget: 0.95,
+            check: true,
+            stress: 0,
         }
-
-        impl $name {
-            /// Every value.
-            pub const ALL: &[Self] = &[$(Self::$variant),*];
-            const NAMES: &[&str] = &[$(stringify!($variant)),*];
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-                f.pad(Self::NAMES[*self as usize])
-            }
-        }
-
-        impl Value for $name {
-            fn describe() -> String {
-                Self::NAMES.join(", ")
-            }
-
-            fn parse(option: &str, text: &str) -> Result<Self, OptionError> {
-                choose(option, text, Self::NAMES, Self::ALL)
-            }
-        }
-    };
-}
-
-choice! {
-    /// The built-in trace builders.
-    TraceBuilding {
-        /// Grows each trace forwards, through the most frequent successor.
-        UniDirectional,
-        /// Grows each trace backwards and then forwards from the most frequent unplaced block.
-        BiDirectional,
-        /// Makes a trace of each block.
-        SingleBlock,
-    }
-}
-
-choice! {
-    /// The built-in policies. Each sends some traces to the bottom-up strategy, and the other
-    /// traces that are not trivial to linear scan.
-    PolicyKind {
-        /// The mix that measures best.
-        Default,
-        /// No trace goes bottom-up.
-        LinearScanOnly,
-        /// Every trace goes bottom-up.
-        BottomUpOnly,
-        /// Traces of one block with few instructions.
-        AlmostTrivial,
-        /// Traces with few values live at their block boundaries.
-        NumVariables,
-        /// Traces late in the schedule.
-        Ratio,
-        /// Traces outside loops, in a function that has some.
-        Loops,
-        /// Traces whose hottest block is far below the function's hottest.
-        MaxFreq,
-        /// Traces that come after most of the summed frequency is covered.
-        FreqBudget,
-    }
-}
-
-impl Value for bool {
-    fn describe() -> String {
-        "true, false".into()
-    }
-
-    fn parse(option: &str, text: &str) -> Result<Self, OptionError> {
-        choose(option, text, &["true", "false"], &[true, false])
-    }
-}
-
-macro_rules! whole_numbers {
-    ($($type:ty),*) => {$(
-        impl Value for $type {
-            fn describe() -> String {
-                format!("a whole number from 0 to 2^{} - 1", Self::BITS)
-            }
-
-            fn parse(option: &str, text: &str) -> Result<Self, OptionError> {
-                text.parse().map_err(|_| OptionError::bad_value(option, text, &Self::describe()))
-            }
-        }
-    )*};
-}
-whole_numbers!(u32, u64);
-
-/// Every fractional option is a share. It has no thousands, so a comma can only be a decimal one.
-impl Value for f32 {
-    fn describe() -> String {
-        "a number from 0 to 1".into()
-    }
-
-    fn parse(option: &str, text: &str) -> Result<Self, OptionError> {
-        let number = text.replace(',', ".").parse().ok();
-        let share = number.filter(|n| (0.0..=1.0).contains(n));
-        share.ok_or_else(|| OptionError::bad_value(option, text, &Self::describe()))
     }
 }
 

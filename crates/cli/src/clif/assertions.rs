@@ -4,7 +4,7 @@
 //! reading a line once it has a result. So every comment of the text is looked at here, and only
 //! the values are left to it. Whatever looks like an assertion becomes a test, an error or a warning.
 
-use super::name_of;
+use super::naming::name_of;
 use crate::input::{Input, Place};
 use anyhow::Result;
 use cranelift_codegen::data_value::DataValue;

@@ -2,17 +2,18 @@
 //! that call each other by name, and `; run:` comments.
 
 pub mod assertions;
+mod naming;
 pub mod run;
 pub mod trap;
+
+pub use naming::{callee_name, name_of};
 
 use crate::input::Input;
 use crate::settings::{Settings, lacks_vectors, parse_triple};
 use crate::{names, socket, wasm};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use assertions::Assertions;
-use cranelift_codegen::ir::{
-    ExternalName, Function, GlobalValueData, UserExternalName, UserFuncName,
-};
+use cranelift_codegen::ir::{ExternalName, Function, GlobalValueData, UserExternalName};
 use cranelift_codegen::isa::{self, OwnedTargetIsa, TargetIsa};
 use cranelift_codegen::print_errors::pretty_error;
 use cranelift_codegen::settings::{self, Configurable, Flags, TlsModel};
@@ -276,20 +277,6 @@ fn changed(flags: &Flags, changes: &[(&str, &str)]) -> Result<Flags> {
         builder.set(name, value)?;
     }
     Ok(Flags::new(builder))
-}
-
-/// A function's name, without its `%`.
-pub fn name_of(function: &Function) -> String {
-    match &function.name {
-        UserFuncName::Testcase(name) => name.to_string().trim_start_matches('%').to_owned(),
-        UserFuncName::User(name) => name.to_string(),
-    }
-}
-
-/// What `function` means by `callee`, without its `%`.
-pub fn callee_name(function: &Function, callee: &ExternalName) -> String {
-    let name = callee.display(Some(&function.params)).to_string();
-    name.trim_start_matches('%').to_owned()
 }
 
 /// `builder` with the shared `flags` and the machine's own settings from `line`.

@@ -1,6 +1,6 @@
 //! Judges whether a problem fails, and in which way.
 
-use super::Loss;
+use super::{Failure, Loss};
 use crate::contender::{Contender, expect_first_try};
 use crate::inspect;
 use crate::socket::message_of;
@@ -16,14 +16,6 @@ use tracera::{Allocator, Options, check};
 thread_local! {
     /// The source line of the last panic.
     static PANICKED_AT: RefCell<String> = const { RefCell::new(String::new()) };
-}
-
-/// How a problem failed.
-pub struct Failure {
-    /// Equal for failures with the same cause, wherever in the function they occur.
-    pub kind: String,
-    /// What the user would see.
-    pub message: String,
 }
 
 /// An allocator under the checker or beside Ion, or a command.

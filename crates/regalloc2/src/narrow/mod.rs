@@ -7,6 +7,7 @@ mod numbering;
 #[cfg(all(test, feature = "fuzzing"))]
 mod tests;
 
+use crate::arguments::arguments_of;
 use crate::forward::forward;
 use crate::{Block, Function, Inst, MachineEnv, Operand, RegAllocError, RegallocOptions, VReg};
 use alloc::vec::Vec;
@@ -82,17 +83,6 @@ impl Tables {
         self.labels
             .extend(labels.map(|(of, from, to, label)| (value(of), *from, *to, *label)));
     }
-}
-
-/// What `block` passes to each successor. Ion refuses a block without a branch later.
-pub(crate) fn arguments_of(func: &impl Function, block: Block) -> impl Iterator<Item = &[VReg]> {
-    let insts = func.block_insns(block);
-    let branch = (insts.len() > 0).then(|| insts.last());
-    let branch = branch.filter(|&last| func.is_branch(last));
-    (0..func.block_succs(block).len()).map(move |succ| match branch {
-        Some(branch) => func.branch_blockparams(block, branch, succ),
-        None => &[],
-    })
 }
 
 #[inline]

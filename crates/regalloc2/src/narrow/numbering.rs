@@ -7,7 +7,7 @@
 //! Ion, Fastalloc and the checker all begin a value anew at each def, so a number with several
 //! disjoint lives is allocated correctly. The tests of `narrow` hold them to that.
 
-use super::arguments_of;
+use crate::arguments::arguments_of;
 use crate::{Block, Function, Inst, OperandKind, VReg};
 use alloc::collections::VecDeque;
 use alloc::{vec, vec::Vec};

@@ -1,6 +1,6 @@
 //! A merge's register file while it is being decided, as changes to the current one.
 
-use crate::assign::assignment::Contents;
+use crate::assign::Contents;
 use crate::assign::walk::Walk;
 use crate::lir::op::Value;
 use crate::machine::{Reg, RegSet};
